@@ -1,0 +1,1 @@
+"""What is true: the rules, storage, HTTP API, client and command line."""

@@ -1,0 +1,3 @@
+from goldloop.cli import main
+
+main(prog_name="goldloop")

@@ -1,0 +1,25 @@
+"""Refusals. Each message is shown to a person as it is, so it names the cause and the fix."""
+
+
+class Refusal(Exception):
+    """Input that Goldloop cannot accept."""
+
+    status = 422
+
+
+class NotSignedIn(Refusal):
+    status = 401
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    """A valid request that the present state rules out."""
+
+    status = 409

@@ -1,0 +1,1 @@
+"""Commands that need torch. The `goldloop` command finds them by entry point."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: encoders, heads and strategies, with no database."""
