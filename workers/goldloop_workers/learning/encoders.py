@@ -1,0 +1,187 @@
+"""Pretrained text encoders: which to use, loading them safely, and running them fast."""
+
+import hashlib
+import json
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from goldloop_workers.learning.device import best_device, encoding_dtype
+from goldloop_workers.learning.language import is_english
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+E5 = "intfloat/e5-small-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+POOLING_VERSION = 1  # Raise when `encode` changes, so that cached embeddings are made again.
+MAX_TOKENS = 256
+MAX_CHARACTERS = 16 * MAX_TOKENS  # Spares the tokenizer text that would be cut anyway.
+CPU_BATCH_TOKENS = 2048  # Activations stay in cache.
+GPU_BATCH_TOKENS = 32768
+TOKENIZED_AT_ONCE = 8192
+HUB_TIMEOUT_SECONDS = 3.0
+WARM_ENCODERS = 4
+# Configuration, vocabularies and safetensors: nothing that could hold code or a pickle.
+HUB_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+
+
+class EncoderUnavailable(Exception):
+    """The encoder cannot be loaded. The message says why."""
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A frozen transformer that turns each text into one vector."""
+
+    name: str
+    revision: str
+    folder: Path
+    prefix: str
+    max_tokens: int
+    tokenizer: Any
+    model: Any
+    # A fast tokenizer cannot be used by two threads at once.
+    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
+
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float16]:
+        """Embeddings [N, d], in the order of `texts`."""
+        if not len(texts):
+            return self.encode([""])[:0]
+        starts = range(0, len(texts), TOKENIZED_AT_ONCE)
+        return np.concatenate([self._encode(texts[i : i + TOKENIZED_AT_ONCE]) for i in starts])
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """Token ids of each text, with the model's prefix, cut to its length."""
+        # Lone surrogates, which JSON allows, would stop the tokenizer.
+        cut = [self.prefix + t[:MAX_CHARACTERS].encode(errors="replace").decode() for t in texts]
+        with self._lock:
+            ids = self.tokenizer(cut, truncation=True, max_length=self.max_tokens)["input_ids"]
+        return [row or [self.tokenizer.pad_token_id or 0] for row in ids]
+
+    @torch.inference_mode()
+    def _encode(self, texts: Sequence[str]) -> NDArray[np.float16]:
+        ids = self.tokenize(texts)
+        lengths = np.array([len(row) for row in ids])
+        device = self.model.device
+        budget = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+        batches = list(token_batches(lengths, budget))
+        vectors = []
+        for batch in batches:
+            real = np.arange(lengths[batch].max()) < lengths[batch, None]  # [B, tokens]
+            padded = np.full(real.shape, self.tokenizer.pad_token_id or 0)
+            padded[real] = np.concatenate([ids[i] for i in batch])
+            mask = torch.from_numpy(real).to(device)
+            output = self.model(
+                input_ids=torch.from_numpy(padded).to(device),
+                attention_mask=mask.long(),
+                output_hidden_states=True,
+            )
+            vectors.append(pool_tokens(output.hidden_states, mask).half().cpu())
+        return torch.cat(vectors).numpy()[np.argsort(np.concatenate(batches))]
+
+
+def pool_tokens(layers: Sequence[torch.Tensor], mask: torch.Tensor) -> torch.Tensor:
+    """One vector per text, from each layer's states [B, tokens, d] and the real tokens' mask."""
+    total = (layers[-1].float() * mask[..., None]).sum(1)
+    return torch.nn.functional.normalize(total, dim=1)
+
+
+def token_batches(lengths: NDArray[np.int64], budget: int) -> Iterator[NDArray[np.int64]]:
+    """Indices in batches of like length, each within `budget` tokens once padded."""
+    order = np.argsort(-lengths, kind="stable")
+    start = 0
+    while start < len(order):
+        count = max(1, budget // int(lengths[order[start]]))
+        yield order[start : start + count]
+        start += count
+
+
+def default_encoders(texts: Sequence[str]) -> list[str]:
+    """Hub names of the encoders that suit these texts, the first to be worth running first."""
+    return [MINILM, E5] if is_english(texts) else [MULTILINGUAL]
+
+
+@lru_cache(maxsize=WARM_ENCODERS)
+def load_encoder(name: str) -> Encoder:
+    """Load a Hugging Face model or a local folder, from safetensors and with no remote code."""
+    local = Path(name).is_dir()
+    folder = Path(name) if local else _snapshot(name)
+    if not _is_complete(folder):
+        raise EncoderUnavailable(
+            f"{name} needs a config.json and weights as safetensors; pickled weights are not read."
+        )
+
+    import transformers
+
+    device = best_device()
+    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        model = transformers.AutoModel.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, dtype=encoding_dtype(device)
+        )
+    except Exception as error:  # Each model family and file reader raises its own kinds.
+        raise EncoderUnavailable(f"{name} could not be loaded: {error}") from error
+    if model.config.is_encoder_decoder:
+        model = model.get_encoder()
+    return Encoder(
+        name=name,
+        revision=f"{_digest(folder) if local else folder.name[:16]}-p{POOLING_VERSION}",
+        folder=folder,
+        prefix=_prefix(name, folder),
+        max_tokens=min(MAX_TOKENS, tokenizer.model_max_length),
+        tokenizer=tokenizer,
+        model=model.to(device).eval(),
+    )
+
+
+def _is_complete(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
+
+
+def _snapshot(name: str) -> Path:
+    """The model's folder in the Hugging Face cache. The network is used only to fill it."""
+    import huggingface_hub as hub
+
+    try:
+        cached = hub.try_to_load_from_cache(name, "config.json")
+    except ValueError as error:
+        raise EncoderUnavailable(f"{name} is neither a folder nor a model's name.") from error
+    if isinstance(cached, str):
+        folder = Path(cached).parent
+        if _is_complete(folder) and any(folder.glob("tokenizer*")):
+            return folder
+    if hub.constants.HF_HUB_OFFLINE:
+        raise EncoderUnavailable(f"{name} is not downloaded, and HF_HUB_OFFLINE is set.")
+    try:
+        # The hub's client retries for minutes when there is no network.
+        httpx.head(hub.hf_hub_url(name, "config.json"), timeout=HUB_TIMEOUT_SECONDS)
+        return Path(hub.snapshot_download(name, allow_patterns=HUB_FILES, ignore_patterns="*/*"))
+    except Exception as error:  # The client's errors share no base class.
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise EncoderUnavailable(f"{name} could not be downloaded: {reason}") from error
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in {".json", ".txt", ".model", ".safetensors"}:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def _prefix(name: str, folder: Path) -> str:
+    """What the model expects before each text. A `text_prefix` in its config.json decides."""
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    is_e5 = re.search(r"(^|[-_])e5[-_]", Path(name).name.lower())
+    return str(config.get("text_prefix", "query: " if is_e5 else ""))
