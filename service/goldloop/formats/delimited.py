@@ -1,0 +1,96 @@
+"""Reading CSV and TSV."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import TextIO
+
+from goldloop.formats.cells import QUOTE_FIX, split_cells, unguard
+from goldloop.formats.columns import Columns, choose_columns
+from goldloop.formats.layout import Layout, find_layout, sample_rows
+from goldloop.formats.records import build_row
+from goldloop.formats.rows import ReadOptions, Row, Unreadable, class_key, listed
+
+_SAMPLE_CHARACTERS = 1 << 19
+_SERIAL = re.compile(r"\s*[\w.#/-]*\d[\w.#/-]*\s*")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+
+
+def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Row]:
+    head = file.readlines(_SAMPLE_CHARACTERS)
+    layout = find_layout(head, options)
+    headings, width = layout.headings, len(layout.headings)
+    sample = [
+        dict(zip(headings, cells, strict=False))
+        for _, cells, _ in sample_rows(head, layout.dialect, layout.first_line)
+    ]
+    columns = choose_columns(headings, sample, options)
+    classes = {class_key(row.get(columns.label, "")) for row in sample if columns.label} - {""}
+    # Files joined end to end repeat their header. In a single column it may be a real text.
+    repeated_header = layout.header if width > 1 else None
+
+    lines = islice(chain(head, file), layout.first_line - 1, None)
+    for line, cells, span in split_cells(lines, layout.dialect, layout.first_line):
+        if cells == repeated_header:
+            continue
+        if len(cells) != width:
+            _check_width(line, cells, layout, columns)
+        if columns.exported:
+            cells = [unguard(cell) for cell in cells]
+        elif span > 1 and _swallows_rows(cells, layout, columns, classes):
+            raise Unreadable(
+                f"A quote opens in this row and closes only on line {line + span - 1}, which "
+                f"makes one cell of what look like {span} rows. {QUOTE_FIX} "
+                "If it really is one cell, import the file as JSON Lines.",
+                line,
+            )
+        yield build_row(line, dict(zip(headings, cells, strict=False)), columns, options)
+
+
+def _check_width(line: int, cells: Sequence[str], layout: Layout, columns: Columns) -> None:
+    """Allow empty cells to be added or left out at the end of a row, where that is all it is."""
+    headings = layout.headings
+    if len(cells) > len(headings):
+        if not "".join(cells[len(headings) :]).strip():
+            return
+        name = {"\t": "a tab", ",": "a comma", ";": "a semicolon"}.get(
+            layout.dialect.delimiter or "", "the delimiter"
+        )
+        fix = f"Put quotes around any cell that holds {name}, and give every column a heading."
+    else:
+        # A text cut by an unquoted line break also leaves short rows. A row is whole if a cell
+        # follows its text, or if it starts with an id, as the second half of a text would not.
+        text = headings.index(columns.text)
+        has_id = columns.id == headings[0] and _SERIAL.fullmatch(cells[0])
+        if text < len(cells) - 1 or (text == len(cells) - 1 and has_id):
+            return
+        fix = "Add the missing cells, even if empty, and put quotes around a text of several lines."
+    count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+    raise Unreadable(
+        f"This row has {count}, and the table has {len(headings)} ({listed(headings)}). {fix}", line
+    )
+
+
+def _swallows_rows(
+    cells: Sequence[str], layout: Layout, columns: Columns, classes: set[str]
+) -> bool:
+    """Whether a cell of several lines is really rows, between two stray quotes.
+
+    That is valid CSV, so only the content shows it: each line break has an id after it or a
+    class before it, just where the table has those columns.
+    """
+    delimiter, headings = layout.dialect.delimiter, layout.headings
+    if delimiter is None:
+        return False
+    parts = [part.split(delimiter) for part in _LINE_BREAK.split(delimiter.join(cells)) if part]
+    if len(parts) < 2 or any(len(part) < len(headings) for part in parts):
+        return False
+    if columns.id == headings[0] and all(_SERIAL.fullmatch(part[0]) for part in parts):
+        return True
+    if columns.label is None:
+        return False
+    label = headings.index(columns.label)
+    if label > headings.index(columns.text):
+        label -= len(headings)
+    known = classes | {class_key(parts[0 if label >= 0 else -1][label])} - {""}
+    return all(class_key(part[label]) in known for part in parts)
