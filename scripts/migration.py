@@ -1,0 +1,17 @@
+"""Draft the migration that takes the last schema to tables.py: give it a short title."""
+
+import sys
+from tempfile import TemporaryDirectory
+
+from alembic import command
+from alembic.script import ScriptDirectory
+
+from goldloop.store.database import alembic_config, make_engine, migrate
+
+with TemporaryDirectory() as folder:
+    url = f"sqlite:///{folder}/draft.db"
+    migrate(url)
+    with make_engine(url, migrating=True).begin() as connection:
+        config = alembic_config(connection)
+        number = len(list(ScriptDirectory.from_config(config).walk_revisions())) + 1
+        command.revision(config, sys.argv[1], autogenerate=True, rev_id=f"{number:04}")

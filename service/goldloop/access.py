@@ -1,0 +1,172 @@
+"""Who may call what. Every route states a rule, and one that states none is closed."""
+
+import hmac
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeVar
+
+from flask import Response, current_app, g, request
+from sqlalchemy import ColumnElement, Select, and_, bindparam, select
+from sqlalchemy.orm import Session
+
+from goldloop import accounts, projects
+from goldloop.accounts import TokenKind
+from goldloop.errors import Forbidden, NotFound, NotSignedIn
+from goldloop.store import Store
+from goldloop.store.tables import Assignment, Job, Member, Project, Role, User
+
+COOKIE = "goldloop_session"
+CSRF_HEADER = "X-CSRF-Token"
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+ViewFunction = TypeVar("ViewFunction", bound=Callable[..., Any])
+
+
+class Rule(Enum):
+    ANYONE = "anyone"
+    SIGNED_IN = "signed in"
+    # The rest are about the project that the address names.
+    MEMBER = "member"
+    LABEL = "label"
+    REVIEW = "review"
+    WATCH = "watch"
+    MANAGE = "manage"
+
+
+ROLES = {
+    Rule.MEMBER: {Role.ENGINEER, Role.REVIEWER, Role.ANNOTATOR, Role.VIEWER},
+    Rule.LABEL: {Role.ENGINEER, Role.REVIEWER, Role.ANNOTATOR},
+    Rule.REVIEW: {Role.ENGINEER, Role.REVIEWER},
+    Rule.WATCH: {Role.ENGINEER, Role.REVIEWER, Role.VIEWER},
+    Rule.MANAGE: {Role.ENGINEER},
+}
+
+
+def permits(role: Role, rule: Rule) -> bool:
+    return role == Role.ADMIN or role in ROLES[rule]
+
+
+def allow(rule: Rule) -> Callable[[ViewFunction], ViewFunction]:
+    """Put this under the route's decorator."""
+
+    def mark(view: ViewFunction) -> ViewFunction:
+        view.rule = rule  # type: ignore[attr-defined]
+        return view
+
+    return mark
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: User
+    # Set where the address names a project, or a job or assignment of one.
+    project_id: int = 0
+    role: Role = Role.VIEWER
+
+
+def store() -> Store:
+    found: Store = current_app.extensions["goldloop"]
+    return found
+
+
+def caller() -> Caller:
+    found: Caller = g.caller
+    return found
+
+
+@contextmanager
+def reading() -> Iterator[tuple[Session, Project]]:
+    with store().read() as session:
+        yield session, session.get_one(Project, caller().project_id)
+
+
+@contextmanager
+def writing() -> Iterator[tuple[Session, Project]]:
+    with store().write() as session:
+        yield session, projects.lock(session, caller().project_id)
+
+
+def _role_where(condition: ColumnElement[bool]) -> Select[int, str]:
+    mine = and_(Member.project_id == Project.id, Member.user_id == bindparam("user"))
+    return select(Project.id, Member.role).outerjoin(Member, mine).where(condition)
+
+
+def _owner_of(table: type[Job | Assignment], *conditions: ColumnElement[bool]) -> Select[int, str]:
+    owner = select(table.project_id).where(table.id == bindparam("key"), *conditions)
+    return _role_where(Project.id == owner.scalar_subquery())
+
+
+# By the name of the address's variable. An assignment is only ever its holder's, admins included.
+_SCOPES = {
+    "project": _role_where(Project.name == bindparam("key")),
+    "job": _owner_of(Job),
+    "assignment": _owner_of(Assignment, Assignment.user_id == bindparam("user")),
+}
+
+
+def authorise() -> None:
+    """Runs before each request, and so before its body is parsed or validated."""
+    if request.endpoint is None or request.endpoint.rpartition(".")[2] == "static":
+        return
+    rule = getattr(current_app.view_functions[request.endpoint], "rule", None)
+    if rule is None:
+        raise Forbidden("This address has no access rule.")
+    if rule == Rule.ANYONE:
+        return
+    with store().read() as session:
+        g.caller = Caller(_authenticate(session))
+        if rule != Rule.SIGNED_IN:
+            g.caller = _enter_project(session, caller().user, rule)
+
+
+def _authenticate(session: Session) -> User:
+    if "Authorization" in request.headers:
+        token = request.authorization and request.authorization.token
+        if user := accounts.holder(session, token or "", TokenKind.API):
+            return user
+        raise NotSignedIn("That token is not valid. Send `Authorization: Bearer TOKEN`.")
+    user = accounts.holder(session, request.cookies.get(COOKIE, ""), TokenKind.SESSION)
+    if user is None:
+        raise NotSignedIn("Sign in, or send `Authorization: Bearer TOKEN`.")
+    sent = request.headers.get(CSRF_HEADER, "").encode()
+    if request.method not in SAFE_METHODS and not hmac.compare_digest(sent, csrf_token().encode()):
+        raise Forbidden("This page is out of date. Reload it and try again.")
+    return user
+
+
+def _enter_project(session: Session, user: User, rule: Rule) -> Caller:
+    scope, key = next(pair for pair in (request.view_args or {}).items() if pair[0] in _SCOPES)
+    storable = "\0" not in key if isinstance(key, str) else key < 2**63
+    given = {"key": key, "user": user.id}
+    found = session.execute(_SCOPES[scope], given).first() if storable else None
+    # Outsiders are not told whether it exists.
+    if found is None or not (user.admin or found.role):
+        raise NotFound(f"There is no {scope} {key!r} that you have access to.")
+    role = Role.ADMIN if user.admin else Role(found.role)
+    if not permits(role, rule):
+        needed = " or ".join(sorted(ROLES[rule]))
+        raise Forbidden(f"Your role in this project is {role}. This needs {needed}.")
+    return Caller(user, found.id, role)
+
+
+def csrf_token() -> str:
+    """Derived from the session cookie, which other sites cannot read."""
+    return accounts.digest(f"csrf:{request.cookies.get(COOKIE, '')}")
+
+
+def base_url() -> str:
+    return store().settings.public_url or request.host_url.rstrip("/")
+
+
+def sign_in(session: Session, user: User, response: Response) -> Response:
+    response.set_cookie(
+        COOKIE,
+        accounts.issue_token(session, user.id, TokenKind.SESSION),
+        max_age=accounts.LIFETIMES[TokenKind.SESSION],
+        httponly=True,
+        samesite="Lax",
+        secure=base_url().startswith("https:"),
+    )
+    return response

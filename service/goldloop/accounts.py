@@ -1,0 +1,166 @@
+"""People, their tokens, and their roles in projects."""
+
+import hashlib
+import secrets
+import time
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+from sqlalchemy import bindparam, delete, or_, select
+from sqlalchemy.orm import Session
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from goldloop.errors import Conflict, NotFound, NotSignedIn
+from goldloop.store.tables import Member, Project, Role, Token, User
+from goldloop.values import AddressName, Input, View
+
+# The account of whoever runs the server, who signs in by the link that it prints.
+OPERATOR = "admin"
+DAY = 86_400
+
+Password = Annotated[str, StringConstraints(min_length=10, max_length=200)]
+
+
+class TokenKind(StrEnum):
+    API = "api"
+    SESSION = "session"
+    LINK = "link"
+    INVITATION = "invitation"
+
+
+LIFETIMES = {TokenKind.SESSION: 30 * DAY, TokenKind.LINK: DAY, TokenKind.INVITATION: 7 * DAY}
+
+
+class NewMember(Input):
+    name: AddressName
+    role: Literal["engineer", "reviewer", "annotator", "viewer"]
+    token: bool = False
+    """Give a new account an API token instead of an invitation link."""
+
+
+class MemberView(View):
+    name: str
+    role: str
+
+
+def digest(secret: str) -> str:
+    # Tokens are 256 random bits, so a fast hash is as safe as a slow one.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def issue_token(session: Session, user_id: int, kind: TokenKind) -> str:
+    secret = f"gl_{secrets.token_urlsafe(32)}"
+    expires_at = time.time() + LIFETIMES[kind] if kind in LIFETIMES else None
+    session.add(Token(digest=digest(secret), user_id=user_id, kind=kind, expires_at=expires_at))
+    return secret
+
+
+_HOLDER = (
+    select(User)
+    .join(Token)
+    .where(
+        Token.digest == bindparam("digest"),
+        Token.kind == bindparam("kind"),
+        or_(Token.expires_at.is_(None), Token.expires_at > bindparam("now")),
+    )
+)
+
+
+def holder(session: Session, secret: str, kind: TokenKind) -> User | None:
+    return session.scalar(_HOLDER, {"digest": digest(secret), "kind": kind, "now": time.time()})
+
+
+def revoke(session: Session, secret: str) -> bool:
+    gone = delete(Token).where(Token.digest == digest(secret)).returning(Token.digest)
+    return session.scalar(gone) is not None
+
+
+def redeem(session: Session, secret: str, kind: TokenKind) -> User:
+    """Use up a one-time token."""
+    user = holder(session, secret, kind)
+    if user is None or not revoke(session, secret):
+        raise NotSignedIn(
+            "This link has been used or has expired. "
+            "Whoever runs the server can make a new one with `goldloop user link NAME`."
+        )
+    return user
+
+
+def hash_password(password: str) -> str:
+    return generate_password_hash(password)
+
+
+def check_password(session: Session, name: str, password: str) -> User:
+    user = find(session, name)
+    if not (user and user.password_hash and check_password_hash(user.password_hash, password)):
+        raise NotSignedIn("That name and password do not match.")
+    return user
+
+
+def find(session: Session, name: str) -> User | None:
+    return session.scalar(select(User).where(User.name == name))
+
+
+def get(session: Session, name: str) -> User:
+    if (user := find(session, name)) is None:
+        raise NotFound(f"There is no account named {name!r}.")
+    return user
+
+
+def create(session: Session, name: str) -> User:
+    user = User(name=name)
+    session.add(user)
+    session.flush()
+    return user
+
+
+def operator(session: Session) -> User:
+    """The first admin, made on first use."""
+    if user := session.scalar(select(User).where(User.admin).order_by(User.id).limit(1)):
+        return user
+    # Someone else may have been given the usual name, and must not be promoted by it.
+    taken = find(session, OPERATOR) is not None
+    user = create(session, f"{OPERATOR}-{secrets.token_hex(2)}" if taken else OPERATOR)
+    user.admin = True
+    return user
+
+
+def set_role(session: Session, project: Project, user: User, role: str) -> None:
+    session.merge(Member(project_id=project.id, user_id=user.id, role=role))
+
+
+def remove_member(session: Session, project: Project, name: str) -> None:
+    member = session.get(Member, (project.id, get(session, name).id))
+    if member is None:
+        raise NotFound(f"{name!r} is not a member of this project.")
+    session.delete(member)
+
+
+def keep_own_role(actor: User, name: str) -> None:
+    if actor.name == name and not actor.admin:
+        raise Conflict("You cannot change your own role. Ask another engineer or an admin.")
+
+
+def members(session: Session, project: Project) -> list[MemberView]:
+    rows = session.execute(
+        select(User.name, Member.role)
+        .join(Member)
+        .where(Member.project_id == project.id)
+        .order_by(User.name)
+    )
+    return [MemberView.model_validate(row) for row in rows]
+
+
+def memberships(session: Session, user: User) -> list[tuple[Project, Role]]:
+    """The projects that a person can open, with their role in each."""
+    if user.admin:
+        every = session.scalars(select(Project).order_by(Project.id))
+        return [(project, Role.ADMIN) for project in every]
+    rows = session.execute(
+        select(Project, Member.role)
+        .join(Member)
+        .where(Member.user_id == user.id)
+        .order_by(Project.id)
+    )
+    return [(project, Role(role)) for project, role in rows]

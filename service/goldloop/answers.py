@@ -1,0 +1,129 @@
+"""What an annotator does with an assignment: answer, change the answer, or undo it."""
+
+import time
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop import budget, classes, flags, items, labels, rounds
+from goldloop.errors import Conflict
+from goldloop.items import ItemView
+from goldloop.store.tables import Answer, Assignment, AssignmentState, Item, Project
+from goldloop.tasks import TASKS, Value
+from goldloop.values import Input, View
+
+RECENT = 20
+
+
+class Verdict(Input):
+    """An answer, in the field that the project's task uses."""
+
+    label: str | None = None
+
+    def parse(self, scheme: classes.Scheme) -> Value:
+        return scheme.parse(getattr(self, TASKS[scheme.task].FIELD))
+
+
+class NewAnswer(Verdict):
+    milliseconds: Annotated[int, Field(ge=0, le=2**31)] | None = None
+    """How long the item was on screen."""
+
+
+class Decision(View):
+    """One of a person's own recent assignments. It has no label if they skipped it."""
+
+    id: int
+    item: ItemView
+    label: Any
+
+
+def submit(session: Session, project: Project, assignment: Assignment, new: NewAnswer) -> None:
+    """Keep an answer, however late. The first is charged, and a repeat changes nothing."""
+    value = new.parse(classes.scheme(session, project))
+    item = session.get_one(Item, assignment.item_id)
+    earlier = labels.answers_of(session, item)
+    own = [each for each in earlier if each.assignment_id == assignment.id]
+    if own and own[-1].value == value:
+        return
+    if assignment.state == AssignmentState.SKIPPED:
+        flags.withdraw_skips(session, item)
+    with session.no_autoflush:
+        budget.release(project, assignment)
+        if not _paid_before(assignment, earlier):
+            budget.charge(
+                session,
+                project,
+                item,
+                assignment.user_id,
+                assignment.price,
+                assignment_id=assignment.id,
+            )
+        assignment.state = AssignmentState.ANSWERED
+        answer = _append(session, project, assignment, value, new.milliseconds)
+        labels.derive(session, project, item, [*earlier, answer])
+    rounds.keep_up(session, project)
+
+
+def _paid_before(assignment: Assignment, earlier: list[Answer]) -> bool:
+    """By person, not assignment: someone whose lease ran out may be handed the item again."""
+    return any(each.user_id == assignment.user_id for each in earlier)
+
+
+def undo(session: Session, project: Project, assignment: Assignment) -> None:
+    """Withdraw an answer. The assignment is open again, and its next answer is free."""
+    if assignment.state == AssignmentState.OPEN:
+        return
+    if assignment.state != AssignmentState.ANSWERED:
+        raise Conflict("This assignment has no answer to undo.")
+    item = session.get_one(Item, assignment.item_id)
+    assignment.state = AssignmentState.OPEN
+    assignment.expires_at = time.time() + project.lease_seconds
+    _append(session, project, assignment, None, None)
+    labels.derive(session, project, item, labels.answers_of(session, item))
+
+
+def _append(
+    session: Session,
+    project: Project,
+    assignment: Assignment,
+    value: Value,
+    milliseconds: int | None,
+) -> Answer:
+    answer = Answer(
+        project_id=project.id,
+        item_id=assignment.item_id,
+        user_id=assignment.user_id,
+        assignment_id=assignment.id,
+        value=value,
+        shown=assignment.shown,
+        version=project.version,
+        milliseconds=milliseconds,
+    )
+    session.add(answer)
+    return answer
+
+
+def recent(session: Session, project: Project, user_id: int) -> list[Decision]:
+    """Newest first."""
+    latest = (
+        select(Answer.value)
+        .where(Answer.item_id == Assignment.item_id, Answer.assignment_id == Assignment.id)
+        .order_by(Answer.id.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
+    rows = session.execute(
+        select(Assignment.id, Item, latest)
+        .join(Item)
+        .where(Assignment.project_id == project.id, Assignment.user_id == user_id)
+        .where(Assignment.state.in_([AssignmentState.ANSWERED, AssignmentState.SKIPPED]))
+        .order_by(Assignment.id.desc())
+        .limit(RECENT)
+    )
+    scheme = classes.scheme(session, project)
+    return [
+        Decision(id=id_, item=items.view(item), label=scheme.render(value))
+        for id_, item, value in rows
+    ]

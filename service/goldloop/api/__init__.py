@@ -1,0 +1,5 @@
+"""The HTTP API. A route loads, authorises and delegates; the rules live in the noun modules."""
+
+from goldloop.api import labelling, people, projects, review
+
+BLUEPRINTS = [module.route.blueprint for module in (projects, labelling, review, people)]

@@ -1,0 +1,97 @@
+"""The annotator's routes."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from goldloop import answers, assignments, flags, projects
+from goldloop.access import Rule, caller, reading, writing
+from goldloop.api.routing import Done, ProjectPath, Routes
+from goldloop.store.tables import Assignment
+from goldloop.values import View
+
+route = Routes("labelling")
+
+
+class AssignmentPath(BaseModel):
+    assignment: int
+
+
+class ReplyPath(ProjectPath):
+    reply: Annotated[int, Field(lt=2**63)]
+
+
+class Recent(View):
+    decisions: list[answers.Decision]
+
+
+class Replies(View):
+    replies: list[flags.Reply]
+
+
+@route("GET", "/projects/<project>/guide", Rule.MEMBER)
+def get_guide(path: ProjectPath) -> projects.Guide:
+    """Read the classes, their definitions and the guidelines."""
+    with reading() as (session, project):
+        return projects.guide(session, project)
+
+
+@route("POST", "/projects/<project>/assignments", Rule.LABEL)
+def take_assignments(path: ProjectPath, body: assignments.WorkRequest) -> assignments.Work:
+    """Lease the next items."""
+    with writing() as (session, project):
+        return assignments.lease(session, project, caller().user.id, body)
+
+
+@route("PUT", "/assignments/<int:assignment>/answer", Rule.LABEL)
+def put_answer(path: AssignmentPath, body: answers.NewAnswer) -> Done:
+    """Answer, or change your answer. A repeat changes nothing."""
+    with writing() as (session, project):
+        answers.submit(session, project, session.get_one(Assignment, path.assignment), body)
+    return Done()
+
+
+@route("DELETE", "/assignments/<int:assignment>/answer", Rule.LABEL)
+def undo_answer(path: AssignmentPath) -> Done:
+    """Withdraw your answer, and hold the assignment again."""
+    with writing() as (session, project):
+        answers.undo(session, project, session.get_one(Assignment, path.assignment))
+    return Done()
+
+
+@route("PUT", "/assignments/<int:assignment>/skip", Rule.LABEL)
+def skip_assignment(path: AssignmentPath) -> Done:
+    """Pass the item on to someone else. You can still answer it later."""
+    with writing() as (session, project):
+        flags.skip(session, project, session.get_one(Assignment, path.assignment))
+    return Done()
+
+
+@route("PUT", "/assignments/<int:assignment>/flag", Rule.LABEL)
+def flag_assignment(path: AssignmentPath, body: flags.NewFlag) -> Done:
+    """Send the item to a reviewer with a note."""
+    with writing() as (session, project):
+        flags.flag(session, project, session.get_one(Assignment, path.assignment), body)
+    return Done()
+
+
+@route("GET", "/projects/<project>/recent", Rule.LABEL)
+def list_recent(path: ProjectPath) -> Recent:
+    """List your latest answers and skips."""
+    with reading() as (session, project):
+        return Recent(decisions=answers.recent(session, project, caller().user.id))
+
+
+@route("GET", "/projects/<project>/replies", Rule.LABEL)
+def list_replies(path: ProjectPath) -> Replies:
+    """List the unread replies to your flags."""
+    with reading() as (session, project):
+        return Replies(replies=flags.unread_replies(session, project, caller().user.id))
+
+
+@route("PUT", "/projects/<project>/replies/<int:reply>/read", Rule.LABEL)
+def read_reply(path: ReplyPath) -> Done:
+    """Mark a reply as read."""
+    with writing() as (session, project):
+        flags.mark_read(session, project, caller().user.id, path.reply)
+    return Done()

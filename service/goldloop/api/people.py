@@ -1,0 +1,137 @@
+"""Signing in, tokens, and a project's members."""
+
+from typing import Annotated
+
+from flask import Response, request
+from pydantic import Field
+
+from goldloop import accounts
+from goldloop.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
+from goldloop.accounts import MemberView, Password, TokenKind
+from goldloop.api.routing import Done, ProjectPath, Routes, json_response
+from goldloop.store.tables import User
+from goldloop.values import AddressName, Input, View
+
+route = Routes("people")
+
+
+class Credentials(Input):
+    name: AddressName
+    password: Annotated[str, Field(max_length=200)]
+
+
+class NewPassword(Input):
+    password: Password
+
+
+class Acceptance(NewPassword):
+    token: str
+
+
+class Account(View):
+    name: str
+    admin: bool
+    creates_projects: bool
+
+
+class NewToken(View):
+    token: str
+
+
+class MemberList(View):
+    members: list[MemberView]
+
+
+class MemberPath(ProjectPath):
+    name: AddressName
+
+
+class Added(MemberView):
+    """A link or token is given only for a new account: an engineer cannot become someone else."""
+
+    link: str | None = None
+    token: str | None = None
+
+
+@route("POST", "/session", Rule.ANYONE)
+def open_session(body: Credentials) -> Response:
+    """Sign a browser in with a password."""
+    with store().read() as session:
+        user = accounts.check_password(session, body.name, body.password)
+    with store().write() as session:
+        return sign_in(session, user, json_response(Done()))
+
+
+@route("DELETE", "/session", Rule.SIGNED_IN)
+def close_session() -> Response:
+    """Sign this browser out."""
+    with store().write() as session:
+        accounts.revoke(session, request.cookies.get(COOKIE, ""))
+    response = json_response(Done())
+    response.delete_cookie(COOKIE)
+    return response
+
+
+@route("POST", "/invitation", Rule.ANYONE)
+def accept_invitation(body: Acceptance) -> Response:
+    """Use an invitation: choose a password and sign in."""
+    password_hash = accounts.hash_password(body.password)
+    with store().write() as session:
+        user = accounts.redeem(session, body.token, TokenKind.INVITATION)
+        user.password_hash = password_hash
+        return sign_in(session, user, json_response(Done()))
+
+
+@route("GET", "/me", Rule.SIGNED_IN)
+def get_account() -> Account:
+    """Read your account."""
+    return Account.model_validate(caller().user)
+
+
+@route("PUT", "/me/password", Rule.SIGNED_IN)
+def set_password(body: NewPassword) -> Done:
+    """Set your password."""
+    password_hash = accounts.hash_password(body.password)
+    with store().write() as session:
+        session.get_one(User, caller().user.id).password_hash = password_hash
+    return Done()
+
+
+@route("POST", "/me/tokens", Rule.SIGNED_IN, 201)
+def create_token() -> NewToken:
+    """Make an API token for yourself. It is shown once."""
+    with store().write() as session:
+        return NewToken(token=accounts.issue_token(session, caller().user.id, TokenKind.API))
+
+
+@route("GET", "/projects/<project>/members", Rule.MANAGE)
+def list_members(path: ProjectPath) -> MemberList:
+    """List a project's members."""
+    with reading() as (session, project):
+        return MemberList(members=accounts.members(session, project))
+
+
+@route("POST", "/projects/<project>/members", Rule.MANAGE, 201)
+def add_member(path: ProjectPath, body: accounts.NewMember) -> Added:
+    """Add a person to a project, or change their role."""
+    accounts.keep_own_role(caller().user, body.name)
+    added = Added(name=body.name, role=body.role)
+    with writing() as (session, project):
+        if (user := accounts.find(session, body.name)) is None:
+            user = accounts.create(session, body.name)
+            if body.token:
+                added.token = accounts.issue_token(session, user.id, TokenKind.API)
+            else:
+                secret = accounts.issue_token(session, user.id, TokenKind.INVITATION)
+                added.link = f"{base_url()}/invitation/{secret}"
+        accounts.set_role(session, project, user, body.role)
+    return added
+
+
+@route("DELETE", "/projects/<project>/members/<name>", Rule.MANAGE)
+def remove_member(path: MemberPath) -> Done:
+    """Take a person out of a project. Their answers stay."""
+    accounts.keep_own_role(caller().user, path.name)
+    with writing() as (session, project):
+        accounts.remove_member(session, project, path.name)
+    return Done()

@@ -1,0 +1,140 @@
+"""Projects, their data, their rounds and their jobs."""
+
+from urllib.parse import quote
+
+from flask import Response
+from flask_openapi import FileStorage
+from pydantic import BaseModel
+
+from goldloop import accounts, assignments, exports, imports, jobs, progress, projects, rounds
+from goldloop.access import Rule, caller, reading, store, writing
+from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.formats import WRITERS
+from goldloop.store.tables import Job, Role
+from goldloop.values import View
+
+route = Routes("projects")
+
+
+class Membership(View):
+    name: str
+    task: str
+    role: Role
+
+
+class ProjectList(View):
+    projects: list[Membership]
+
+
+class Upload(imports.ImportOptions):
+    file: FileStorage
+
+
+class RoundList(View):
+    rounds: list[rounds.RoundView]
+
+
+class JobList(View):
+    jobs: list[jobs.JobView]
+
+
+class JobPath(BaseModel):
+    job: int
+
+
+@route("GET", "/projects", Rule.SIGNED_IN)
+def list_projects() -> ProjectList:
+    """List the projects you can open."""
+    with store().read() as session:
+        mine = accounts.memberships(session, caller().user)
+        return ProjectList(
+            projects=[Membership(name=each.name, task=each.task, role=role) for each, role in mine]
+        )
+
+
+@route("POST", "/projects", Rule.SIGNED_IN, 201)
+def create_project(body: projects.NewProject) -> projects.ProjectView:
+    """Create a project."""
+    with store().write() as session:
+        project = projects.create(session, store().settings, caller().user, body)
+        return projects.view(session, project)
+
+
+@route("GET", "/projects/<project>", Rule.WATCH)
+def get_project(path: ProjectPath) -> projects.ProjectView:
+    """Read a project's settings."""
+    with reading() as (session, project):
+        return projects.view(session, project)
+
+
+@route("PATCH", "/projects/<project>", Rule.MANAGE)
+def update_project(path: ProjectPath, body: projects.ProjectSettings) -> projects.ProjectView:
+    """Change a project's settings or classes."""
+    with writing() as (session, project):
+        assignments.expire(session, project)
+        encoders = project.encoders
+        projects.update(session, store().settings, project, body)
+        if project.encoders != encoders:
+            rounds.encode(session, project)
+        rounds.keep_up(session, project)
+        return projects.view(session, project)
+
+
+@route("POST", "/projects/<project>/items", Rule.MANAGE, 202)
+def upload_items(path: ProjectPath, form: Upload) -> Started:
+    """Import a CSV or JSON Lines file."""
+    name = form.file.filename or ""
+    return started(imports.receive(store(), caller().project_id, name, form.file.stream, form))
+
+
+@route("GET", "/projects/<project>/export", Rule.MANAGE)
+def export_items(path: ProjectPath, query: exports.ExportQuery) -> Response:
+    """Download every item with its label."""
+    file_name = quote(f"{path.project}.{query.format}", safe="")
+    return Response(
+        exports.stream(store(), caller().project_id, query),
+        content_type=WRITERS[query.format].media_type,
+        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{file_name}"},
+    )
+
+
+@route("POST", "/projects/<project>/rounds", Rule.MANAGE, 202)
+def start_round(path: ProjectPath, body: rounds.NewRound) -> Started:
+    """Retrain, and queue a batch in place of what is still queued."""
+    with writing() as (session, project):
+        return started(rounds.start(session, project, body))
+
+
+@route("GET", "/projects/<project>/rounds", Rule.WATCH)
+def list_rounds(path: ProjectPath) -> RoundList:
+    """List the finished rounds, newest first."""
+    with reading() as (session, project):
+        return RoundList(rounds=rounds.recorded(session, project))
+
+
+@route("GET", "/projects/<project>/progress", Rule.WATCH)
+def get_progress(path: ProjectPath) -> progress.Progress:
+    """Read the dashboard's figures."""
+    with reading() as (session, project):
+        return progress.report(session, project)
+
+
+@route("GET", "/projects/<project>/jobs", Rule.WATCH)
+def list_jobs(path: ProjectPath) -> JobList:
+    """List the latest jobs, newest first."""
+    with reading() as (session, project):
+        return JobList(jobs=jobs.recent(session, project))
+
+
+@route("GET", "/jobs/<int:job>", Rule.WATCH)
+def get_job(path: JobPath) -> jobs.JobView:
+    """Read a job's progress or failure."""
+    with store().read() as session:
+        return jobs.JobView.model_validate(session.get_one(Job, path.job))
+
+
+@route("POST", "/jobs/<int:job>/cancel", Rule.MANAGE)
+def cancel_job(path: JobPath) -> jobs.JobView:
+    """Stop a job. It ends as failed, and what it had not finished has no effect."""
+    with writing() as (session, _):
+        return jobs.JobView.model_validate(jobs.cancel(session, path.job))

@@ -1,0 +1,98 @@
+"""The Flask application: the API, the pages, and what every response has in common."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from flask import Response, jsonify, request
+from flask_openapi import OpenAPI
+from pydantic import ValidationError
+from sqlalchemy import select
+from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntityTooLarge
+
+import goldloop_ui
+from goldloop import access, api, pages
+from goldloop.api.routing import PREFIX, Problem, json_response
+from goldloop.errors import Refusal
+from goldloop.formats import MAX_FILE_BYTES
+from goldloop.store import Store
+from goldloop.values import describe
+
+MAX_JSON_BYTES = 5_000_000
+# A file's form has a few fields around it.
+MAX_UPLOAD_BYTES = MAX_FILE_BYTES + 100_000
+SECURITY_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def create_app(store: Store) -> OpenAPI:
+    ui = Path(goldloop_ui.__file__).parent
+    app = OpenAPI(
+        __name__,
+        info={"title": "Goldloop", "version": version("goldloop")},
+        security_schemes={"token": {"type": "http", "scheme": "bearer"}},
+        responses={422: Problem},
+        validation_error_callback=_invalid,
+        doc_ui=False,
+        template_folder=ui / "templates",
+        static_folder=ui / "static",
+    )
+    app.extensions["goldloop"] = store
+    app.url_map.merge_slashes = False
+    app.before_request(_limit_size)
+    app.before_request(access.authorise)
+    app.after_request(_secure)
+    app.register_error_handler(Refusal, lambda error: _problem(str(error), error.status))
+    app.register_error_handler(HTTPException, _http_error)
+    for blueprint in api.BLUEPRINTS:
+        app.register_api(blueprint)
+    pages.register(app)
+
+    @access.allow(access.Rule.ANYONE)
+    def health() -> Response:
+        with store.read() as session:
+            session.execute(select(1))
+        return jsonify(status="ok")
+
+    app.add_url_rule("/health", view_func=health)
+    spec = access.allow(access.Rule.ANYONE)(lambda: app.api_doc)
+    app.add_url_rule(f"{PREFIX}/openapi.json", "openapi", spec)
+    return app
+
+
+def _limit_size() -> None:
+    is_upload = request.endpoint == "projects.upload_items"
+    request.max_content_length = MAX_UPLOAD_BYTES if is_upload else MAX_JSON_BYTES
+
+
+def _secure(response: Response) -> Response:
+    for name, value in SECURITY_HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def _problem(message: str, status: int) -> Response:
+    if request.path.startswith("/api/"):
+        return json_response(Problem(error=message.encode(errors="replace").decode()), status)
+    return pages.problem(message, status)
+
+
+def _invalid(error: ValidationError) -> Response:
+    if not error.errors()[0]["loc"]:
+        return _problem("Send a JSON object, with `Content-Type: application/json`.", 422)
+    return _problem(describe(error), 422)
+
+
+def _http_error(error: HTTPException) -> Response:
+    message = error.description or error.name
+    if isinstance(error, RequestEntityTooLarge):
+        message = f"This request is over the limit of {request.max_content_length:,} bytes."
+    elif isinstance(error, InternalServerError):
+        message = "The server failed, and changed nothing. Its log has the cause."
+    response = _problem(message, error.code or 500)
+    response.headers.extend(pair for pair in error.get_headers() if pair[0] == "Allow")
+    return response

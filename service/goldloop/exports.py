@@ -1,0 +1,55 @@
+"""A project's items with their labels, streamed."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from sqlalchemy import select
+
+from goldloop import classes
+from goldloop.formats import WRITERS
+from goldloop.store import Store
+from goldloop.store.tables import Import, Item, Label, Project
+from goldloop.tasks import TASKS
+from goldloop.values import Input
+
+CHUNK = 2_000
+
+
+class ExportQuery(Input):
+    format: Literal["jsonl", "csv"] = "jsonl"
+
+
+def stream(store: Store, project_id: int, query: ExportQuery) -> Iterator[bytes]:
+    return WRITERS[query.format].write(_records(store, project_id))
+
+
+def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
+    with store.read() as session:
+        if store.engine.dialect.name == "postgresql":
+            # One snapshot, as on SQLite: no label may name a class that was added meanwhile.
+            session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+        project = session.get_one(Project, project_id)
+        scheme = classes.scheme(session, project)
+        field = TASKS[project.task].FIELD
+        imports = select(Import.id).where(Import.project_id == project_id, Import.published)
+        for import_id in session.scalars(imports.order_by(Import.id)).all():
+            rows = session.connection().execute(
+                select(Item.key, Item.text, Item.split, Item.extra)
+                .add_columns(Label.tier, Label.accepted, Label.confidence)
+                .outerjoin(Label)
+                .where(Item.import_id == import_id)
+                .order_by(Item.id)
+                .execution_options(yield_per=CHUNK)
+            )
+            for key, text, split, extra, tier, accepted, confidence in rows:
+                values = [scheme.render(value) for value in accepted or ()]
+                yield {
+                    "id": key,
+                    "text": text,
+                    "split": split,
+                    "tier": tier,
+                    field: values[0] if values else None,
+                    "accepted": values if len(values) > 1 else None,
+                    "confidence": confidence and round(confidence, 4),
+                    "extra": extra or {},
+                }

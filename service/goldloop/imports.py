@@ -1,0 +1,65 @@
+"""Receiving an uploaded file. A worker reads it into items."""
+
+import hashlib
+import re
+import secrets
+from io import SEEK_END
+from typing import IO
+
+from goldloop import jobs, projects
+from goldloop.errors import Refusal
+from goldloop.formats import MAX_FILE_BYTES, ReadOptions
+from goldloop.store import Store
+from goldloop.store.tables import Import, Job, Split
+from goldloop.values import Input, Name
+
+# A file this small takes about a second, and should not wait behind an hour of encoding.
+QUICK_BYTES = 5_000_000
+
+
+class ImportOptions(Input):
+    split: Split | None = None
+    """Put every row in this split. `test` makes the file the project's test set."""
+    gold: bool = False
+    """The file's labels are checked. Otherwise they are Silver."""
+    ignore_labels: bool = False
+    add_classes: bool = False
+    """Make a class of each label that the project does not have."""
+    text_column: Name | None = None
+    label_column: Name | None = None
+    id_column: Name | None = None
+    encoding: Name | None = None
+
+    def for_reading(self) -> ReadOptions:
+        fields = set(ImportOptions.model_fields) - {"gold", "add_classes"}
+        return ReadOptions(**self.model_dump(mode="json", include=fields))
+
+
+def receive(
+    store: Store, project_id: int, file_name: str, file: IO[bytes], options: ImportOptions
+) -> Job:
+    """Keep the original file, and queue its import."""
+    # Some browsers send the whole path.
+    file_name = re.sub(r".*[/\\]|[\x00-\x1f]", "", file_name)[-200:] or "upload"
+    size = file.seek(0, SEEK_END)
+    if size > MAX_FILE_BYTES:
+        raise Refusal(f"{file_name} is over the limit of {MAX_FILE_BYTES:,} bytes. Split it.")
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    file.seek(0)
+    path = f"projects/{project_id}/uploads/{secrets.token_hex(8)}"
+    store.files.put(path, file)
+    with store.write() as session:
+        project = projects.lock(session, project_id)
+        row = Import(
+            project_id=project_id,
+            file_name=file_name,
+            path=path,
+            digest=digest,
+            options=options.model_dump(mode="json", include=set(ImportOptions.model_fields)),
+        )
+        session.add(row)
+        session.flush()
+        queue = jobs.Queue.ROUNDS if size <= QUICK_BYTES else jobs.Queue.HEAVY
+        message = f"Import {file_name}"
+        return jobs.submit(session, project, jobs.Kind.IMPORT, queue, message, import_id=row.id)

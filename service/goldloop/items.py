@@ -1,0 +1,57 @@
+"""Finding items, and the rules for which of them are in play."""
+
+from sqlalchemy import ColumnElement, and_, bindparam, func, select
+from sqlalchemy.orm import Session
+
+from goldloop.errors import NotFound
+from goldloop.store.tables import Item, ItemState, Project, Split
+from goldloop.values import View
+
+
+class ItemView(View):
+    id: str
+    text: str
+
+
+def view(item: Item) -> ItemView:
+    return ItemView(id=item.key, text=item.text)
+
+
+def published(project: Project) -> ColumnElement[bool]:
+    """The project's items, without those of an import that has not finished."""
+    return and_(Item.project_id == project.id, Item.id <= project.last_item_id)
+
+
+def scored(project: Project) -> ColumnElement[bool]:
+    """The test items that the score rests on. A test set from the user replaces the drawn one."""
+    return and_(published(project), Item.split == Split.TEST, Item.drawn != project.test_supplied)
+
+
+def get(session: Session, project: Project, key: str) -> Item:
+    item = session.scalar(select(Item).where(published(project), Item.key == key))
+    if item is None:
+        raise NotFound(f"This project has no item with id {key!r}.")
+    return item
+
+
+_COUNT = select(func.count()).select_from(
+    select(Item.id)
+    .where(
+        Item.project_id == bindparam("project"),
+        Item.state == bindparam("state"),
+        Item.split == Split.TRAIN,
+        Item.id <= bindparam("last"),
+    )
+    .limit(bindparam("most"))
+    .subquery()
+)
+
+
+def count_in_pool(session: Session, project: Project, state: ItemState, most: int) -> int:
+    """Count no further than `most`, so that a request never scans the pool."""
+    given = {"project": project.id, "state": state, "last": project.last_item_id, "most": most}
+    return session.scalars(_COUNT, given).one()
+
+
+def move(item: Item, state: ItemState) -> None:
+    item.state, item.rank = state, item.position

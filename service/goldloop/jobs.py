@@ -1,0 +1,181 @@
+"""Jobs: rows that say what a worker should do, how far it has come, and why it failed."""
+
+import time
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import Select, bindparam, exists, select
+from sqlalchemy.orm import Session, aliased
+
+from goldloop.errors import Conflict
+from goldloop.store import announce
+from goldloop.store.tables import UNFINISHED, Job, JobState, Project, Worker
+from goldloop.values import View
+
+HEARTBEAT_SECONDS = 3
+# A worker that has been silent this long is taken for dead, and its job is given to another.
+SILENT_SECONDS = 20
+MAX_CRASHES = 3
+CANCELLED = "Cancelled."
+
+
+class Kind(StrEnum):
+    IMPORT = "import"
+    ENCODE = "encode"
+    ROUND = "round"
+    RESCORE = "rescore"
+    FINETUNE = "finetune"
+
+
+class Queue(StrEnum):
+    ROUNDS = "rounds"
+    HEAVY = "heavy"
+
+
+class JobView(View):
+    id: int
+    kind: str
+    state: JobState
+    progress: float
+    message: str
+    error: str | None
+    result: dict[str, Any] | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class WorkerView(View):
+    name: str
+    queue: str
+    device: str
+    heartbeat_at: datetime
+
+
+def submit(
+    session: Session, project: Project, kind: Kind, queue: Queue, message: str, **arguments: Any
+) -> Job:
+    job = Job(
+        project_id=project.id,
+        kind=kind,
+        queue=queue,
+        message=message,
+        arguments=arguments,
+        state=JobState.QUEUED,
+    )
+    session.add(job)
+    session.flush()
+    announce(session, job)
+    return job
+
+
+def ensure(session: Session, project: Project, kind: Kind, message: str) -> Job:
+    """Queue a heavy job that finds its own work, unless one is already waiting to start."""
+    last = latest(session, project, kind)
+    if last and last.state == JobState.QUEUED:
+        return last
+    return submit(session, project, kind, Queue.HEAVY, message)
+
+
+_LATEST = (
+    select(Job)
+    .where(Job.project_id == bindparam("project"), Job.kind == bindparam("kind"))
+    .order_by(Job.id.desc())
+    .limit(1)
+)
+
+
+def latest(session: Session, project: Project, kind: Kind) -> Job | None:
+    return session.scalar(_LATEST, {"project": project.id, "kind": kind})
+
+
+def _claimable() -> Select[Job]:
+    """Queued jobs whose turn it is: a project runs jobs of one kind singly and in order."""
+    other = aliased(Job)
+    earlier = exists().where(
+        other.state.in_(UNFINISHED),
+        other.project_id == Job.project_id,
+        other.kind == Job.kind,
+        other.id < Job.id,
+    )
+    return select(Job).where(Job.state == JobState.QUEUED, ~earlier).order_by(Job.queued_at)
+
+
+CLAIMABLE = _claimable()
+_WAITING = CLAIMABLE.where(Job.queue == bindparam("queue"))
+
+
+def waiting(session: Session, queue: str) -> list[Job]:
+    return list(session.scalars(_WAITING, {"queue": queue}))
+
+
+def claim(session: Session, job_id: int) -> Job | None:
+    job = session.scalar(CLAIMABLE.where(Job.id == job_id).with_for_update(of=Job))
+    if job:
+        job.state = JobState.RUNNING
+        job.attempt += 1
+        job.heartbeat_at = time.time()
+        job.started_at = job.started_at or job.heartbeat_at
+    return job
+
+
+def held(session: Session, job_id: int, attempt: int) -> Job | None:
+    """Lock a running job, unless it has been cancelled or given to another worker."""
+    mine = select(Job).where(
+        Job.id == job_id, Job.attempt == attempt, Job.state == JobState.RUNNING
+    )
+    return session.scalar(mine.with_for_update(key_share=True))
+
+
+def requeue(session: Session, job: Job) -> None:
+    job.state, job.queued_at = JobState.QUEUED, time.time()
+    announce(session, job)
+
+
+def finish(session: Session, job: Job, *, error: str | None = None) -> None:
+    job.state = JobState.FAILED if error else JobState.DONE
+    job.error, job.finished_at = error, time.time()
+    job.progress = job.progress if error else 1.0
+    following = CLAIMABLE.where(Job.project_id == job.project_id, Job.kind == job.kind)
+    for each in session.scalars(following):
+        announce(session, each)
+
+
+def cancel(session: Session, job_id: int) -> Job:
+    job = session.get_one(Job, job_id, with_for_update=True)
+    if job.state not in UNFINISHED:
+        raise Conflict(f"Job {job.id} has already ended.")
+    finish(session, job, error=CANCELLED)
+    return job
+
+
+def recover(session: Session) -> None:
+    """Give the jobs of dead workers to the living, but not for ever."""
+    silent = select(Job).where(
+        Job.state == JobState.RUNNING, Job.heartbeat_at < time.time() - SILENT_SECONDS
+    )
+    for job in session.scalars(silent.with_for_update(skip_locked=True)).all():
+        job.crashes += 1
+        if job.crashes < MAX_CRASHES:
+            requeue(session, job)
+        else:
+            cause = f"Its worker died {MAX_CRASHES} times. It may be running out of memory."
+            finish(session, job, error=cause)
+
+
+def recent(session: Session, project: Project, limit: int = 100) -> list[JobView]:
+    mine = select(Job).where(Job.project_id == project.id).order_by(Job.id.desc()).limit(limit)
+    return [JobView.model_validate(job) for job in session.scalars(mine)]
+
+
+def live_workers(session: Session) -> list[WorkerView]:
+    alive = select(Worker).where(Worker.heartbeat_at > time.time() - SILENT_SECONDS)
+    return [
+        WorkerView.model_validate(each) for each in session.scalars(alive.order_by(Worker.name))
+    ]
+
+
+def unserved_queues(session: Session) -> list[Queue]:
+    served = {worker.queue for worker in live_workers(session)}
+    return [queue for queue in Queue if queue not in served]

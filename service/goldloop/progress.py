@@ -1,0 +1,175 @@
+"""Everything on the dashboard, in one reply."""
+
+from collections import Counter
+from typing import Literal
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from goldloop import budget, items, jobs, projects, review_queue, rounds, scores, stats
+from goldloop.jobs import JobView, WorkerView
+from goldloop.store.tables import (
+    GOLD,
+    SILVER,
+    UNFINISHED,
+    Assignment,
+    AssignmentState,
+    Charge,
+    Import,
+    ItemState,
+    JobState,
+    Label,
+    Project,
+    Reliability,
+    User,
+)
+from goldloop.tasks import TASKS
+from goldloop.values import View, from_micros
+
+RECENT_ROUNDS = 20
+
+
+class Counts(View):
+    items: int
+    splits: dict[str, int]
+    silver: int
+    gold: int
+    tiers: dict[str, int]
+    queued: int
+    leased: int
+
+
+class Person(View):
+    name: str
+    answers: int
+    spent: int | float
+    """What their answers and reviews have cost."""
+    accuracy: stats.Estimate | None
+    """Against Gold reviews, as of the last round. Reviews seek errors, so it tends to be low."""
+
+
+class Notice(View):
+    level: Literal["info", "warning", "error"]
+    message: str
+
+
+class Progress(scores.Scores):
+    metric: str
+    currency: str
+    spent: int | float
+    spent_on: dict[budget.Purpose, int | float]
+    budget: int | float | None
+    left: int | float | None
+    reserved: int | float
+    """The part of what is left that open assignments hold."""
+    counts: Counts
+    review: review_queue.Waiting
+    annotators: list[Person]
+    rounds: list[rounds.RoundView]
+    """The latest rounds, newest first."""
+    jobs: list[JobView]
+    """Those that are queued or running."""
+    workers: list[WorkerView]
+    notices: list[Notice]
+
+
+def counts(session: Session, project: Project) -> Counts:
+    splits: Counter[str] = Counter()
+    added = select(Import.counts).where(Import.project_id == project.id, Import.published)
+    for each in session.scalars(added):
+        splits.update(each)
+    rows = session.execute(
+        select(Label.tier, func.count())
+        .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
+        .group_by(Label.tier)
+    )
+    tiers = Counter(dict(rows.all()))
+    return Counts(
+        items=splits.total(),
+        splits=splits,
+        silver=sum(tiers[tier] for tier in SILVER),
+        gold=sum(tiers[tier] for tier in GOLD),
+        tiers=tiers,
+        queued=items.count_in_pool(session, project, ItemState.QUEUED, 2 * projects.MAX_BATCH),
+        leased=rounds.open_assignments(session, project),
+    )
+
+
+def _spend(session: Session, project: Project) -> tuple[Counter[int], Counter[str]]:
+    by_user: Counter[int] = Counter()
+    by_purpose: Counter[str] = Counter()
+    for user_id, purpose, amount in session.execute(
+        select(Charge.user_id, Charge.purpose, func.sum(Charge.amount))
+        .where(Charge.project_id == project.id)
+        .group_by(Charge.user_id, Charge.purpose)
+    ):
+        by_user[user_id] += int(amount)
+        by_purpose[purpose] += int(amount)
+    return by_user, by_purpose
+
+
+def _people(session: Session, project: Project, spent: Counter[int]) -> list[Person]:
+    rows = session.execute(
+        select(Assignment.user_id, func.count())
+        .where(Assignment.project_id == project.id, Assignment.state == AssignmentState.ANSWERED)
+        .group_by(Assignment.user_id)
+    )
+    answers = Counter(dict(rows.all()))
+    judged = session.scalars(select(Reliability).where(Reliability.project_id == project.id))
+    accuracy = {each.user_id: stats.wilson(each.right, each.checked) for each in judged}
+    users = select(User).where(User.id.in_({*answers, *spent})).order_by(User.name)
+    return [
+        Person(
+            name=user.name,
+            answers=answers[user.id],
+            spent=from_micros(spent[user.id]),
+            accuracy=accuracy.get(user.id),
+        )
+        for user in session.scalars(users)
+    ]
+
+
+def _notices(session: Session, project: Project) -> list[Notice]:
+    found = []
+    if unserved := jobs.unserved_queues(session):
+        which = "" if len(unserved) == len(jobs.Queue) else f" for the {unserved[0]} queue"
+        message = f"No worker is running{which}, so jobs wait. Start one with `goldloop worker`."
+        found.append(Notice(level="warning", message=message))
+    failures = {
+        jobs.Kind.IMPORT: "The last import failed, and added nothing.",
+        jobs.Kind.ENCODE: "Encoding failed, so rounds learn from lexical features and from "
+        "whatever was encoded before. Start a round to try again.",
+        jobs.Kind.ROUND: "The last round failed. Labelling goes on in random order.",
+        jobs.Kind.RESCORE: "Earlier rounds could not be scored on the new test items.",
+        jobs.Kind.FINETUNE: "Fine-tuning failed. The model is as it was.",
+    }
+    for kind, effect in failures.items():
+        last = jobs.latest(session, project, kind)
+        if last and last.state == JobState.FAILED and last.error != jobs.CANCELLED:
+            found.append(Notice(level="error", message=f"{effect} Cause: {last.error}"))
+    if not budget.affordable(project, project.answer_price, 1) and not project.reserved:
+        message = "The budget is spent, so no more items go out. Raise it to go on."
+        found.append(Notice(level="info", message=message))
+    return found
+
+
+def report(session: Session, project: Project) -> Progress:
+    by_user, by_purpose = _spend(session, project)
+    limit = project.budget
+    return Progress(
+        **dict(scores.scores(session, project)),
+        metric=TASKS[project.task].METRIC,
+        currency=project.currency,
+        spent=from_micros(project.spent),
+        spent_on={purpose: from_micros(by_purpose[purpose]) for purpose in budget.Purpose},
+        budget=None if limit is None else from_micros(limit),
+        left=None if limit is None else from_micros(limit - project.spent),
+        reserved=from_micros(project.reserved),
+        counts=counts(session, project),
+        review=review_queue.waiting(session, project),
+        annotators=_people(session, project, by_user),
+        rounds=rounds.recorded(session, project, RECENT_ROUNDS),
+        jobs=[job for job in jobs.recent(session, project) if job.state in UNFINISHED],
+        workers=jobs.live_workers(session),
+        notices=_notices(session, project),
+    )

@@ -1,0 +1,164 @@
+"""Projects and their settings."""
+
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, StringConstraints
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from goldloop import accounts, classes, plugins
+from goldloop.classes import ClassInput, ClassView
+from goldloop.errors import Conflict, Forbidden, NotFound, Refusal
+from goldloop.settings import Settings
+from goldloop.store.tables import Project, Role, User
+from goldloop.tasks import TASKS
+from goldloop.values import AddressName, Document, Input, Money, Name, View, from_micros, to_micros
+
+MAX_BATCH = 10_000
+MIN_DEFAULT_BATCH = 40
+MONEY_FIELDS = ("budget", "answer_price", "review_price")
+
+
+def _named(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+class ProjectSettings(Input):
+    """In a change, fields that are left out stay as they are."""
+
+    classes: list[
+        Annotated[ClassInput, BeforeValidator(_named, json_schema_input_type=str | ClassInput)]
+    ] = Field(default_factory=list)
+    """Names, or objects with a definition. With none, the first labelled file supplies them."""
+    guidelines: Document = ""
+    budget: Money | None = None
+    """The most that answers and reviews may cost together. Null means no limit."""
+    answer_price: Money = Decimal(1)
+    review_price: Money = Decimal(1)
+    currency: Annotated[str, StringConstraints(max_length=12, pattern=r"^[^\x00-\x1f]*$")] = ""
+    """A sign or word to show beside amounts."""
+    auto_rounds: bool = True
+    """Start a round before the queue runs dry."""
+    batch: Annotated[int, Field(ge=1, le=MAX_BATCH)] | None = None
+    """Items that a round queues. Null means 40, or one for each class if that is more."""
+    strategy: Name = plugins.DEFAULT
+    head: Name = plugins.DEFAULT
+    encoders: Annotated[list[Name], Field(max_length=4)] | None = None
+    """Encoders from the operator's list. Null chooses by language; an empty list uses none."""
+    test_size: Annotated[int, Field(ge=0, le=100_000)] = 1_000
+    """The most items that imports set aside as the test sample."""
+    test_share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    """The share of assignments that go to the test sample."""
+    lease_seconds: Annotated[int, Field(ge=1, le=7 * 86_400)] = 600
+
+
+class NewProject(ProjectSettings):
+    name: AddressName
+    task: str = "single"
+
+
+class Guide(View):
+    """What anyone who works on a project may know of it."""
+
+    name: str
+    task: str
+    guidelines: str
+    classes: list[ClassView]
+
+
+class ProjectView(Guide):
+    modality: str
+    version: int
+    currency: str
+    budget: int | float | None
+    answer_price: int | float
+    review_price: int | float
+    auto_rounds: bool
+    batch: int | None
+    strategy: str
+    head: str
+    encoders: list[str] | None
+    test_size: int
+    test_share: float
+    lease_seconds: int
+
+
+_LOCKED = select(Project).where(Project.id == bindparam("id")).with_for_update(key_share=True)
+
+
+def lock(session: Session, project_id: int) -> Project:
+    """Load a project for writing. Other writers to it wait until this transaction ends."""
+    return session.scalars(_LOCKED, {"id": project_id}).one()
+
+
+def find(session: Session, name: str) -> Project | None:
+    return session.scalar(select(Project).where(Project.name == name))
+
+
+def get(session: Session, name: str) -> Project:
+    if (project := find(session, name)) is None:
+        raise NotFound(f"There is no project named {name!r}.")
+    return project
+
+
+def create(session: Session, settings: Settings, user: User, new: NewProject) -> Project:
+    if not (user.admin or user.creates_projects):
+        raise Forbidden("Only engineers and admins can create projects.")
+    if new.task not in TASKS:
+        raise Refusal(f"{new.task!r} is not a task. Choose from: {', '.join(TASKS)}.")
+    if find(session, new.name):
+        raise Conflict(f"A project named {new.name!r} already exists.")
+    project = Project(name=new.name, task=new.task)
+    _apply(project, settings, new, set(ProjectSettings.model_fields))
+    session.add(project)
+    session.flush()
+    classes.replace(session, project, new.classes)
+    if not user.admin:
+        accounts.set_role(session, project, user, Role.ENGINEER)
+    return project
+
+
+def update(session: Session, settings: Settings, project: Project, change: ProjectSettings) -> None:
+    guidelines = project.guidelines
+    _apply(project, settings, change, change.model_fields_set)
+    if project.budget is not None and project.budget < project.spent + project.reserved:
+        raise Conflict(
+            f"The budget cannot go below {from_micros(project.spent + project.reserved)}, "
+            "which is already spent or held for open assignments."
+        )
+    if "classes" in change.model_fields_set:
+        classes.replace(session, project, change.classes)
+    elif project.guidelines != guidelines:
+        project.version += 1
+
+
+def _apply(project: Project, settings: Settings, given: ProjectSettings, fields: set[str]) -> None:
+    plugins.require(plugins.STRATEGIES, given.strategy)
+    plugins.require(plugins.HEADS, given.head)
+    for name in given.encoders or ():
+        if name not in settings.encoders:
+            raise Refusal(
+                f"The encoder {name!r} is not allowed on this server. "
+                "Whoever runs it can add it to GOLDLOOP_ENCODERS."
+            )
+    for field in fields - {"classes"}:
+        value = getattr(given, field)
+        is_money = field in MONEY_FIELDS and value is not None
+        setattr(project, field, to_micros(value) if is_money else value)
+
+
+def batch_size(session: Session, project: Project) -> int:
+    return project.batch or max(MIN_DEFAULT_BATCH, len(classes.scheme(session, project).classes))
+
+
+def view(session: Session, project: Project) -> ProjectView:
+    fields = {name: getattr(project, name, None) for name in ProjectView.model_fields}
+    for name in MONEY_FIELDS:
+        fields[name] = None if (micros := fields[name]) is None else from_micros(micros)
+    fields["classes"] = classes.scheme(session, project).classes
+    return ProjectView.model_validate(fields)
+
+
+def guide(session: Session, project: Project) -> Guide:
+    return Guide.model_validate(view(session, project).model_dump())

@@ -1,0 +1,146 @@
+"""A reviewer's decisions, which make labels Gold."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop import assignments, budget, classes, flags, items, labels, rounds
+from goldloop.answers import Verdict
+from goldloop.errors import Conflict, Refusal
+from goldloop.store.tables import GOLD, Item, ItemState, Label, Project, Review
+from goldloop.tasks import Value
+from goldloop.values import Input, ItemId, Note, View, from_micros
+
+MAX_DECISIONS = 500
+
+
+class Chosen(StrEnum):
+    """Why an item came to be reviewed."""
+
+    TEST = "test"
+    FLAG = "flag"
+    DOUBT = "doubt"
+    BULK = "bulk"
+    DIRECT = "direct"
+
+
+class Gold(Verdict):
+    accepted: Annotated[list[Any], Field(min_length=1, max_length=20)] | None = None
+    """Every right answer, where there is more than one."""
+    exclude: bool = False
+    """The item cannot be labelled: it leaves training and the score."""
+    reply: Note = ""
+    """For whoever flagged the item."""
+    chosen: Chosen = Chosen.DIRECT
+
+    def values(self, scheme: classes.Scheme) -> list[Value]:
+        if sum((self.label is not None, self.accepted is not None, self.exclude)) > 1:
+            raise Refusal("Give one of label, accepted and exclude.")
+        if self.exclude:
+            return []
+        given = map(scheme.parse, self.accepted) if self.accepted else [self.parse(scheme)]
+        distinct: list[Value] = []
+        distinct.extend(value for value in given if value not in distinct)
+        return distinct
+
+
+class Ruling(Gold):
+    item: ItemId
+    stamp: float | None = None
+    """The stamp the item had in the queue. If its label has changed since, it is left alone."""
+
+
+class Rulings(Input):
+    reviews: Annotated[list[Ruling], Field(min_length=1, max_length=MAX_DECISIONS)]
+
+
+class Reviewed(View):
+    reviewed: int
+    stale: list[str]
+    """Items that someone else answered or reviewed in the meantime."""
+
+
+class SendBack(Input):
+    item: ItemId
+    reply: Annotated[Note, Field(min_length=1)]
+
+
+def stamp(label: Label | None) -> float:
+    return label.updated_at if label else 0.0
+
+
+def review(session: Session, project: Project, reviewer_id: int, key: str, gold: Gold) -> None:
+    _decide_all(session, project, reviewer_id, [(items.get(session, project, key), gold, None)])
+
+
+def review_many(session: Session, project: Project, reviewer_id: int, given: Rulings) -> Reviewed:
+    found = [(items.get(session, project, each.item), each, each.stamp) for each in given.reviews]
+    stale = _decide_all(session, project, reviewer_id, list(found))
+    return Reviewed(reviewed=len(found) - len(stale), stale=stale)
+
+
+def _decide_all(
+    session: Session,
+    project: Project,
+    reviewer_id: int,
+    decisions: list[tuple[Item, Gold, float | None]],
+) -> list[str]:
+    assignments.expire(session, project)
+    scheme = classes.scheme(session, project)
+    stale = []
+    for item, gold, seen in decisions:
+        accepted = gold.values(scheme)
+        label = session.get(Label, item.id)
+        if _already_so(item, label, accepted):
+            flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
+        elif seen is not None and seen != stamp(label):
+            stale.append(item.key)
+        else:
+            _record(session, project, reviewer_id, item, accepted, gold.chosen)
+            if accepted:
+                labels.make_gold(session, project, item, accepted)
+            else:
+                items.move(item, ItemState.EXCLUDED)
+                if label:
+                    labels.remove(session, project, label)
+            flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
+    rounds.keep_up(session, project)
+    return stale
+
+
+def _already_so(item: Item, label: Label | None, accepted: list[Value]) -> bool:
+    if not accepted:
+        return item.state == ItemState.EXCLUDED
+    return label is not None and label.tier in GOLD and label.accepted == accepted
+
+
+def _record(
+    session: Session,
+    project: Project,
+    reviewer_id: int,
+    item: Item,
+    accepted: list[Value],
+    chosen: Chosen,
+) -> None:
+    """Append a review. A reviewer is paid once for an item, and changes their mind for free."""
+    before = select(Review.id).where(Review.item_id == item.id, Review.user_id == reviewer_id)
+    paid = session.scalar(before.limit(1)) is not None
+    row = Review(
+        project_id=project.id,
+        item_id=item.id,
+        user_id=reviewer_id,
+        accepted=accepted,
+        chosen=chosen,
+        version=project.version,
+    )
+    session.add(row)
+    session.flush()
+    price = project.review_price
+    if not (paid or budget.charge(session, project, item, reviewer_id, price, review_id=row.id)):
+        raise Conflict(
+            f"The budget cannot pay for this: a review costs {from_micros(price)}. "
+            "An engineer can raise the budget in the project's settings."
+        )

@@ -1,0 +1,155 @@
+"""When rounds start, and the record that each leaves."""
+
+import secrets
+import time
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from goldloop import budget, items, jobs, plugins, projects
+from goldloop.errors import Conflict
+from goldloop.store.tables import (
+    UNFINISHED,
+    Assignment,
+    AssignmentState,
+    ItemState,
+    Job,
+    JobState,
+    Project,
+    Round,
+)
+from goldloop.values import Input, Name, View, from_micros
+
+# An automatic round starts when the queue is down to this share of a batch.
+LOW_WATER = 0.25
+# How long annotators wait for a round before they are given random items instead.
+PATIENCE_SECONDS = 3
+RETRY_SECONDS = 30
+
+
+class NewRound(Input):
+    size: Annotated[int, Field(ge=0, le=projects.MAX_BATCH)] | None = None
+    """Items to queue; the project's batch if left out. 0 only retrains."""
+    strategy: Name | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+
+
+class RoundView(View):
+    number: int
+    automatic: bool
+    strategy: str
+    head: str
+    seed: int
+    queued: int
+    labels: int
+    gold: int
+    spent: int | float
+    model: dict[str, Any]
+    device: str
+    seconds: dict[str, float]
+    created_at: datetime
+
+    _spent = field_validator("spent", mode="before")(from_micros)
+
+
+def start(session: Session, project: Project, new: NewRound) -> Job:
+    """A round that someone asked for. Its batch replaces whatever is still queued."""
+    if not project.last_item_id:
+        raise Conflict("This project has no items yet. Upload a file, and wait for its import.")
+    plugins.require(plugins.STRATEGIES, new.strategy or project.strategy)
+    encoding = jobs.latest(session, project, jobs.Kind.ENCODE)
+    if encoding and encoding.state == JobState.FAILED:
+        encode(session, project)
+    return _submit(session, project, new, automatic=False)
+
+
+def encode(session: Session, project: Project) -> None:
+    jobs.ensure(session, project, jobs.Kind.ENCODE, "Encode the items")
+
+
+def _submit(session: Session, project: Project, new: NewRound, *, automatic: bool) -> Job:
+    arguments = {
+        "automatic": automatic,
+        "size": projects.batch_size(session, project) if new.size is None else new.size,
+        "strategy": new.strategy or project.strategy,
+        "seed": secrets.randbelow(2**31) if new.seed is None else new.seed,
+    }
+    last = jobs.latest(session, project, jobs.Kind.ROUND)
+    if last and last.state == JobState.QUEUED and last.arguments["automatic"]:
+        # A worker needs the project's lock to claim it, so it cannot have started.
+        last.arguments = arguments
+        return last
+    return jobs.submit(session, project, jobs.Kind.ROUND, jobs.Queue.ROUNDS, "Round", **arguments)
+
+
+def refresh(session: Session, project: Project) -> None:
+    """Start an automatic round because there is something new to learn from."""
+    last = jobs.latest(session, project, jobs.Kind.ROUND)
+    if (
+        project.auto_rounds
+        and project.last_item_id
+        and not (last and last.state == JobState.QUEUED)
+    ):
+        _submit(session, project, NewRound(), automatic=True)
+
+
+def keep_up(session: Session, project: Project) -> None:
+    """Start an automatic round if the queue is low, or the model is a batch behind the labels."""
+    if not project.auto_rounds:
+        return
+    batch = projects.batch_size(session, project)
+    low_water = int(batch * LOW_WATER)
+    queued = items.count_in_pool(session, project, ItemState.QUEUED, low_water + 1)
+    behind = project.changes >= batch
+    if queued > low_water and not behind and budget.affordable(project, project.answer_price, 1):
+        return
+    last = jobs.latest(session, project, jobs.Kind.ROUND)
+    if last and (last.state in UNFINISHED or _failed_lately(last)):
+        return
+    refill = (
+        budget.affordable(project, project.answer_price, queued + 1) > queued
+        and items.count_in_pool(session, project, ItemState.FREE, 1)
+        and not (last and _found_nothing(last) and not project.changes)
+    )
+    leased = open_assignments(session, project)
+    # The last labels that the budget or the pool allowed still deserve a model.
+    closing = project.changes and not leased
+    if refill or behind or closing:
+        # A large team empties one batch before the next round can end.
+        size = min(max(batch, leased), projects.MAX_BATCH)
+        _submit(session, project, NewRound(size=size), automatic=True)
+
+
+def open_assignments(session: Session, project: Project) -> int:
+    leased = (Assignment.project_id == project.id, Assignment.state == AssignmentState.OPEN)
+    return session.scalars(select(func.count()).where(*leased)).one()
+
+
+def _failed_lately(job: Job) -> bool:
+    return job.state == JobState.FAILED and time.time() - (job.finished_at or 0) < RETRY_SECONDS
+
+
+def _found_nothing(job: Job) -> bool:
+    return bool(job.result and job.result["size"] and not job.result["queued"])
+
+
+def stalled(session: Session, project: Project) -> bool:
+    """Whether a batch is wanted but not coming soon, so that work should go on without one."""
+    last = jobs.latest(session, project, jobs.Kind.ROUND)
+    if last is None:
+        return False
+    if last.state == JobState.FAILED:
+        return last.error != jobs.CANCELLED or project.auto_rounds
+    if last.state == JobState.DONE:
+        return project.auto_rounds and _found_nothing(last)
+    late = project.auto_rounds and time.time() - last.created_at > PATIENCE_SECONDS
+    return late or jobs.Queue.ROUNDS in jobs.unserved_queues(session)
+
+
+def recorded(session: Session, project: Project, limit: int | None = None) -> list[RoundView]:
+    """Newest first."""
+    mine = select(Round).where(Round.project_id == project.id).order_by(Round.number.desc())
+    return [RoundView.model_validate(each) for each in session.scalars(mine.limit(limit))]

@@ -1,0 +1,34 @@
+"""What the operator sets, all of it through environment variables."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Path
+    database_url: str
+    store_url: str
+    redis_url: str | None = None
+    # Where people reach the service, when that is not the address a request came to.
+    public_url: str | None = None
+    # Hub names and folders that a project may choose instead of the default encoders.
+    encoders: tuple[str, ...] = ()
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        def get(name: str) -> str:
+            return os.environ.get(f"GOLDLOOP_{name}", "").strip()
+
+        home = Path(get("HOME") or user_data_path("goldloop")).expanduser().resolve()
+        return cls(
+            home=home,
+            database_url=get("DATABASE_URL") or f"sqlite:///{home / 'goldloop.db'}",
+            store_url=get("STORE_URL") or str(home / "store"),
+            redis_url=get("REDIS_URL") or None,
+            public_url=get("PUBLIC_URL").rstrip("/") or None,
+            encoders=tuple(name.strip() for name in get("ENCODERS").split(",") if name.strip()),
+        )

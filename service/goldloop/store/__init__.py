@@ -1,0 +1,50 @@
+"""Everything that outlives a process: the database, the files, and the line to the workers."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from sqlalchemy.orm import Session
+
+from goldloop.settings import Settings
+from goldloop.store.database import make_engine, migrate
+from goldloop.store.dispatch import Dispatcher
+from goldloop.store.files import Files
+from goldloop.store.tables import Job
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        migrate(settings.database_url)
+        self.settings = settings
+        self.files = Files(settings.store_url)
+        self.dispatcher = Dispatcher(settings.redis_url) if settings.redis_url else None
+        self.engine = make_engine(settings.database_url)
+        self._writer = self.engine.execution_options(writes=True)
+        # SQLite makes waiting writers sleep and retry; a lock hands over at once.
+        self._turn = threading.Lock() if self.engine.dialect.name == "sqlite" else nullcontext()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with Session(self.engine) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction. Jobs passed to `announce` reach the workers once it has committed."""
+        with self._turn, Session(self._writer, expire_on_commit=False) as session:
+            yield session
+            session.commit()
+        if self.dispatcher:
+            for job in session.info.get("jobs", ()):
+                self.dispatcher.send(job.queue, job.id)
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self.dispatcher:
+            self.dispatcher.redis.close()
+
+
+def announce(session: Session, job: Job) -> None:
+    session.info.setdefault("jobs", []).append(job)

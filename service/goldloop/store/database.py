@@ -1,0 +1,74 @@
+"""Engines and migrations."""
+
+import json
+from functools import partial
+from pathlib import Path
+from sqlite3 import Connection as SqliteConnection
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from goldloop.errors import Refusal
+
+SQLITE_BUSY_SECONDS = 30
+POOL_SIZE = 12
+MIGRATION_LOCK = 0x601D1009
+
+
+def make_engine(url: str, *, migrating: bool = False) -> Engine:
+    try:
+        address = make_url(url.replace("postgres://", "postgresql://", 1))
+    except ArgumentError as error:
+        raise Refusal("GOLDLOOP_DATABASE_URL is not a sqlite:// or postgresql:// URL.") from error
+    engine = create_engine(
+        address,
+        json_serializer=partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
+        # Errors reach logs and pages, where item text does not belong.
+        hide_parameters=True,
+        **({"poolclass": NullPool} if migrating else {"pool_size": POOL_SIZE}),
+    )
+    if engine.dialect.name == "sqlite":
+        # A batch migration drops and recreates tables, which foreign keys would turn into deletes.
+        _configure_sqlite(engine, foreign_keys=not migrating)
+    return engine
+
+
+def _configure_sqlite(engine: Engine, *, foreign_keys: bool) -> None:
+    @event.listens_for(engine, "connect")
+    def connect(connection: SqliteConnection, _: object) -> None:
+        connection.isolation_level = None
+        connection.execute(f"PRAGMA busy_timeout = {SQLITE_BUSY_SECONDS * 1000}")
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that starts by reading cannot wait for the write lock later.
+        writes = connection.get_execution_options().get("writes")
+        connection.connection.cursor().execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    folder = Path(__file__).with_name("migrations")
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def migrate(url: str) -> None:
+    """Bring the schema up to date. Several processes may call this at once."""
+    engine = make_engine(url, migrating=True)
+    try:
+        with engine.execution_options(writes=True).begin() as connection:
+            if engine.dialect.name == "postgresql":
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))
+            command.upgrade(alembic_config(connection), "head")
+    except OperationalError as error:
+        raise Refusal(f"Cannot open the database {engine.url}: {error.orig}") from error
+    except CommandError as error:
+        raise Refusal(
+            f"The database {engine.url} was written by a newer Goldloop. Upgrade this one."
+        ) from error

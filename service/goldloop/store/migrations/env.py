@@ -1,0 +1,10 @@
+from alembic import context
+
+from goldloop.store.tables import Base
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=Base.metadata,
+    render_as_batch=True,
+)
+context.run_migrations()

@@ -1,0 +1,389 @@
+"""First tables"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+WIDE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "projects",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("modality", sa.Text(), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("guidelines", sa.Text(), nullable=False),
+        sa.Column("version", WIDE, nullable=False),
+        sa.Column("currency", sa.Text(), nullable=False),
+        sa.Column("budget", WIDE, nullable=True),
+        sa.Column("answer_price", WIDE, nullable=False),
+        sa.Column("review_price", WIDE, nullable=False),
+        sa.Column("spent", WIDE, nullable=False),
+        sa.Column("reserved", WIDE, nullable=False),
+        sa.Column("auto_rounds", sa.Boolean(), nullable=False),
+        sa.Column("batch", WIDE, nullable=True),
+        sa.Column("strategy", sa.Text(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=False),
+        sa.Column("encoders", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("active_encoders", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("lease_seconds", WIDE, nullable=False),
+        sa.Column("changes", WIDE, nullable=False),
+        sa.Column("test_size", WIDE, nullable=False),
+        sa.Column("test_share", sa.Double(), nullable=False),
+        sa.Column("test_credit", sa.Double(), nullable=False),
+        sa.Column("test_supplied", sa.Boolean(), nullable=False),
+        sa.Column("last_item_id", WIDE, nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_projects")),
+        sa.UniqueConstraint("name", name=op.f("uq_projects_name")),
+    )
+    op.create_table(
+        "users",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("admin", sa.Boolean(), nullable=False),
+        sa.Column("creates_projects", sa.Boolean(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
+        sa.UniqueConstraint("name", name=op.f("uq_users_name")),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("heartbeat_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
+    )
+    op.create_table(
+        "classes",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("definition", sa.Text(), nullable=False),
+        sa.Column("code", sa.Text(), nullable=False),
+        sa.Column("position", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_classes_project_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_classes")),
+    )
+    with op.batch_alter_table("classes", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_classes_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
+        "imports",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("options", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("published", sa.Boolean(), nullable=False),
+        sa.Column("counts", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_imports_project_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_imports")),
+    )
+    with op.batch_alter_table("imports", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_imports_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
+        "jobs",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("attempt", WIDE, nullable=False),
+        sa.Column("crashes", WIDE, nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("result", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("queued_at", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=True),
+        sa.Column("heartbeat_at", sa.Double(), nullable=True),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_jobs_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
+    )
+    with op.batch_alter_table("jobs", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_jobs_project_id_kind_id"), ["project_id", "kind", "id"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_jobs_state_queue"), ["state", "queue"], unique=False)
+
+    op.create_table(
+        "members",
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_members_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_members_user_id")),
+        sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_members")),
+    )
+    op.create_table(
+        "reliability",
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("right", WIDE, nullable=False),
+        sa.Column("checked", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_reliability_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_reliability_user_id")),
+        sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_reliability")),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_tokens_user_id")),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_tokens")),
+    )
+    op.create_table(
+        "features",
+        sa.Column("import_id", WIDE, nullable=False),
+        sa.Column("encoder", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=False),
+        sa.Column("shards", WIDE, nullable=False),
+        sa.Column("last_item_id", WIDE, nullable=False),
+        sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_features_import_id")),
+        sa.PrimaryKeyConstraint("import_id", "encoder", name=op.f("pk_features")),
+    )
+    op.create_table(
+        "rounds",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("job_id", WIDE, nullable=False),
+        sa.Column("number", WIDE, nullable=False),
+        sa.Column("automatic", sa.Boolean(), nullable=False),
+        sa.Column("strategy", sa.Text(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=False),
+        sa.Column("seed", WIDE, nullable=False),
+        sa.Column("size", WIDE, nullable=False),
+        sa.Column("queued", WIDE, nullable=False),
+        sa.Column("labels", WIDE, nullable=False),
+        sa.Column("gold", WIDE, nullable=False),
+        sa.Column("spent", WIDE, nullable=False),
+        sa.Column("inputs", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("model", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("seconds", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("predictions", sa.LargeBinary(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_rounds_job_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_rounds_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_rounds")),
+        sa.UniqueConstraint("job_id", name=op.f("uq_rounds_job_id")),
+        sa.UniqueConstraint("project_id", "number", name=op.f("uq_rounds_project_id_number")),
+    )
+    op.create_table(
+        "items",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("import_id", WIDE, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("split", sa.Text(), nullable=False),
+        sa.Column("drawn", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("position", sa.Double(), nullable=False),
+        sa.Column("rank", sa.Double(), nullable=False),
+        sa.Column("round_id", WIDE, nullable=True),
+        sa.Column("suggestions", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("extra", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_items_import_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_items_project_id")),
+        sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_items_round_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_items")),
+        sa.UniqueConstraint("project_id", "key", name=op.f("uq_items_project_id_key")),
+    )
+    with op.batch_alter_table("items", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_items_import_id"), ["import_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_items_project_id_split_drawn"),
+            ["project_id", "split", "drawn"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_items_project_id_state_split_rank"),
+            ["project_id", "state", "split", "rank"],
+            unique=False,
+        )
+
+    op.create_table(
+        "assignments",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("price", WIDE, nullable=False),
+        sa.Column("reserved", WIDE, nullable=False),
+        sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_assignments_item_id")),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_assignments_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_assignments_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_assignments")),
+    )
+    with op.batch_alter_table("assignments", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_assignments_item_id"), ["item_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_assignments_project_id_state_expires_at"),
+            ["project_id", "state", "expires_at"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_assignments_project_id_user_id_id"),
+            ["project_id", "user_id", "id"],
+            unique=False,
+        )
+
+    op.create_table(
+        "flags",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("open", sa.Boolean(), nullable=False),
+        sa.Column("reply", sa.Text(), nullable=True),
+        sa.Column("replier_id", WIDE, nullable=True),
+        sa.Column("replied_at", sa.Double(), nullable=True),
+        sa.Column("read", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_flags_item_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_flags_project_id")),
+        sa.ForeignKeyConstraint(["replier_id"], ["users.id"], name=op.f("fk_flags_replier_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_flags_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_flags")),
+    )
+    with op.batch_alter_table("flags", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_flags_item_id"), ["item_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_flags_project_id_open"), ["project_id", "open"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_flags_project_id_user_id"), ["project_id", "user_id"], unique=False
+        )
+
+    op.create_table(
+        "labels",
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("split", sa.Text(), nullable=False),
+        sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("tier", sa.Text(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("doubt", sa.Double(), nullable=False),
+        sa.Column("guess", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("updated_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_labels_item_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_labels_project_id")),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("pk_labels")),
+    )
+    with op.batch_alter_table("labels", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_labels_project_id_tier_split_doubt"),
+            ["project_id", "tier", "split", "doubt"],
+            unique=False,
+        )
+
+    op.create_table(
+        "reviews",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("chosen", sa.Text(), nullable=False),
+        sa.Column("version", WIDE, nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_reviews_item_id")),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_reviews_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_reviews_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reviews")),
+    )
+    with op.batch_alter_table("reviews", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_reviews_item_id"), ["item_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_reviews_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
+        "answers",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=True),
+        sa.Column("import_id", WIDE, nullable=True),
+        sa.Column("assignment_id", WIDE, nullable=True),
+        sa.Column("value", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("version", WIDE, nullable=False),
+        sa.Column("milliseconds", WIDE, nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["assignment_id"], ["assignments.id"], name=op.f("fk_answers_assignment_id")
+        ),
+        sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_answers_import_id")),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_answers_item_id")),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_answers_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_answers_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_answers")),
+    )
+    with op.batch_alter_table("answers", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_answers_item_id"), ["item_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_answers_project_id_user_id"), ["project_id", "user_id"], unique=False
+        )
+
+    op.create_table(
+        "ledger",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("assignment_id", WIDE, nullable=True),
+        sa.Column("review_id", WIDE, nullable=True),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("amount", WIDE, nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["assignment_id"], ["assignments.id"], name=op.f("fk_ledger_assignment_id")
+        ),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_ledger_project_id")),
+        sa.ForeignKeyConstraint(["review_id"], ["reviews.id"], name=op.f("fk_ledger_review_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_ledger_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_ledger")),
+        sa.UniqueConstraint("assignment_id", name=op.f("uq_ledger_assignment_id")),
+        sa.UniqueConstraint("review_id", name=op.f("uq_ledger_review_id")),
+    )
+    with op.batch_alter_table("ledger", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_ledger_project_id_user_id_purpose_amount"),
+            ["project_id", "user_id", "purpose", "amount"],
+            unique=False,
+        )
