@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning.candidates import Candidates
+from goldloop_workers.learning.plugins import find_strategy
 from goldloop_workers.learning.pool import Items, Pool
-from goldloop_workers.learning.strategies import find_strategy
 
 SCORED_ITEMS = 20_000
 
