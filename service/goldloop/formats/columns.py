@@ -65,7 +65,11 @@ def heading_key(heading: str) -> str:
 def known_headings(options: ReadOptions) -> frozenset[str]:
     """The keys of the headings that mark a row as the header."""
     named = (options.text_column, options.label_column, options.id_column)
-    return _KNOWN | {heading_key(name) for name in named if name and not name.isdecimal()}
+    keys = {heading_key(name) for name in named if name and not name.isdecimal()}
+    # A column given by number suggests no header, so a word like "question" is no longer enough.
+    if options.text_column and options.text_column.isdecimal():
+        return _TEXT[0] | _LABEL[0] | _ID[0] | keys
+    return _KNOWN | keys
 
 
 def option(role: str, example: str | None = None) -> str:

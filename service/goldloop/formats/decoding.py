@@ -63,13 +63,16 @@ def _detected(path: Path) -> str:
 
 
 def _sample(path: Path) -> bytes:
-    """The first block that is not plain ASCII, since only that tells encodings apart."""
+    """The first lines that are not plain ASCII, since only those tell encodings apart."""
     with path.open("rb") as file:
         while (block := file.read(_SAMPLE_BYTES)) and block.isascii():
             pass
         block += file.read(_SAMPLE_BYTES)
-        # End on a whole character. UTF-16, which is full of zero bytes, already does.
-        return block.rstrip(_NON_ASCII) if file.read(1) and b"\0" not in block else block
+        if b"\0" in block:  # UTF-16 cannot be cut at a line feed's byte.
+            return block
+        if file.read(1):
+            block = block.rstrip(_NON_ASCII)  # End on a whole character.
+    return b"\n".join(line for line in block.splitlines() if not line.isascii())
 
 
 def _first_bad_line(path: Path, codec: str) -> int | None:

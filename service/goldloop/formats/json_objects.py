@@ -82,19 +82,21 @@ def _objects(file: TextIO) -> Iterator[_Object]:
     buffer, position, line = "", 0, 1
     in_array = exhausted = False
     while True:
-        gap = _BETWEEN_ROWS.match(buffer, position)
-        start = gap.end() if gap else position
-        if start == len(buffer) and exhausted:
-            break
-        first = buffer[start : start + 1]
-        if first == ("]" if in_array else "["):
-            line += _line_breaks(buffer[position:start])
-            in_array, position = not in_array, start + 1
-            continue
-        start_line = line + _line_breaks(buffer[position:start])
-        if first and first != "{":
-            found = shown(buffer[start : start + 80].splitlines()[0])
-            raise Unreadable(f"{found} is not a JSON object. {_SHAPE}", start_line)
+        if buffer.startswith("\n{", position):
+            start, start_line = position + 1, line + 1
+        else:
+            gap = _BETWEEN_ROWS.match(buffer, position)
+            start = gap.end() if gap else position
+            start_line = line + _line_breaks(buffer[position:start])
+            first = buffer[start : start + 1]
+            if not first and exhausted:
+                break
+            if first == ("]" if in_array else "["):
+                in_array, position, line = not in_array, start + 1, start_line
+                continue
+            if first and first != "{":
+                found = shown(buffer[start : start + 80].splitlines()[0])
+                raise Unreadable(f"{found} is not a JSON object. {_SHAPE}", start_line)
         parsed = _parse(buffer, start, start_line, exhausted)
         if parsed is None:
             more = file.read(max(_BLOCK_CHARACTERS, len(buffer) - position))

@@ -7,7 +7,7 @@ file is refused, with the option that settles the matter.
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 from goldloop.formats.cells import CellRow, Dialect, split_cells
@@ -36,13 +36,13 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout:
     tables = {d: sample_rows(lines, Dialect(d), start) for d in (*delimiters, None)}
 
     known = known_headings(options)
-    headers = [
-        (found, delimiter)
-        for delimiter, rows in tables.items()
-        if (found := _known_header(rows, known, delimiter))
-    ]
+    headers = []
+    for delimiter, rows in tables.items():
+        if found := _known_header(rows, known, delimiter):
+            familiar, index = found
+            headers.append(((familiar, _is_regular(rows[index:]), -index), index, delimiter))
     if headers:
-        (_, index), delimiter = max(headers, key=lambda pair: (pair[0][0], -pair[0][1]))
+        _, index, delimiter = max(headers, key=lambda header: header[0])
         return _with_header(lines, tables[delimiter], index, delimiter)
 
     delimiter = next((d for d in delimiters if _is_regular(tables[d])), None)
@@ -89,7 +89,7 @@ def _known_header(
 def _is_data(rows: Sequence[CellRow], index: int, familiar: int) -> bool:
     """Whether the row's one familiar word is a value, as in `Where is my parcel?,question`."""
     cells = rows[index][1]
-    if any(cell.rstrip().endswith((".", "!", "。")) and is_prose([cell]) for cell in cells):
+    if any(cell.rstrip().endswith(tuple(".!?。！？")) and is_prose([cell]) for cell in cells):
         return True
     below = [other for _, other, _ in rows[index + 1 :] if other != cells and len(other) > familiar]
     return any(other[familiar] == cells[familiar] for other in below)
@@ -135,9 +135,8 @@ def _with_header(
     lines: Sequence[str], rows: Sequence[CellRow], index: int, delimiter: str | None
 ) -> Layout:
     line, header, span = rows[index]
-    dialect = Dialect(delimiter)
-    if delimiter and _is_spaced(rows[index:]):
-        dialect = replace(dialect, spaced=True)
+    dialect = Dialect(delimiter, spaced=_is_spaced(rows[index:]))
+    if dialect.spaced:
         header = sample_rows(lines, dialect, line)[0][1]
     headings = [cell.strip() for cell in header]
     while not headings[-1]:
@@ -155,15 +154,18 @@ def _with_header(
 
 
 def _is_spaced(rows: Sequence[CellRow]) -> bool:
-    """Whether the table is typed as `id, text, label`, in its header and in every row."""
-    return all(cell.startswith(" ") for _, cells, _ in rows for cell in cells[1:2] if cell) and all(
-        cell.startswith(" ") for cell in rows[0][1][1:]
-    )
+    """Whether the table is typed as `id, text, label`, in its header and in most rows."""
+    header = rows[0][1]
+    if len(header) == 1 or not all(cell.startswith(" ") for cell in header[1:]):
+        return False
+    seconds = [cells[1] for _, cells, _ in rows[1:] if len(cells) > 1 and cells[1]]
+    return 2 * sum(cell.startswith(" ") for cell in seconds) > len(seconds)
 
 
 def _unsure(rows: Sequence[CellRow]) -> Unreadable:
     line, first, _ = rows[0]
-    sizes = [sum(len(c[n]) for _, c, _ in rows if n < len(c)) for n in range(len(first))]
+    distinct = [{cells[n] for _, cells, _ in rows if n < len(cells)} for n in range(len(first))]
+    sizes = [sum(map(len, values)) for values in distinct]
     text = sizes.index(max(sizes))
     heading = first[text].strip() if len(first[text]) < 40 else None
     return Unreadable(

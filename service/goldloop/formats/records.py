@@ -48,14 +48,13 @@ def split_named(name: str, line: int | None = None) -> str:
 
 def build_row(line: int, record: Record, columns: Columns, options: ReadOptions) -> Row:
     """Take the roles out of `record`. What is left of it becomes the row's `extra`."""
+    # Read before anything is taken out, since the id may be the text's own column.
     id_ = _id(record.get(columns.id), columns.id, line) if columns.id else None
-    label = record.get(columns.label) if columns.label else None
     row = Row(line, id_, _text(record.pop(columns.text, None), columns.text, line))
+    if columns.label:
+        row.labels = _label(record.pop(columns.label, None), columns.label, line)
     if columns.id:
         record.pop(columns.id, None)
-    if columns.label:
-        record.pop(columns.label, None)
-        row.labels = _label(label, columns.label, line)
     row.split = options.split
     if columns.split:
         split = record.pop(columns.split, None)
