@@ -154,12 +154,12 @@ def _with_header(
 
 
 def _is_spaced(rows: Sequence[CellRow]) -> bool:
-    """Whether the table is typed as `id, text, label`, in its header and in most rows."""
+    """Whether the table is typed as `id, text, label`, in its header and in most cells."""
     header = rows[0][1]
     if len(header) == 1 or not all(cell.startswith(" ") for cell in header[1:]):
         return False
-    seconds = [cells[1] for _, cells, _ in rows[1:] if len(cells) > 1 and cells[1]]
-    return 2 * sum(cell.startswith(" ") for cell in seconds) > len(seconds)
+    starts = [cell[0] for _, cells, _ in rows[1:] for cell in cells[1:] if cell]
+    return 2 * starts.count(" ") > len(starts)
 
 
 def _unsure(rows: Sequence[CellRow]) -> Unreadable:

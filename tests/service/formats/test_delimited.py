@@ -21,6 +21,7 @@ SEMICOLONS = "id;text;label\n1;Charged twice, please refund;billing\n2;Where is 
         "Feedback\n" + PLAIN,
         "Support messages,,\nExported,2024-03-01,\n,,\n" + PLAIN,
         'id, text, label\n1, "Charged twice, please refund", billing\n2, Where is my parcel?,\n',
+        'id, text, label\n1,"Charged twice, please refund", billing\n2, Where is my parcel?,\n',
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS,
         SEMICOLONS.replace(";", "\t"),
