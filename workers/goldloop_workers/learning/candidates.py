@@ -1,9 +1,11 @@
 """What a selection strategy sees."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,17 @@ class Candidates:
     labelled_classes: torch.Tensor  # [L]
     pending: torch.Tensor  # [P, d], out with annotators
     class_count: int
+    texts: Sequence[str]  # [C]
 
     def __len__(self) -> int:
         return len(self.features)
+
+    def take(self, rows: NDArray[np.int64]) -> "Candidates":
+        """Only these candidates, in this order."""
+        return replace(
+            self,
+            size=min(self.size, len(rows)),
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
+            features=self.features[rows],
+            texts=[self.texts[row] for row in rows.tolist()],
+        )

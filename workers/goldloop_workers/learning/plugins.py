@@ -1,17 +1,23 @@
 """Load strategies and heads by name. Code comes from installed entry points and nowhere else."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import entry_points
 from typing import Any
 
 from goldloop.errors import Refusal
 from goldloop.plugins import DEFAULT, HEADS, STRATEGIES, require
 from goldloop_workers.learning.herding import uncertainty_herding
-from goldloop_workers.learning.strategies import Strategy
+from goldloop_workers.learning.selection import checked, without_near_copies
+from goldloop_workers.learning.strategies import Strategy, random
 
 
 def find_strategy(name: str) -> Strategy:
-    return uncertainty_herding if name == DEFAULT else _load(STRATEGIES, name)
+    """The named strategy, held to the rules for every batch."""
+    strategy = uncertainty_herding if name == DEFAULT else _load(STRATEGIES, name)
+    if strategy is random:  # A baseline has to stay an unbiased sample.
+        return random
+    return partial(without_near_copies, partial(checked, name, strategy))
 
 
 def find_head(name: str) -> Callable[[], Any] | None:

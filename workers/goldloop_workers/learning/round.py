@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from goldloop.errors import Refusal
 from goldloop_workers.learning.candidates import Candidates
-from goldloop_workers.learning.plugins import find_strategy
+from goldloop_workers.learning.classifiers import fit_classifier
+from goldloop_workers.learning.plugins import find_head, find_strategy
 from goldloop_workers.learning.pool import Items, Pool
 
 SCORED_ITEMS = 20_000
@@ -78,8 +78,7 @@ def run_round(
 ) -> Outcome:
     """Fit, score and select. `held_out` is only predicted; `val` only calibrates."""
     strategy = find_strategy(request.strategy)
-    if request.head != "default":
-        raise Refusal(f"There is no head {request.head!r}.")
+    make = find_head(request.head)
     started = time.perf_counter()
     rng = np.random.default_rng([request.seed, len(labels.rows)])
     count = len(classes.texts)
@@ -92,7 +91,16 @@ def run_round(
     dual = inverse @ y
     left_out = (10 * (y - dual / inverse.diagonal()[:, None])).softmax(1)[: len(labelled)]
 
+    name, head = "Kernel ridge", None
+    if make and len(labels.rows):
+        head = fit_classifier(
+            make, labelled, labels.rows, labels.classes, labels.weights, count, request.seed
+        )
+        name, left_out = head.name, head.out_of_fold
+
     def predict(features: torch.Tensor) -> torch.Tensor:
+        if head:
+            return head.predict(features)
         return (10 * torch.exp(features @ x.T - 1) @ dual).softmax(1)
 
     fitted = time.perf_counter()
@@ -100,7 +108,8 @@ def run_round(
     for taken in (labels.rows, request.pending, request.barred):
         free[np.asarray(taken, dtype=np.int64)] = False
     rows = rng.permutation(np.flatnonzero(free))[: SCORED_ITEMS if request.size else 0]
-    features = pool.describe(pool.items.take(rows))
+    items = pool.items.take(rows)
+    features = pool.describe(items)
     probabilities = predict(features)
     scored = time.perf_counter()
     chosen = _no_rows()
@@ -108,7 +117,9 @@ def run_round(
         pending = pool.describe(pool.items.take(request.pending.astype(np.int64)))
         size = min(request.size, len(rows))
         chosen = strategy(
-            Candidates(size, rng, probabilities, features, labelled, answers, pending, count)
+            Candidates(
+                size, rng, probabilities, features, labelled, answers, pending, count, items.texts
+            )
         )
     selected = time.perf_counter()
     return Outcome(
@@ -118,7 +129,7 @@ def run_round(
             None if held_out is None else predict(pool.describe(held_out)).cpu().numpy()
         ),
         out_of_fold=left_out.cpu().numpy(),
-        model={"summary": "Kernel ridge on " + " + ".join([*pool.means, "n-grams"])},
+        model={"summary": f"{name} on " + " + ".join([*pool.means, "n-grams"])},
         device=pool.device.type,
         seconds={"fit": fitted - started, "score": scored - fitted, "select": selected - scored},
     )
