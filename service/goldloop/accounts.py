@@ -32,8 +32,11 @@ class TokenKind(StrEnum):
 LIFETIMES = {TokenKind.SESSION: 30 * DAY, TokenKind.LINK: DAY, TokenKind.INVITATION: 7 * DAY}
 
 
-class NewMember(Input):
+class Named(Input):
     name: AddressName
+
+
+class NewMember(Named):
     role: Literal["engineer", "reviewer", "annotator", "viewer"]
     token: bool = False
     """Give a new account an API token instead of an invitation link."""

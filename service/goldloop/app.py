@@ -1,15 +1,18 @@
 """The Flask application: the API, the pages, and what every response has in common."""
 
+import json
+from typing import Any
 from importlib.metadata import version
 from pathlib import Path
 
-from flask import Response, jsonify, request
+from flask import Request, Response, jsonify, request
 from flask_openapi import OpenAPI
 from pydantic import ValidationError
 from sqlalchemy import select
 from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntityTooLarge
 
-import goldloop_ui
+import goldloop_uifrom werkzeug.routing import PathConverter
+
 from goldloop import access, api, pages
 from goldloop.api.routing import PREFIX, Problem, json_response
 from goldloop.errors import Refusal
@@ -29,6 +32,30 @@ SECURITY_HEADERS = {
 }
 
 
+class _AnyText(PathConverter):
+    """An item's id may even start with a slash."""
+
+    regex = "(?s:.+?)"
+    part_isolating = False
+
+
+class _Request(Request):
+    def get_json(self, *_: Any, **__: Any) -> Any:
+        """No body is an empty object, and a broken one is refused with the place of its fault."""
+        if not self.get_data():
+            return {}
+        # Another site's form can post without asking first, but never with this content type.
+        if not self.is_json:
+            raise Refusal("Send the body as JSON, with `Content-Type: application/json`.")
+        try:
+            body = json.loads(self.get_data())
+        except (ValueError, RecursionError) as error:
+            raise Refusal(f"The body is not valid JSON: {error}") from error
+        if not isinstance(body, dict):
+            raise Refusal("The body must be a JSON object.")
+        return body
+
+
 def create_app(store: Store) -> OpenAPI:
     ui = Path(goldloop_ui.__file__).parent
     app = OpenAPI(
@@ -41,8 +68,10 @@ def create_app(store: Store) -> OpenAPI:
         template_folder=ui / "templates",
         static_folder=ui / "static",
     )
+    app.request_class = _Request
     app.extensions["goldloop"] = store
     app.url_map.merge_slashes = False
+    app.url_map.converters["path"] = _AnyText
     app.before_request(_limit_size)
     app.before_request(access.authorise)
     app.after_request(_secure)
@@ -82,8 +111,6 @@ def _problem(message: str, status: int) -> Response:
 
 
 def _invalid(error: ValidationError) -> Response:
-    if not error.errors()[0]["loc"]:
-        return _problem("Send a JSON object, with `Content-Type: application/json`.", 422)
     return _problem(describe(error), 422)
 
 

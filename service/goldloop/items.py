@@ -1,10 +1,12 @@
 """Finding items, and the rules for which of them are in play."""
 
+from collections import Counter
+
 from sqlalchemy import ColumnElement, and_, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from goldloop.errors import NotFound
-from goldloop.store.tables import Item, ItemState, Project, Split
+from goldloop.store.tables import Import, Item, ItemState, Project, Split
 from goldloop.values import View
 
 
@@ -25,6 +27,11 @@ def published(project: Project) -> ColumnElement[bool]:
 def scored(project: Project) -> ColumnElement[bool]:
     """The test items that the score rests on. A test set from the user replaces the drawn one."""
     return and_(published(project), Item.split == Split.TEST, Item.drawn != project.test_supplied)
+
+
+def split_sizes(session: Session, project: Project) -> Counter[str]:
+    added = select(Import.counts).where(Import.project_id == project.id, Import.published)
+    return sum(map(Counter, session.scalars(added)), Counter())
 
 
 def get(session: Session, project: Project, key: str) -> Item:

@@ -4,8 +4,9 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Row, bindparam, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items
@@ -17,6 +18,11 @@ PRIOR_ACCURACY = 0.85
 PRIOR_REVIEWS = 20
 # Reviews seek out errors, so a low score must not turn someone's answers into counter-evidence.
 ACCURACY_RANGE = (0.55, 0.99)
+
+
+# An answer, or the few of its columns that a job reads in bulk.
+Said = TypeVar("Said", Answer, Row[*tuple[Any, ...]])
+SAID = select(Answer.item_id, Answer.user_id, Answer.import_id, Answer.value)
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ def accuracy(right: int, checked: int) -> float:
     return min(max(estimate, ACCURACY_RANGE[0]), ACCURACY_RANGE[1])
 
 
-def standing(answers: Iterable[Answer]) -> dict[int, list[Answer]]:
+def standing(answers: Iterable[Said]) -> dict[int, list[Said]]:
     """By item, each source's latest answer unless it was withdrawn. Give them oldest first."""
     latest = {(each.item_id, each.user_id, each.import_id): each for each in answers}
     by_item = defaultdict(list)
@@ -42,7 +48,7 @@ def standing(answers: Iterable[Answer]) -> dict[int, list[Answer]]:
 
 
 def weigh(
-    scheme: classes.Scheme, answers: Sequence[Answer], accuracies: Mapping[int | None, float]
+    scheme: classes.Scheme, answers: Sequence[Said], accuracies: Mapping[int | None, float]
 ) -> Silver:
     values = [each.value for each in answers]
     trust = [accuracies.get(each.user_id, PRIOR_ACCURACY) for each in answers]
@@ -79,9 +85,12 @@ def derive(session: Session, project: Project, item: Item, answers: Sequence[Ans
         items.move(item, ItemState.LEASED)
 
 
+def gold_tier(accepted: Sequence[Value]) -> Tier:
+    return Tier.GOLD_VERIFIED if len(accepted) == 1 else Tier.GOLD_FREE_VARIATION
+
+
 def make_gold(session: Session, project: Project, item: Item, accepted: Sequence[Value]) -> None:
-    tier = Tier.GOLD_VERIFIED if len(accepted) == 1 else Tier.GOLD_FREE_VARIATION
-    _write(session, project, item, session.get(Label, item.id), accepted, tier, 1.0)
+    _write(session, project, item, session.get(Label, item.id), accepted, gold_tier(accepted), 1.0)
 
 
 def remove(session: Session, project: Project, label: Label) -> None:

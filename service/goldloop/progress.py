@@ -15,7 +15,6 @@ from goldloop.store.tables import (
     Assignment,
     AssignmentState,
     Charge,
-    Import,
     ItemState,
     JobState,
     Label,
@@ -74,10 +73,7 @@ class Progress(scores.Scores):
 
 
 def counts(session: Session, project: Project) -> Counts:
-    splits: Counter[str] = Counter()
-    added = select(Import.counts).where(Import.project_id == project.id, Import.published)
-    for each in session.scalars(added):
-        splits.update(each)
+    splits = items.split_sizes(session, project)
     rows = session.execute(
         select(Label.tier, func.count())
         .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)

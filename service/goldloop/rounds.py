@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, items, jobs, plugins, projects
+from goldloop import budget, classes, items, jobs, plugins, projects
 from goldloop.errors import Conflict
 from goldloop.store.tables import (
     UNFINISHED,
@@ -20,6 +20,7 @@ from goldloop.store.tables import (
     JobState,
     Project,
     Round,
+    Split,
 )
 from goldloop.values import Input, Name, View, from_micros
 
@@ -88,12 +89,17 @@ def _submit(session: Session, project: Project, new: NewRound, *, automatic: boo
 def refresh(session: Session, project: Project) -> None:
     """Start an automatic round because there is something new to learn from."""
     last = jobs.latest(session, project, jobs.Kind.ROUND)
+    if not (last and last.state == JobState.QUEUED):
+        _start_by_itself(session, project, None)
+
+
+def _start_by_itself(session: Session, project: Project, size: int | None) -> None:
     if (
         project.auto_rounds
-        and project.last_item_id
-        and not (last and last.state == JobState.QUEUED)
+        and classes.scheme(session, project).classes
+        and items.split_sizes(session, project)[Split.TRAIN]
     ):
-        _submit(session, project, NewRound(), automatic=True)
+        _submit(session, project, NewRound(size=size), automatic=True)
 
 
 def keep_up(session: Session, project: Project) -> None:
@@ -119,8 +125,7 @@ def keep_up(session: Session, project: Project) -> None:
     closing = project.changes and not leased
     if refill or behind or closing:
         # A large team empties one batch before the next round can end.
-        size = min(max(batch, leased), projects.MAX_BATCH)
-        _submit(session, project, NewRound(size=size), automatic=True)
+        _start_by_itself(session, project, min(max(batch, leased), projects.MAX_BATCH))
 
 
 def open_assignments(session: Session, project: Project) -> int:

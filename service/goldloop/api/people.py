@@ -15,8 +15,7 @@ from goldloop.values import AddressName, Input, View
 route = Routes("people")
 
 
-class Credentials(Input):
-    name: AddressName
+class Credentials(accounts.Named):
     password: Annotated[str, Field(max_length=200)]
 
 

@@ -8,7 +8,8 @@ from rq.serializers import JSONSerializer
 
 from goldloop.errors import Refusal
 
-ENTRY = "goldloop_workers.jobs.run"
+# The one name that our workers answer to. It is never imported.
+ENTRY = "goldloop.job"
 CONNECT_SECONDS = 2
 
 log = logging.getLogger(__name__)

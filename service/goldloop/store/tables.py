@@ -155,6 +155,8 @@ class Project(Base):
     test_credit: Mapped[float] = mapped_column(default=0.0)
     test_supplied: Mapped[bool] = mapped_column(default=False)
 
+    # Of the embeddings that came in the user's files; 0 if they brought none.
+    embedding_width: Mapped[Count]
     # Imports run one at a time, so items with a higher id belong to one that is unfinished.
     last_item_id: Mapped[Count]
     created_at: Mapped[Now]
@@ -220,7 +222,7 @@ class Item(Base):
     # In the test split by the draw at import, not by the user's word.
     drawn: Mapped[bool] = mapped_column(default=False)
     state: Mapped[str]
-    # The item's place in one fixed random order, from 0 to 1.
+    # The item's place in one fixed random order.
     position: Mapped[float]
     # Its place among the items in its state: `position`, unless a round has queued it.
     rank: Mapped[float]
@@ -362,6 +364,8 @@ class Round(Base):
     seconds: Mapped[dict[str, Any]]
     # The model's answers for the test items, so that it can be scored on later test labels.
     predictions: Mapped[bytes | None] = mapped_column(deferred=True)
+    # The imports whose test items those answers cover.
+    tested: Mapped[list[Any]]
     created_at: Mapped[Now]
 
 

@@ -1,0 +1,100 @@
+"""What the commands share. Heavy imports stay inside functions, so that `--help` is quick."""
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from goldloop.client import Client, Json
+    from goldloop.store import Store
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+DEFAULT_PORT = 8000
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+column_options = options(
+    click.option("--text-column", help="The column that holds the text."),
+    click.option("--label-column", help="The column that holds the label."),
+    click.option("--id-column", help="The column that holds your ids."),
+    click.option("--encoding", help="The file's encoding, if it is not found by itself."),
+)
+address_options = options(
+    click.option("--host", default="127.0.0.1", help="The address to listen on."),
+    click.option("--port", default=DEFAULT_PORT, type=click.IntRange(0, 65535)),
+)
+
+
+def open_store() -> "Store":
+    from goldloop.settings import Settings
+    from goldloop.store import Store
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    store = Store(Settings.from_environment())
+    click.get_current_context().call_on_close(store.close)
+    return store
+
+
+@contextmanager
+def connect() -> Iterator[tuple["Store", "Client"]]:
+    from goldloop import local
+
+    store = open_store()
+    with local.client(store) as api:
+        yield store, api
+
+
+def follow(api: "Client", job: "Json") -> "Json":
+    """Wait for a job, with a progress bar."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(escape(job["message"]), total=1)
+        return api.wait(job, lambda job: bar.update(task, completed=job["progress"]))
+
+
+def see_through(store: "Store", api: "Client", job: "Json") -> "Json":
+    """Follow a job, and run it here if no worker is there to take it."""
+    from goldloop import jobs
+    from goldloop.processes import workers_running
+    from goldloop.store.tables import Job
+
+    with store.read() as session:
+        needed = {session.get_one(Job, job["id"]).queue} & set(jobs.unserved_queues(session))
+    with workers_running(needed):
+        return follow(api, job)
+
+
+def show(value: Any, as_json: bool, text: str) -> None:
+    click.echo(json.dumps(value, ensure_ascii=False) if as_json else text)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    from rich.console import Console
+    from rich.table import Table
+
+    drawn = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        drawn.add_row(*("" if cell is None else str(cell) for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        console.print(drawn)
+    return captured.get().rstrip()

@@ -1,0 +1,68 @@
+"""`goldloop user`: accounts, as whoever runs the server manages them."""
+
+import click
+
+from goldloop.cli.shared import DEFAULT_PORT, json_option, open_store, show
+from goldloop.errors import Refusal
+
+ROLES = ["admin", "engineer", "reviewer", "annotator", "viewer"]
+
+
+def _invitation(public_url: str | None, secret: str) -> str:
+    return f"{public_url or f'http://127.0.0.1:{DEFAULT_PORT}'}/invitation/{secret}"
+
+
+@click.group()
+def user() -> None:
+    """Add people, and let them sign in."""
+
+
+@user.command()
+@click.argument("name")
+@click.option("--role", required=True, type=click.Choice(ROLES))
+@click.option("--project", "project_name", help="The project that the role is for.")
+@json_option
+def add(name: str, role: str, project_name: str | None, as_json: bool) -> None:
+    """Give a person a role, an API token and an invitation link.
+
+    An engineer may also create projects. Run it again to add someone to another project.
+    """
+    from pydantic import ValidationError
+
+    from goldloop import accounts, projects
+    from goldloop.accounts import TokenKind
+    from goldloop.values import describe
+
+    try:
+        name = accounts.Named(name=name).name
+    except ValidationError as error:
+        raise Refusal(describe(error)) from error
+    store = open_store()
+    with store.write() as session:
+        person = accounts.find(session, name) or accounts.create(session, name)
+        person.admin |= role == "admin"
+        person.creates_projects |= role == "engineer"
+        if project_name and role != "admin":
+            accounts.set_role(session, projects.get(session, project_name), person, role)
+        token = accounts.issue_token(session, person.id, TokenKind.API)
+        secret = accounts.issue_token(session, person.id, TokenKind.INVITATION)
+    if not project_name and role not in ("admin", "engineer"):
+        click.echo(f"{name} is in no project yet. Give --project to add them to one.", err=True)
+    link = _invitation(store.settings.public_url, secret)
+    reply = {"name": name, "role": role, "project": project_name, "token": token, "link": link}
+    show(reply, as_json, f"Invitation link, for one use: {link}\nAPI token: {token}")
+
+
+@user.command()
+@click.argument("name")
+@json_option
+def link(name: str, as_json: bool) -> None:
+    """Make a one-time link with which a person sets a new password."""
+    from goldloop import accounts
+
+    store = open_store()
+    with store.write() as session:
+        person = accounts.get(session, name)
+        secret = accounts.issue_token(session, person.id, accounts.TokenKind.INVITATION)
+    address = _invitation(store.settings.public_url, secret)
+    show({"link": address}, as_json, address)

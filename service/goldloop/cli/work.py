@@ -1,0 +1,128 @@
+"""Commands that move a project along: import, round, jobs, status and export."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goldloop.cli.shared import (
+    FILE,
+    column_options,
+    connect,
+    json_option,
+    see_through,
+    show,
+    table,
+)
+
+wait_option = click.option("--wait/--no-wait", default=True, help="Wait for the job to end.")
+
+
+def _report(job: dict[str, Any], as_json: bool) -> None:
+    text = job["result"]["summary"] if job["result"] else f"Queued as job {job['id']}."
+    show({"job": job}, as_json, text)
+
+
+@click.command("import")
+@click.argument("project")
+@click.argument("file", type=FILE)
+@click.option("--gold", is_flag=True, help="The file's labels are checked.")
+@click.option("--test", is_flag=True, help="The file is a Gold test set.")
+@click.option("--split", type=click.Choice(["train", "val", "diag", "challenge", "test"]))
+@click.option("--ignore-labels", is_flag=True, help="Import the texts only.")
+@click.option("--add-classes", is_flag=True, help="Make a class of each new label.")
+@column_options
+@wait_option
+@json_option
+def import_file(
+    project: str, file: Path, test: bool, wait: bool, as_json: bool, **options: Any
+) -> None:
+    """Add the items of a CSV or JSON Lines file to a project."""
+    if test:
+        options |= {"split": "test", "gold": True}
+    with connect() as (store, api):
+        job = api.upload(project, file, **options)
+        _report(see_through(store, api, job) if wait else job, as_json)
+
+
+@click.command("round")
+@click.argument("project")
+@click.option("--size", type=int, help="Items to queue. 0 only retrains.")
+@click.option("--strategy", help="How to choose them.")
+@click.option("--seed", type=int)
+@wait_option
+@json_option
+def start_round(project: str, wait: bool, as_json: bool, **body: Any) -> None:
+    """Retrain, and queue a batch."""
+    from goldloop.client import project_path
+
+    with connect() as (store, api):
+        job = api.post(project_path(project, "/rounds"), **body)["job"]
+        _report(see_through(store, api, job) if wait else job, as_json)
+
+
+@click.command()
+@click.argument("project")
+@click.option("--cancel", type=int, metavar="ID", help="Stop this job first.")
+@json_option
+def jobs(project: str, cancel: int | None, as_json: bool) -> None:
+    """Show each job's progress or failure."""
+    from goldloop.client import project_path
+
+    with connect() as (_, api):
+        if cancel is not None:
+            api.post(f"/jobs/{cancel}/cancel")
+        reply = api.get(project_path(project, "/jobs"))
+    rows = [
+        (
+            job["id"],
+            job["message"],
+            f"running, {job['progress']:.0%}" if job["state"] == "running" else job["state"],
+            job["error"] or (job["result"] or {}).get("summary"),
+        )
+        for job in reply["jobs"]
+    ]
+    show(reply, as_json, table(["id", "job", "state", "outcome"], rows))
+
+
+def _score(points: list[dict[str, Any]], otherwise: str) -> str:
+    if not points:
+        return otherwise
+    return "{score:.1%} (95%: {low:.1%} to {high:.1%}, n = {n})".format(**points[-1])
+
+
+@click.command()
+@click.argument("project")
+@json_option
+def status(project: str, as_json: bool) -> None:
+    """Show what a project has cost, and how good its model is."""
+    from goldloop.client import project_path
+
+    with connect() as (_, api):
+        report = api.get(project_path(project, "/progress"))
+    limit = "" if report["budget"] is None else f" of {report['budget']:,}"
+    rows = [
+        ("accuracy on Gold", _score(report["curve"], "no Gold test labels yet")),
+        ("agreement on Silver", _score(report["agreement"], "no test labels yet")),
+        ("spent", f"{report['spent']:,}{limit} {report['currency']}"),
+        ("items", "{items:,}: {silver:,} Silver, {gold:,} Gold".format(**report["counts"])),
+        ("model", report["rounds"][0]["model"]["summary"] if report["rounds"] else "none yet"),
+        *((notice["level"], notice["message"]) for notice in report["notices"]),
+    ]
+    show(report, as_json, table(["project", click.format_filename(project)], rows))
+
+
+@click.command()
+@click.argument("project")
+@click.option("-o", "--output", default="-", type=click.Path(dir_okay=False, allow_dash=True))
+@click.option("--format", type=click.Choice(["jsonl", "csv"]), help="Else by the output's suffix.")
+def export(project: str, output: str, format: str | None) -> None:
+    """Write every item with its label."""
+    from goldloop.client import project_path
+
+    format = format or ("csv" if output.lower().endswith(".csv") else "jsonl")
+    with connect() as (_, api):
+        # A misspelt project must not empty a file that exists.
+        api.get(project_path(project))
+        with click.File("wb", lazy=False).convert(output, None, None) as target:
+            api.export(project, target, format)

@@ -1,0 +1,66 @@
+"""Running the web service, with its own workers when there is no Redis."""
+
+import gc
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from waitress.server import create_server
+
+from goldloop import accounts, jobs
+from goldloop.app import MAX_UPLOAD_BYTES, create_app
+from goldloop.errors import Refusal
+from goldloop.processes import stop_on_terminate, workers_running
+from goldloop.store import Store
+
+THREADS = 8
+CONNECTIONS = 1_000
+
+
+@dataclass(frozen=True)
+class Server:
+    store: Store
+    url: str
+    waitress: Any
+
+    def sign_in_link(self, path: str = "/") -> str:
+        """A one-time link that signs the operator in."""
+        with self.store.write() as session:
+            user = accounts.operator(session)
+            secret = accounts.issue_token(session, user.id, accounts.TokenKind.LINK)
+        query = "" if path == "/" else "?" + urlencode({"next": path})
+        return f"{self.url}/link/{secret}{query}"
+
+    def run(self) -> None:
+        # Full collections would otherwise walk every imported module in the middle of a request.
+        gc.freeze()
+        self.waitress.run()
+
+
+@contextmanager
+def listening(store: Store, host: str, port: int) -> Iterator[Server]:
+    """Take the port and start the workers. Requests are answered once `run` is called."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    with stop_on_terminate(), workers_running([] if store.dispatcher else jobs.Queue):
+        try:
+            server: Any = create_server(
+                create_app(store),
+                host=host,
+                port=port,
+                threads=THREADS,
+                connection_limit=CONNECTIONS,
+                asyncore_use_poll=True,
+                max_request_body_size=MAX_UPLOAD_BYTES,
+                ident="goldloop",
+            )
+        except (OSError, ValueError) as error:
+            cause = f"Cannot listen on {host}:{port}: {error}. Choose another with --port."
+            raise Refusal(cause) from error
+        name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
+            host, f"[{host}]" if ":" in host else host
+        )
+        url = f"http://{name}:{port or server.effective_port}"
+        yield Server(store, store.settings.public_url or url, server)

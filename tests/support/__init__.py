@@ -1,0 +1,1 @@
+"""What the tests and benchmarks share: private servers, and small made-up data."""

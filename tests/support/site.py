@@ -1,0 +1,131 @@
+"""Goldloop inside the test's process, where the test decides when jobs run."""
+
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from flask import Flask
+from sqlalchemy import func, select, update
+
+from goldloop import accounts, jobs
+from goldloop.client import Client, project_path
+from goldloop.store import Store
+from goldloop.store.tables import Assignment, Charge, Project
+from goldloop_workers.jobs.worker import Worker
+from tests.support import texts
+
+
+@dataclass
+class Site:
+    store: Store
+    app: Flask
+    folder: Path
+
+    def client(self, token):
+        return Client("http://localhost", token, httpx.WSGITransport(self.app))
+
+    def admin(self):
+        with self.store.write() as session:
+            user = accounts.operator(session)
+            token = accounts.issue_token(session, user.id, accounts.TokenKind.API)
+        return self.client(token)
+
+    def worker_alive(self):
+        for queue in jobs.Queue:
+            Worker(self.store, queue).beat()
+
+    def run_jobs(self):
+        worker = Worker(self.store, jobs.Queue.ROUNDS)
+        for _ in range(200):
+            with self.store.read() as session:
+                if (job := session.scalars(jobs.CLAIMABLE).first()) is None:
+                    return
+            worker.perform(job.id)
+        raise AssertionError("jobs keep starting more jobs")
+
+    def project(self, count=60, name="p", **settings):
+        """A project of `count` unlabelled items. Unless asked for, nothing happens by itself."""
+        defaults = {"classes": texts.CLASSES, "encoders": [], "auto_rounds": False, "test_size": 0}
+        api = self.admin()
+        api.post("/projects", name=name, **defaults | settings)
+        project = Workplace(self, api, name, {})
+        if count:
+            project.add(texts.rows(count))
+        return project
+
+
+@dataclass
+class Workplace:
+    """One project, with short ways to do what its people do."""
+
+    site: Site
+    admin: Client
+    name: str
+    truth: dict
+
+    def path(self, rest=""):
+        return project_path(self.name, rest)
+
+    def get(self, rest, **query):
+        return self.admin.get(self.path(rest), **query)
+
+    def change(self, **settings):
+        return self.admin.call("PATCH", self.path(), settings)
+
+    def person(self, name, role="annotator"):
+        added = self.admin.post(self.path("/members"), name=name, role=role, token=True)
+        return self.site.client(added["token"])
+
+    def finished(self, job):
+        self.site.run_jobs()
+        return self.admin.get(f"/jobs/{job['id']}")
+
+    def add(self, records, labels=False, **options):
+        self.truth |= {each["id"]: each.get("label") for each in records if "id" in each}
+        path = texts.write(self.site.folder / "items.jsonl", records, labels)
+        return self.finished(self.admin.upload(self.name, path, **options))
+
+    def round(self, size=None, **body):
+        job = self.finished(self.admin.post(self.path("/rounds"), size=size, **body)["job"])
+        assert job["state"] == "done", job["error"]
+        return job
+
+    def ask(self, api, count=1, **body):
+        return api.post(self.path("/assignments"), count=count, **body)
+
+    def take(self, api, count=1, **body):
+        return self.ask(api, count, **body)["assignments"]
+
+    def answer(self, api, assignment, label=None):
+        label = label or self.truth[assignment["item"]["id"]]
+        api.put(f"/assignments/{assignment['id']}/answer", label=label)
+
+    def label(self, api, count):
+        taken = self.take(api, count)
+        for assignment in taken:
+            self.answer(api, assignment)
+        return [assignment["item"]["id"] for assignment in taken]
+
+    def gold(self, item, api=None, **body):
+        (api or self.admin).put(
+            self.path(f"/items/{item}/gold"), **body or {"label": self.truth[item]}
+        )
+
+    def export(self):
+        self.admin.export(self.name, target := io.BytesIO())
+        return {row["id"]: row for row in map(json.loads, target.getvalue().splitlines())}
+
+    def let_leases_run_out(self):
+        with self.site.store.write() as session:
+            session.execute(update(Assignment).values(expires_at=0))
+
+    def check_books(self):
+        with self.site.store.read() as session:
+            project = session.scalars(select(Project).where(Project.name == self.name)).one()
+            charged = select(func.sum(Charge.amount)).where(Charge.project_id == project.id)
+            held = select(func.sum(Assignment.reserved)).where(Assignment.project_id == project.id)
+            assert project.spent == (session.scalar(charged) or 0)
+            assert project.reserved == (session.scalar(held) or 0)
+            assert project.budget is None or project.spent + project.reserved <= project.budget

@@ -1,0 +1,45 @@
+"""`goldloop worker`."""
+
+import os
+import signal
+import sys
+import threading
+
+import click
+
+QUEUES = ("rounds", "heavy")
+# Annotators' requests come first, then rounds, then encoding.
+NICENESS = {"rounds": 5, "heavy": 15}
+
+
+@click.command()
+@click.option("--queue", type=click.Choice(QUEUES), help="Serve only this queue.")
+@click.option("--supervised", is_flag=True, hidden=True)
+def worker(queue: str | None, supervised: bool) -> None:
+    """Run jobs: rounds, imports and encoding."""
+    from goldloop.cli.shared import open_store
+    from goldloop.processes import stop_on_terminate, workers_running
+    from goldloop_workers.jobs.worker import Worker
+
+    store = open_store()
+    if queue is None:
+        click.echo(f"Serving the queues {' and '.join(QUEUES)}. Ctrl-C stops.", err=True)
+        with stop_on_terminate(), workers_running(QUEUES):
+            threading.Event().wait()
+        return
+
+    os.nice(NICENESS[queue])
+    # Threads that spin while they wait would take the cores from the other processes.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    process = Worker(store, queue)
+
+    def leave_with_parent() -> None:
+        sys.stdin.read()
+        process.leave()
+
+    # The main thread may be inside a transaction, so another one does the leaving.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: threading.Thread(target=process.leave).start())
+    if supervised:
+        threading.Thread(target=leave_with_parent, daemon=True).start()
+    process.serve()

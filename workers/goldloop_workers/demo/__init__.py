@@ -1,0 +1,1 @@
+"""Two small projects that show the loop: one to label, and one that a simulated team fills."""

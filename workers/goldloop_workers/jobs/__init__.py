@@ -1,0 +1,1 @@
+"""Job bodies. Each loads its work by id, calls `learning`, and writes the result."""

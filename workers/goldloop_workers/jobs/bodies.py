@@ -1,0 +1,14 @@
+"""Which function does each kind of job. Importing this loads torch."""
+
+from collections.abc import Callable
+
+from goldloop.jobs import Kind
+from goldloop_workers.jobs import encoding, importing, rescoring, rounds
+from goldloop_workers.jobs.running import Run
+
+BODIES: dict[str, Callable[[Run], None]] = {
+    Kind.IMPORT: importing.import_file,
+    Kind.ENCODE: encoding.encode_project,
+    Kind.ROUND: rounds.play_round,
+    Kind.RESCORE: rescoring.rescore_rounds,
+}

@@ -1,0 +1,88 @@
+"""A project's items as arrays. Imports never change, so a worker keeps these between rounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from sqlalchemy import select
+
+from goldloop.store import Store
+from goldloop.store.tables import Features, Import, Item, Split
+from goldloop_workers.jobs import features
+from goldloop_workers.jobs.features import Source
+from goldloop_workers.learning.pool import Items, Pool, prepare_pool
+
+Ids = npt.NDArray[np.int64]
+
+# Train, Val and Test of two projects.
+WARM_SPLITS = 6
+
+
+@dataclass(frozen=True)
+class Part:
+    """The items of one split, in the order of their ids."""
+
+    ids: Ids
+    items: Items
+
+    @cached_property
+    def pool(self) -> Pool:
+        return prepare_pool(self.items)
+
+    def has(self, item_ids: Sequence[int] | Ids) -> npt.NDArray[np.bool_]:
+        return np.isin(np.asarray(item_ids, dtype=np.int64), self.ids)
+
+    def rows(self, item_ids: Sequence[int] | Ids) -> Ids:
+        """The rows of those items that are here."""
+        wanted = np.asarray(item_ids, dtype=np.int64)
+        return np.searchsorted(self.ids, wanted[self.has(wanted)])
+
+
+def part(store: Store, imports: Sequence[Import], split: Split, sources: Sequence[Source]) -> Part:
+    holders = tuple((each.project_id, each.id) for each in imports if each.counts.get(split))
+    return _load(store, holders, split, tuple(sources))
+
+
+@lru_cache(maxsize=WARM_SPLITS)
+def _load(
+    store: Store, imports: tuple[tuple[int, int], ...], split: Split, sources: tuple[Source, ...]
+) -> Part:
+    ids: list[int] = []
+    texts: list[str] = []
+    # For each import, which of its items are in the split.
+    masks = {}
+    with store.read() as session:
+        for key in imports:
+            mine = Item.import_id == key[1]
+            flags = session.scalars(select(Item.split == split).where(mine).order_by(Item.id))
+            masks[key] = np.fromiter(flags, dtype=bool)
+            rows = select(Item.id, Item.text).where(mine, Item.split == split).order_by(Item.id)
+            for item_id, text in session.connection().execute(rows):
+                ids.append(item_id)
+                texts.append(text)
+    embeddings = {
+        source.name: _vectors(store, masks, source, len(ids)) for source in sources if ids
+    }
+    return Part(np.array(ids, dtype=np.int64), Items(texts, embeddings))
+
+
+def _vectors(
+    store: Store, masks: dict[tuple[int, int], npt.NDArray[np.bool_]], source: Source, count: int
+) -> npt.NDArray[Any]:
+    """Filled shard by shard, so that a large pool is in memory only once."""
+    vectors, filled = np.empty((0, 0)), 0
+    for (project_id, import_id), mask in masks.items():
+        with store.read() as session:
+            shards = session.get_one(Features, (import_id, source.name)).shards
+        for number in range(shards):
+            path = features.shard_path(project_id, import_id, source, number)
+            shard = store.files.arrays(path)["vectors"]
+            kept, mask = shard[mask[: len(shard)]], mask[len(shard) :]
+            if not len(vectors):
+                vectors = np.empty((count, shard.shape[1]), dtype=shard.dtype)
+            vectors[filled : filled + len(kept)] = kept
+            filled += len(kept)
+    return vectors

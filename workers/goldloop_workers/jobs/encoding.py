@@ -1,0 +1,109 @@
+"""The encoding job: embed whatever has no embeddings yet, one shard at a time."""
+
+from collections.abc import Callable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop import classes, items, rounds
+from goldloop.errors import Refusal
+from goldloop.store.tables import Features, Import, Item, Project
+from goldloop_workers.jobs import features, rescoring
+from goldloop_workers.jobs.features import Source
+from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, default_encoders
+
+SHARD_ITEMS = 1_024
+LANGUAGE_SAMPLE = 1_000
+
+
+def encode_project(run: Run) -> None:
+    """Encoders go one after the other, so that rounds can use the first while the next runs."""
+    with run.read() as (session, project):
+        names = _wanted(session, project)
+    with run.write() as (_, project, _):
+        project.active_encoders = names
+    faults = []
+    for place, name in enumerate(names):
+
+        def report(share: float, place: int = place) -> None:
+            run.report((place + share) / len(names))
+            run.give_way()
+
+        try:
+            encoder = features.open_encoder(run.store, name)
+        except EncoderUnavailable as error:
+            faults.append(str(error))
+            continue
+        if encode_all(run, name, encoder, report):
+            with run.write() as (session, project, _):
+                rounds.refresh(session, project)
+    with run.write() as (session, project, job):
+        rescoring.ensure(session, project)
+        if not faults:
+            finish(session, job, f"Encoded with {', '.join(names)}." if names else "No encoder.")
+    if faults:
+        raise Refusal(" ".join(faults))
+
+
+def _wanted(session: Session, project: Project) -> list[str]:
+    if project.encoders is not None:
+        return project.encoders
+    # Positions are uniform, so this is a random sample, and the same one each time.
+    share = LANGUAGE_SAMPLE / max(items.split_sizes(session, project).total(), 1)
+    sample = select(Item.text).where(items.published(project), Item.position <= share)
+    if share >= 1:
+        sample = select(Item.text).where(items.published(project))
+    return default_encoders(session.scalars(sample.order_by(Item.id)).all())
+
+
+def encode_all(run: Run, name: str, encoder: Encoder, report: Callable[[float], None]) -> bool:
+    """Bring one encoder's embeddings up to date, and say whether any were missing."""
+    source = Source(name, encoder.revision)
+    with run.read() as (session, project):
+        done = features.coverage(session, project)[source]
+        todo = [
+            each for each in features.published_imports(session, project) if each.id not in done
+        ]
+        scheme = classes.scheme(session, project)
+    features.describe_classes(run.store, run.project_id, scheme.classes, [source])
+    total, before = sum(map(_size, todo)), 0
+    for upload in sorted(todo, key=_size):
+        while (encoded := _encode_shard(run, upload, source, encoder)) < _size(upload):
+            report((before + encoded) / total)
+        before += _size(upload)
+    return bool(todo)
+
+
+def _size(upload: Import) -> int:
+    return int(sum(upload.counts.values()))
+
+
+def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) -> int:
+    """Encode an import's next shard, and return how many of its items are then done."""
+    with run.read() as (session, _):
+        state = session.get(Features, (upload.id, source.name))
+        resumes = state is not None and state.revision == source.revision
+        shard, after = (state.shards, state.last_item_id) if state and resumes else (0, 0)
+        rows = session.execute(
+            select(Item.id, Item.text)
+            .where(Item.import_id == upload.id, Item.id > after)
+            .order_by(Item.id)
+            .limit(SHARD_ITEMS)
+        ).all()
+    vectors = encoder.encode([row.text for row in rows])
+    path = features.shard_path(run.project_id, upload.id, source, shard)
+    run.store.files.put_arrays(path, {"vectors": vectors})
+    encoded = shard * SHARD_ITEMS + len(rows)
+    with run.write() as (session, _, _):
+        session.merge(
+            Features(
+                import_id=upload.id,
+                encoder=source.name,
+                revision=source.revision,
+                shards=shard + 1,
+                last_item_id=rows[-1].id,
+                complete=encoded == _size(upload),
+            )
+        )
+    return encoded

@@ -1,0 +1,91 @@
+"""Embeddings in the store: where they are kept, and which of them a round can use."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy.typing as npt
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop.classes import ClassView
+from goldloop.store import Store
+from goldloop.store.tables import Features, Import, Project, Split
+from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, load_encoder
+from goldloop_workers.learning.round import Classes, class_text
+
+
+class Source(NamedTuple):
+    """An encoder at one revision. Embeddings from different sources never mix."""
+
+    name: str
+    revision: str
+
+
+# Embeddings that came in the user's files.
+OWN = Source("own", "1")
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def folder(project_id: int, source: Source) -> str:
+    return f"projects/{project_id}/features/{_digest(source)}"
+
+
+def shard_path(project_id: int, import_id: int, source: Source, shard: int) -> str:
+    """A shard holds the next items of an import, in the order of their ids."""
+    return f"{folder(project_id, source)}/{import_id}-{shard}.safetensors"
+
+
+def open_encoder(store: Store, name: str) -> Encoder:
+    return load_encoder(name)
+
+
+def published_imports(session: Session, project: Project) -> Sequence[Import]:
+    mine = select(Import).where(Import.project_id == project.id, Import.published)
+    return session.scalars(mine.order_by(Import.id)).all()
+
+
+def coverage(session: Session, project: Project) -> dict[Source, set[int]]:
+    """The imports that each source has encoded in full."""
+    covered = defaultdict(set)
+    complete = select(Features).join(Import).where(Import.project_id == project.id)
+    for each in session.scalars(complete.where(Features.complete)):
+        covered[Source(each.encoder, each.revision)].add(each.import_id)
+    return covered
+
+
+def usable(session: Session, project: Project) -> tuple[list[Source], list[Import]]:
+    """The encoders that are ready for the main part of the pool, and the imports they all cover.
+
+    A small addition waits for its embeddings, rather than take the model back to lexical features.
+    """
+    imports, covered = published_imports(session, project), coverage(session, project)
+    main = max(imports, key=lambda each: each.counts.get(Split.TRAIN, 0))
+    ready = {source.name: source for source, ids in covered.items() if main.id in ids}
+    sources = [ready[name] for name in (*project.active_encoders, OWN.name) if name in ready]
+    return sources, [each for each in imports if all(each.id in covered[s] for s in sources)]
+
+
+def describe_classes(
+    store: Store, project_id: int, classes: Sequence[ClassView], sources: Sequence[Source]
+) -> Classes:
+    """Class names and definitions, embedded once for each wording and encoder."""
+    texts = [class_text(each.name, each.definition) for each in classes]
+    embeddings: dict[str, npt.NDArray[Any]] = {}
+    for source in sources:
+        path = f"{folder(project_id, source)}/classes-{_digest(texts)}.safetensors"
+        if store.files.exists(path):
+            embeddings[source.name] = store.files.arrays(path)["vectors"]
+        elif texts and source != OWN:
+            # The names only help, so a worker that cannot load the encoder does without.
+            with suppress(EncoderUnavailable):
+                if (encoder := open_encoder(store, source.name)).revision == source.revision:
+                    embeddings[source.name] = encoder.encode(texts)
+                    store.files.put_arrays(path, {"vectors": embeddings[source.name]})
+    return Classes(texts, embeddings)

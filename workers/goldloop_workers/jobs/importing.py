@@ -1,0 +1,229 @@
+"""The import job: check the whole file, write it unseen, then publish it with one update."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from sqlalchemy import delete, insert, select
+from sqlalchemy.orm import Session
+
+from goldloop import classes, items, labels, rounds
+from goldloop.classes import ClassInput
+from goldloop.formats import Row, class_key, read_rows
+from goldloop.imports import ImportOptions
+from goldloop.store.tables import (
+    Answer,
+    Features,
+    Import,
+    Item,
+    ItemState,
+    Label,
+    Project,
+    Split,
+    Tier,
+)
+from goldloop_workers.jobs import features
+from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.survey import Survey, survey
+
+# Rows in one transaction: few enough that annotators do not notice the wait.
+CHUNK = 2_000
+# The test sample takes this share of an import, until it reaches the project's test size.
+TEST_RATE = 0.2
+
+
+@dataclass
+class _Written:
+    counts: Counter[str] = field(default_factory=Counter)
+    labelled: int = 0
+    last_item_id: int = 0
+    shards: int = 0
+
+
+def import_file(run: Run) -> None:
+    with run.read() as (session, _):
+        upload = session.get_one(Import, run.arguments["import_id"])
+    options = ImportOptions.model_validate(upload.options)
+    _remove_unpublished(run)
+    with TemporaryDirectory() as folder:
+        run.store.files.download(upload.path, path := Path(folder, "upload"))
+
+        def chunks() -> Iterator[list[Row]]:
+            rows = _with_ids(read_rows(path, options.for_reading(), name=upload.file_name), upload)
+            return iter(lambda: list(islice(rows, CHUNK)), [])
+
+        found = survey(run, upload, options, chunks())
+        _add_classes(run, found.new_classes.values())
+        written = _write(run, upload, options, found, chunks())
+    _publish(run, upload, found, written)
+
+
+def _with_ids(rows: Iterable[Row], upload: Import) -> Iterator[Row]:
+    for number, row in enumerate(rows, 1):
+        row.id = row.id or f"{upload.digest[:10]}-{number}"
+        yield row
+
+
+def _remove_unpublished(run: Run) -> None:
+    """Clear away what a crashed or cancelled import wrote."""
+    while True:
+        with run.write() as (session, project, _):
+            unfinished = select(Import.id).where(Import.project_id == project.id, ~Import.published)
+            left = select(Item.id).where(Item.import_id.in_(unfinished)).limit(CHUNK)
+            if not (ids := session.scalars(left).all()):
+                return
+            session.execute(delete(Label).where(Label.item_id.in_(ids)))
+            session.execute(delete(Answer).where(Answer.item_id.in_(ids)))
+            session.execute(delete(Item).where(Item.id.in_(ids)))
+
+
+def _add_classes(run: Run, names: Iterable[str]) -> None:
+    with run.write() as (session, project, _):
+        scheme = classes.scheme(session, project)
+        new = [ClassInput(name=name) for name in sorted(names) if class_key(name) not in scheme.ids]
+        if new:
+            old = [ClassInput(**each.model_dump(exclude={"code"})) for each in scheme.classes]
+            classes.replace(session, project, old + new)
+
+
+def _draw(run: Run, upload: Import, found: Survey) -> tuple[Iterator[float], float]:
+    """A random position for each new item, and the position below which it is a test item."""
+    positions = np.random.default_rng(int(upload.digest, 16)).random(found.new)
+    with run.read() as (session, project):
+        total = items.split_sizes(session, project).total() + found.new
+    size = int(found.new * min(TEST_RATE, project.test_size / max(total, 1)) + 1e-9)
+    if project.test_supplied or found.supplies_test or not size:
+        return iter(positions.tolist()), 0.0
+    return iter(positions.tolist()), float(np.partition(positions, size)[size])
+
+
+def _write(
+    run: Run, upload: Import, options: ImportOptions, found: Survey, chunks: Iterable[list[Row]]
+) -> _Written:
+    positions, test_below = _draw(run, upload, found)
+    written = _Written()
+    for start, chunk in zip(count(0, CHUNK), chunks):
+        if not (rows := [row for at, row in enumerate(chunk, start) if at not in found.known]):
+            continue
+        values = []
+        for row in rows:
+            row.gold = bool(row.labels) and (row.gold or options.gold)
+            position, split = next(positions), row.split or Split.TRAIN
+            drawn = split == Split.TRAIN and position < test_below
+            if split == Split.TEST and not row.gold:
+                # What the user has checked counts at once, ahead of items that still need work.
+                position += 1
+            values.append(
+                {
+                    "project_id": run.project_id,
+                    "import_id": upload.id,
+                    "key": row.id,
+                    "text": row.text,
+                    "extra": row.extra or None,
+                    "split": Split.TEST if drawn else split,
+                    "drawn": drawn,
+                    "state": ItemState.LABELLED if row.labels else ItemState.FREE,
+                    "position": position,
+                    "rank": position,
+                }
+            )
+        if found.embedding_width:
+            vectors = np.array([row.embedding for row in rows], dtype=np.float32)
+            shard = features.shard_path(run.project_id, upload.id, features.OWN, written.shards)
+            run.store.files.put_arrays(shard, {"vectors": vectors})
+            written.shards += 1
+        with run.write() as (session, project, job):
+            session.connection().execute(insert(Item), values)
+            added = select(Item.id).where(
+                Item.import_id == upload.id, Item.id > written.last_item_id
+            )
+            ids = session.scalars(added.order_by(Item.id)).all()
+            labelled = [each for each in zip(ids, rows, values, strict=True) if each[1].labels]
+            _write_labels(session, project, upload, labelled)
+            written.counts.update(str(each["split"]) for each in values)
+            written.labelled += len(labelled)
+            written.last_item_id = ids[-1]
+            job.progress = written.counts.total() / found.new
+    return written
+
+
+def _write_labels(
+    session: Session,
+    project: Project,
+    upload: Import,
+    labelled: Sequence[tuple[int, Row, dict[str, Any]]],
+) -> None:
+    if not labelled:
+        return
+    scheme, now = classes.scheme(session, project), time.time()
+    answers, values = [], []
+    for item_id, row, item in labelled:
+        accepted = list(dict.fromkeys(map(scheme.parse, row.labels)))
+        confidence = 1.0 if row.gold else labels.PRIOR_ACCURACY
+        common = {"project_id": project.id, "item_id": item_id}
+        answers.append(
+            common
+            | {"import_id": upload.id, "value": accepted[0], "version": project.version}
+            | {"created_at": now}
+        )
+        values.append(
+            common
+            | {"split": item["split"], "accepted": accepted if row.gold else accepted[:1]}
+            | {"tier": labels.gold_tier(accepted) if row.gold else Tier.SILVER}
+            | {"confidence": confidence, "doubt": 1 - confidence, "updated_at": now}
+        )
+    session.connection().execute(insert(Answer), answers)
+    session.connection().execute(insert(Label), values)
+
+
+def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None:
+    with run.write() as (session, project, job):
+        if found.new:
+            row = session.get_one(Import, upload.id)
+            row.published, row.counts = True, written.counts
+            project.last_item_id = written.last_item_id
+            project.test_supplied |= found.supplies_test
+            project.changes += written.labelled
+            if found.embedding_width:
+                session.add(
+                    Features(
+                        import_id=upload.id,
+                        encoder=features.OWN.name,
+                        revision=features.OWN.revision,
+                        shards=written.shards,
+                        complete=True,
+                    )
+                )
+                project.embedding_width = found.embedding_width
+            rounds.encode(session, project)
+            rounds.refresh(session, project)
+        finish(
+            session,
+            job,
+            _summary(found, written),
+            added=found.new,
+            skipped=len(found.known),
+            labelled=written.labelled,
+            splits=written.counts,
+        )
+
+
+def _summary(found: Survey, written: _Written) -> str:
+    parts = [f"Added {found.new:,} {'item' if found.new == 1 else 'items'}"]
+    if written.labelled:
+        parts.append(f"{written.labelled:,} with labels")
+    if tested := written.counts[Split.TEST]:
+        parts.append(f"{tested:,} for the test {'set' if found.supplies_test else 'sample'}")
+    text = ", ".join(parts) + "."
+    if found.known:
+        text += f" Skipped {len(found.known):,} that were already there"
+        text += ", and their labels." if found.known_with_labels else "."
+    if found.new_classes:
+        text += f" New classes: {len(found.new_classes):,}."
+    return text

@@ -1,0 +1,76 @@
+"""The rescoring job: have earlier rounds' models answer test items that came after them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop import classes, jobs
+from goldloop.scores import Predictions
+from goldloop.store.tables import Import, Project, Round, Split
+from goldloop_workers.jobs import corpus, features, lessons
+from goldloop_workers.jobs.features import Source
+from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.learning.round import Request
+
+
+def test_imports(imports: Sequence[Import]) -> list[int]:
+    return [each.id for each in imports if each.counts.get(Split.TEST)]
+
+
+def _behind(session: Session, project: Project) -> list[Round]:
+    """Rounds that lack predictions, and whose encoders are ready to make them. Newest first."""
+    wanted = set(test_imports(features.published_imports(session, project)))
+    covered = features.coverage(session, project)
+    mine = select(Round).where(Round.project_id == project.id, Round.labels > 0)
+    return [
+        each
+        for each in session.scalars(mine.order_by(Round.number.desc()))
+        if wanted - set(each.tested)
+        and all(
+            wanted | set(each.inputs["imports"]) <= covered[Source(*source)]
+            for source in each.inputs["encoders"]
+        )
+    ]
+
+
+def ensure(session: Session, project: Project) -> None:
+    if _behind(session, project):
+        jobs.ensure(session, project, jobs.Kind.RESCORE, "Score earlier rounds on new test items")
+
+
+def rescore_rounds(run: Run) -> None:
+    with run.read() as (session, project):
+        imports = features.published_imports(session, project)
+        behind = _behind(session, project)
+        by_id = {each.id: each for each in classes.scheme(session, project).classes}
+    for done, played in enumerate(behind, 1):
+        lesson = lessons.Lesson(**run.store.files.arrays(played.inputs["labels"]))
+        sources = [Source(*source) for source in played.inputs["encoders"]]
+        _, fresh = lessons.learn(
+            run.store,
+            lesson,
+            [by_id[class_id] for class_id in lesson.class_ids.tolist()],
+            [each for each in imports if each.id in played.inputs["imports"]],
+            sources,
+            Request(size=0, seed=played.seed, head=played.head),
+            corpus.part(run.store, imports, Split.TEST, sources),
+        )
+        with run.write() as (session, _, job):
+            row = session.get_one(Round, played.id)
+            row.tested = test_imports(imports)
+            row.predictions = _keeping(row.predictions, fresh).to_bytes() if fresh else None
+            job.progress = done / len(behind)
+        run.give_way()
+    with run.write() as (session, _, job):
+        finish(session, job, "Earlier rounds are scored on the new test items.")
+
+
+def _keeping(stored: bytes | None, fresh: Predictions) -> Predictions:
+    """What the model said at the time stands; a refit can differ in its last digits."""
+    if stored:
+        old = Predictions.from_bytes(stored)
+        places = np.searchsorted(fresh.item_ids, old.item_ids)
+        fresh.class_ids[places], fresh.confidence[places] = old.class_ids, old.confidence
+    return fresh

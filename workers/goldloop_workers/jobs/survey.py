@@ -1,0 +1,104 @@
+"""The first pass of an import, which finds every reason to refuse a file before any is written."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+from sqlalchemy import select
+
+from goldloop import classes, items
+from goldloop.errors import Refusal
+from goldloop.formats import Row, class_key
+from goldloop.imports import ImportOptions
+from goldloop.store.tables import Import, Item, Split
+from goldloop.values import describe
+from goldloop_workers.jobs.running import Run
+
+
+@dataclass
+class Survey:
+    new: int = 0
+    # Places in the file, from 0, of the rows that the project or an earlier row already has.
+    known: set[int] = field(default_factory=set)
+    known_with_labels: bool = False
+    # By `class_key`, as first spelt.
+    new_classes: dict[str, str] = field(default_factory=dict)
+    supplies_test: bool = False
+    embedding_width: int = 0
+
+
+def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[list[Row]]) -> Survey:
+    with run.read() as (session, project):
+        class_ids = classes.scheme(session, project).ids
+    found, labelled = Survey(), False
+    # By id: the hashes of the text and labels, and the line, of its first row in this file.
+    seen: dict[str | None, tuple[int, int]] = {}
+
+    def refuse(row: Row, cause: str) -> Refusal:
+        return Refusal(f"{upload.file_name}, line {row.line}: {cause}")
+
+    def note_class(row: Row, name: str) -> None:
+        if class_ids and not options.add_classes:
+            raise refuse(
+                row,
+                f"{name!r} is not one of the project's classes. Correct it, or import with "
+                "add classes (--add-classes) or ignore labels (--ignore-labels).",
+            )
+        if len(class_ids) + len(found.new_classes) >= classes.MAX_CLASSES:
+            limit = f"{classes.MAX_CLASSES:,}"
+            raise refuse(row, f"the labels make over {limit} classes. Is that the label column?")
+        try:
+            found.new_classes[class_key(name)] = classes.ClassInput(name=name).name
+        except ValidationError as error:
+            raise refuse(row, f"the label cannot be a class: {describe(error)}.") from error
+
+    for chunk in chunks:
+        stored = _stored_texts(run, chunk) if project.last_item_id else {}
+        for row in chunk:
+            labelled |= bool(row.labels)
+            content = hash((row.text, row.split, *map(class_key, row.labels)))
+            if (twin := seen.get(row.id)) and twin[0] != content:
+                raise refuse(
+                    row, f"the id {row.id!r} is also on line {twin[1]}, with other content."
+                )
+            if row.id in stored and stored[row.id] != row.text:
+                raise refuse(
+                    row,
+                    f"the project already has the id {row.id!r}, with another text. "
+                    "Give these rows new ids, or remove the id column.",
+                )
+            if twin or row.id in stored:
+                found.known.add(found.new + len(found.known))
+                found.known_with_labels |= bool(row.labels) and not twin
+                continue
+            seen[row.id] = (content, row.line)
+            found.new += 1
+            found.supplies_test |= row.split == Split.TEST
+            found.embedding_width = len(row.embedding or ())
+            for name in row.labels:
+                if (key := class_key(name)) not in class_ids and key not in found.new_classes:
+                    note_class(row, name)
+        run.report(0.0)
+
+    if options.gold and not labelled:
+        raise Refusal(
+            f"{upload.file_name} has no labels to make Gold. "
+            "Name its label column (--label-column), or import it as unlabelled."
+        )
+    if found.new and project.last_item_id and found.embedding_width != project.embedding_width:
+        raise Refusal(
+            f"The project's items have {_embeddings(project.embedding_width)}, but those in "
+            f"{upload.file_name} have {_embeddings(found.embedding_width)}. They must be alike."
+        )
+    return found
+
+
+def _embeddings(width: int) -> str:
+    return f"embeddings of {width} numbers" if width else "no embeddings"
+
+
+def _stored_texts(run: Run, rows: list[Row]) -> dict[str, str]:
+    with run.read() as (session, project):
+        keys = Item.key.in_([row.id for row in rows])
+        found = session.execute(select(Item.key, Item.text).where(items.published(project), keys))
+        return dict(found.all())

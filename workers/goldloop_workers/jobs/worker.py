@@ -1,0 +1,138 @@
+"""A worker process: it serves one queue, from RQ or straight from SQL."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from typing import Any, NoReturn
+
+import rq
+from redis import Redis, RedisError
+from rq.serializers import JSONSerializer
+from sqlalchemy import delete
+from sqlalchemy.exc import SQLAlchemyError
+
+from goldloop import jobs
+from goldloop.store import Store, tables
+from goldloop.store.dispatch import ENTRY
+from goldloop_workers.jobs import running
+
+POLL_SECONDS = 0.1
+RECONNECT_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, store: Store, queue: str) -> None:
+        self.store, self.queue = store, queue
+        self.name = f"{socket.gethostname()}-{queue}-{secrets.token_hex(3)}"
+        self.device = "starting"
+        self.run: running.Run | None = None
+        self.rq_worker: rq.SimpleWorker | None = None
+        self._leaving = threading.Lock()
+
+    def serve(self) -> NoReturn:
+        threading.Thread(target=self._keep_beating, daemon=True).start()
+        # Loading torch takes seconds, in which the worker should already be seen to exist.
+        from goldloop_workers.jobs import bodies  # noqa: F401
+        from goldloop_workers.learning.device import best_device
+
+        self.device = best_device().type
+        take = self._take_from_redis if self.store.dispatcher else self._take_from_sql
+        while True:
+            try:
+                take()
+            except (RedisError, SQLAlchemyError) as error:
+                log.warning("Cannot take jobs, and will try again: %s", error)
+                time.sleep(RECONNECT_SECONDS)
+
+    def perform(self, job_id: int) -> None:
+        from goldloop_workers.jobs.bodies import BODIES
+
+        self.run = running.claim(self.store, job_id)
+        try:
+            if self.run:
+                running.perform(self.run, BODIES[self.run.kind])
+        finally:
+            self.run = None
+
+    def _take_from_sql(self) -> None:
+        with self.store.read() as session:
+            waiting = jobs.waiting(session, self.queue)
+        if waiting:
+            self.perform(waiting[0].id)
+        else:
+            time.sleep(POLL_SECONDS)
+
+    def _take_from_redis(self) -> None:
+        perform = self.perform
+
+        class Message(rq.job.Job):
+            """RQ would import and call whatever a message names. This runs only a job by id."""
+
+            def _execute(self) -> None:
+                if self.func_name == ENTRY:
+                    perform(int(self.args[0]))
+
+            success_callback = failure_callback = stopped_callback = None
+
+            def send_webhooks(self, *_: Any, **__: Any) -> None:
+                pass
+
+        # A forked job would hang once torch has run, and would lose the warm models.
+        class RqWorker(rq.SimpleWorker):
+            def _install_signal_handlers(self) -> None:
+                """Stopping hands the job back at once, where RQ would wait for it to end."""
+
+        with Redis.from_url(self.store.settings.redis_url or "") as redis:
+            self.rq_worker = RqWorker(
+                [self.queue], connection=redis, serializer=JSONSerializer, job_class=Message
+            )
+            self.rq_worker.work(logging_level="WARNING")
+        # RQ returns when it has lost Redis.
+        time.sleep(RECONNECT_SECONDS)
+
+    def _keep_beating(self) -> None:
+        while True:
+            try:
+                with self._leaving:
+                    self.beat()
+            except (RedisError, SQLAlchemyError) as error:
+                log.warning("Missed a heartbeat: %s", error)
+            time.sleep(jobs.HEARTBEAT_SECONDS)
+
+    def beat(self) -> None:
+        now = time.time()
+        with self.store.write() as session:
+            session.merge(
+                tables.Worker(
+                    name=self.name, queue=self.queue, device=self.device, heartbeat_at=now
+                )
+            )
+            if (run := self.run) and (job := jobs.held(session, run.job_id, run.attempt)):
+                job.heartbeat_at = now
+            jobs.recover(session)
+            waiting = jobs.waiting(session, self.queue)
+        if self.run and self.rq_worker:
+            self.rq_worker.heartbeat()
+        # Jobs wait in SQL while Redis has none: their messages were lost.
+        dispatcher = self.store.dispatcher
+        if dispatcher and waiting and dispatcher.queue(self.queue).is_empty():
+            for each in waiting:
+                dispatcher.send(self.queue, each.id)
+
+    def leave(self) -> NoReturn:
+        """Hand the running job back, so that it resumes at once elsewhere, and end the process."""
+        try:
+            self._leaving.acquire()
+            with self.store.write() as session:
+                if (run := self.run) and (job := jobs.held(session, run.job_id, run.attempt)):
+                    jobs.requeue(session, job)
+                session.execute(delete(tables.Worker).where(tables.Worker.name == self.name))
+            if self.rq_worker:
+                self.rq_worker.register_death()  # type: ignore[no-untyped-call]
+        finally:
+            os._exit(0)
