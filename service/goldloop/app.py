@@ -1,18 +1,18 @@
 """The Flask application: the API, the pages, and what every response has in common."""
 
 import json
-from typing import Any
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from flask import Request, Response, jsonify, request
 from flask_openapi import OpenAPI
 from pydantic import ValidationError
 from sqlalchemy import select
 from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntityTooLarge
+from werkzeug.routing import PathConverter
 
-import goldloop_uifrom werkzeug.routing import PathConverter
-
+import goldloop_ui
 from goldloop import access, api, pages
 from goldloop.api.routing import PREFIX, Problem, json_response
 from goldloop.errors import Refusal
