@@ -17,6 +17,7 @@ from goldloop import access, api, pages
 from goldloop.api.routing import PREFIX, Problem, json_response
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
+from goldloop.pages.layout import POLICY, STRICT_POLICY
 from goldloop.store import Store
 from goldloop.values import describe
 
@@ -24,8 +25,7 @@ MAX_JSON_BYTES = 5_000_000
 # A file's form has a few fields around it.
 MAX_UPLOAD_BYTES = MAX_FILE_BYTES + 100_000
 SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; object-src 'none'; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    POLICY: STRICT_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",

@@ -1,0 +1,42 @@
+"""How templates write numbers and messages."""
+
+import re
+from collections.abc import Callable
+
+from markupsafe import Markup, escape
+
+
+def number(value: float) -> str:
+    """With thousands separators; a fraction gets two decimals, or more if it is tiny."""
+    if value == int(value):
+        return f"{int(value):,}"
+    return f"{value:,.2f}" if abs(value) >= 0.1 else f"{value:.6f}".rstrip("0").ljust(4, "0")
+
+
+def money(amount: float, currency: str) -> str:
+    """A sign goes before the amount, and a word after it."""
+    if currency.isalpha() or len(currency) > 3:
+        return f"{number(amount)} {currency}"
+    return f"{currency}{number(amount)}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0]
+
+
+def with_code(message: str) -> Markup:
+    """Messages are also read in terminals, so they put commands between backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    each.__name__: each for each in (number, money, percent, counted, first_line, with_code)
+}

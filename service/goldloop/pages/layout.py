@@ -1,0 +1,66 @@
+"""What every page has around it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from flask import Response, g, make_response, redirect, render_template
+
+from goldloop import access
+from goldloop.access import Rule
+from goldloop.api.routing import PREFIX
+from goldloop.store.tables import Role
+
+POLICY = "Content-Security-Policy"
+STRICT_POLICY = (
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+@dataclass(frozen=True)
+class Tab:
+    endpoint: str
+    title: str
+    rule: Rule
+
+
+TABS = (
+    Tab("project.dashboard", "Dashboard", Rule.WATCH),
+    Tab("project.label", "Label", Rule.LABEL),
+    Tab("project.review", "Review", Rule.REVIEW),
+    Tab("project.labels", "Labels", Rule.REVIEW),
+    Tab("project.data", "Data", Rule.MANAGE),
+    Tab("project.rounds", "Rounds", Rule.WATCH),
+    Tab("project.people", "People", Rule.MANAGE),
+    Tab("project.settings", "Settings", Rule.MANAGE),
+)
+
+
+def rights(role: Role) -> set[str]:
+    """The names of the rules that a role meets, for templates."""
+    return {rule.value for rule in access.ROLES if access.permits(role, rule)}
+
+
+def render(template: str, status: int = 200, **context: Any) -> Response:
+    caller: access.Caller | None = g.get("caller")
+    may = rights(caller.role) if caller and caller.project_id else set()
+    html = render_template(
+        template,
+        user=caller and caller.user,
+        csrf=access.csrf_token() if caller else "",
+        api=PREFIX,
+        may=may,
+        tabs=[tab for tab in TABS if tab.rule.value in may],
+        **context,
+    )
+    return make_response(html, status)
+
+
+def go_to(address: str) -> Response:
+    return make_response(redirect(address))
+
+
+def with_inline_styles(response: Response) -> Response:
+    """For pages that run plotly or Swagger UI, which write their own style elements."""
+    response.headers[POLICY] = f"{STRICT_POLICY}; style-src 'self' 'unsafe-inline'"
+    return response

@@ -1,0 +1,28 @@
+export const byId = (id) => document.getElementById(id);
+
+/** Make an element. Strings among the children become text, never markup. */
+export function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") made.addEventListener(name, value);
+    else if (value != null && value !== false) made.setAttribute(name, value);
+  }
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+/** Show a message, or hide its place when there is none. */
+export function say(place, message) {
+  place.textContent = message ?? "";
+  place.hidden = !message;
+}
+
+export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
+
+/** Run a task now and then while the page is in view. A failure waits for the next turn. */
+export async function poll(task, pause) {
+  for (;;) {
+    await sleep(pause());
+    if (!document.hidden) await task().catch(() => {});
+  }
+}

@@ -1,0 +1,24 @@
+import { projectApi, request } from "./api.js";
+import { byId, element } from "./dom.js";
+import { classKey } from "./widgets/class-picker.js";
+
+/** Fetch the classes and guidelines, and fill the page's dialog for them if it has one. */
+export async function loadGuide() {
+  const guide = await request("GET", `${projectApi()}/guide`);
+  const opener = byId("show-guide");
+  if (opener) opener.onclick = () => open(guide);
+  return guide;
+}
+
+function open({ guidelines, classes }) {
+  const entry = (each, place) =>
+    element(
+      "div",
+      {},
+      element("dt", {}, element("kbd", {}, classKey(classes, place)), " ", each.name),
+      element("dd", { dir: "auto" }, each.definition),
+    );
+  byId("guidelines").textContent = guidelines;
+  byId("definitions").replaceChildren(...classes.map(entry));
+  byId("guide").showModal();
+}

@@ -1,0 +1,183 @@
+import { API, projectApi, request } from "../api.js";
+import { byId, element, say } from "../dom.js";
+import { loadGuide } from "../guide.js";
+import { excerpt, showItem } from "../item.js";
+import { listenForKeys } from "../keys.js";
+import { Outbox } from "../outbox.js";
+import { watchReplies } from "../replies.js";
+import { Supply } from "../supply.js";
+import { createWidget } from "../widgets/index.js";
+
+const SHOWN_DECISIONS = 10;
+const KEPT_DECISIONS = 50;
+const MAX_MILLISECONDS = 2 ** 31;
+const IDLE_TITLES = {
+  loading: "Loading…",
+  ready: "Fetching the next items…",
+  waiting: "Waiting for items",
+  failed: "No items can be fetched",
+  budget: "Labelling has stopped",
+  finished: "All done",
+};
+
+// Assignments that have been dealt with, newest first. One with a null label was skipped.
+let decisions = [];
+let editing = null;
+let shown = null;
+let shownAt = 0;
+let widget, version;
+
+const outbox = new Outbox(byId("labelling").dataset.outbox, {
+  onChange: drawSaving,
+  onRefusal: refused,
+});
+const supply = new Supply(outbox, {
+  onWork: keepCurrent,
+  onChange: draw,
+  isDone: ({ id }) => decisions.some((each) => each.id === id && !each.refused),
+});
+
+async function keepCurrent(work) {
+  if (work.version === version) return;
+  if (widget) {
+    widget.setGuide(await loadGuide());
+  } else {
+    const recent = request("GET", `${projectApi()}/recent`);
+    const [guide, earlier] = await Promise.all([loadGuide(), recent]);
+    widget = createWidget(guide, byId("widget"), answer);
+    decisions = earlier.decisions;
+    drawDecisions();
+  }
+  version = work.version;
+}
+
+function send(method, assignment, action, body) {
+  const about = { id: assignment.id, text: excerpt(assignment.item) };
+  outbox.post(method, `${API}/assignments/${assignment.id}/${action}`, body, about);
+}
+
+function answer(label) {
+  if (!shown) return;
+  const milliseconds = Math.min(Math.round(performance.now() - shownAt), MAX_MILLISECONDS);
+  send("PUT", shown, "answer", { [widget.field]: label, milliseconds });
+  settle({ label, flagged: false });
+}
+
+function skip() {
+  send("PUT", shown, "skip");
+  settle({ label: null, flagged: false });
+}
+
+function flag(note) {
+  send("PUT", shown, "flag", { note });
+  settle({ label: editing ? editing.label : null, flagged: true });
+}
+
+function settle(outcome) {
+  Object.assign(shown, outcome, { refused: false });
+  if (!editing) {
+    supply.assignments.shift();
+    const others = decisions.filter((each) => each.id !== shown.id);
+    decisions = [shown, ...others].slice(0, KEPT_DECISIONS);
+  }
+  edit(null);
+  supply.fill();
+}
+
+function undo() {
+  const last = decisions.shift();
+  // A skipped assignment can be answered as it is.
+  if (last.label !== null && !last.refused) send("DELETE", last, "answer");
+  supply.assignments.unshift(last);
+  edit(null);
+}
+
+function edit(decision) {
+  editing = decision;
+  draw();
+  drawDecisions();
+}
+
+function refused(error, about) {
+  const what = about ? `“${about.text}” was not saved. ` : "";
+  byId("refusal").firstElementChild.textContent = what + error.message;
+  byId("refusal").hidden = false;
+  const decision = decisions.find((each) => each.id === about?.id);
+  if (!decision) return;
+  decision.refused = true;
+  drawDecisions();
+  // The usual cause is a class that has just been renamed.
+  loadGuide().then((guide) => widget.setGuide(guide), console.warn);
+}
+
+function draw() {
+  const current = editing ?? supply.assignments[0] ?? null;
+  byId("card").hidden = !current;
+  byId("idle").hidden = Boolean(current);
+  byId("editing").hidden = !editing;
+  byId("skip").disabled = !current || Boolean(editing);
+  byId("flag").disabled = !current;
+  byId("undo").disabled = !decisions.length || Boolean(editing);
+  byId("idle").querySelector("h2").textContent = IDLE_TITLES[supply.state];
+  say(byId("idle").querySelector("p"), supply.state === "ready" ? "" : supply.message);
+  drawSaving();
+  if (current === shown) return;
+  shown = current;
+  shownAt = performance.now();
+  if (!current) return;
+  showItem(byId("text"), current.item);
+  widget.show(current.suggestions, editing?.label ? [editing.label] : []);
+}
+
+function drawSaving() {
+  const { size, trouble } = outbox;
+  const badge = byId("saved");
+  badge.className = `badge ${trouble ? "failed" : size ? "" : "done"}`;
+  badge.textContent = trouble ? `${size} unsaved` : size ? "Saving…" : "Saved";
+  let message = supply.state === "ready" && supply.assignments.length ? supply.message : "";
+  if (trouble) {
+    const cause = trouble.status === 401 ? "Reload the page to sign in again." : trouble.message;
+    message = `${cause} Your answers are kept in this browser until they can be sent.`;
+  }
+  say(byId("message"), message);
+}
+
+function outcomeOf(decision) {
+  if (decision.refused) return "Not saved: answer again";
+  if (decision.label === null) return decision.flagged ? "Flagged" : "Skipped";
+  return widget.describe(decision.label) + (decision.flagged ? " (flagged)" : "");
+}
+
+function drawDecisions() {
+  const row = (decision) =>
+    element(
+      "li",
+      { class: decision.refused && "refused" },
+      element(
+        "button",
+        { type: "button", "aria-current": decision === editing, click: () => edit(decision) },
+        element(decision.label === null ? "em" : "strong", {}, outcomeOf(decision)),
+        element("span", { class: "muted", dir: "auto" }, excerpt(decision.item)),
+      ),
+    );
+  byId("recent").replaceChildren(...decisions.slice(0, SHOWN_DECISIONS).map(row));
+  byId("no-recent").hidden = decisions.length > 0;
+}
+
+const flagForm = byId("flag-dialog").querySelector("form");
+flagForm.onsubmit = (event) => {
+  event.preventDefault();
+  byId("flag-dialog").close();
+  if (event.submitter.value === "send") flag(flagForm.elements.note.value);
+  flagForm.reset();
+};
+byId("flag").onclick = () => byId("flag-dialog").showModal();
+byId("skip").onclick = skip;
+byId("undo").onclick = undo;
+byId("keep").onclick = () => edit(null);
+byId("refusal").querySelector("button").onclick = () => (byId("refusal").hidden = true);
+
+listenForKeys();
+draw();
+supply.fill();
+outbox.flush().then(() => watchReplies(byId("replies"), outbox));

@@ -1,0 +1,146 @@
+// Review one label at a time. The next case shows at once, and comes back if its decision fails.
+import { projectApi, projectPage, request } from "../api.js";
+import { byId, element, poll } from "../dom.js";
+import { loadGuide } from "../guide.js";
+import { excerpt, showItem } from "../item.js";
+import { inIme, listenForKeys } from "../keys.js";
+import { Ruling } from "../ruling.js";
+import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
+
+const BATCH = 12;
+const LOW = 3;
+
+let cases = [];
+let trail = [];
+let shown = null;
+let ruling;
+const passed = new Set();
+const unsent = new Set();
+
+// Requests go one after another, so that a fetch never brings back a case that has been decided.
+let last = Promise.resolve();
+const inTurn = (task) => (last = last.then(task).catch(showError));
+
+async function refill() {
+  if (unsent.size && cases.length > LOW) return;
+  const fetched = await fetchCases(cases.length > LOW ? 1 : BATCH + passed.size + unsent.size);
+  if (cases.length > LOW) return;
+  const known = new Set([...passed, ...[...cases, ...unsent].map((each) => each.item.id)]);
+  cases.push(...fetched.filter((each) => !known.has(each.item.id)));
+  draw();
+}
+
+function advance(send) {
+  const current = cases.shift();
+  trail.push(current);
+  showError(null);
+  if (send) {
+    unsent.add(current);
+    inTurn(() => send(current).catch((error) => takeBack(current, error)));
+    inTurn(() => unsent.delete(current));
+  }
+  inTurn(refill);
+  draw();
+}
+
+function takeBack(failed, error) {
+  failed.decided = null;
+  trail = trail.filter((each) => each !== failed);
+  cases = [failed, ...cases.filter((each) => each !== failed)];
+  showError(error);
+  draw();
+}
+
+function rule(decision) {
+  if (!shown) return;
+  const reply = byId("reply").value;
+  shown.decided = decision.accepted ?? [];
+  shown.reply = reply;
+  advance(async (current) => {
+    const { item, chosen, stamp } = current;
+    const { stale } = await sendReviews([{ ...decision, item: item.id, chosen, stamp, reply }]);
+    if (stale.length) {
+      trail = trail.filter((each) => each !== current);
+      showError({ message: `“${excerpt(item)}” had changed meanwhile, so it was left alone.` });
+      return;
+    }
+    // This review has moved the stamp, which must not stop a change of mind.
+    current.stamp = null;
+    current.reply = "";
+    const outcome = decision.exclude ? "Excluded" : `Gold as ${ruling.describe(decision.accepted)}`;
+    byId("last").textContent = `${outcome}: “${excerpt(item)}”`;
+  });
+}
+
+function sendBack() {
+  const reply = byId("reply").value.trim();
+  if (!reply) return byId("reply").focus();
+  shown.reply = reply;
+  advance(async ({ item }) => {
+    await request("POST", `${projectApi()}/replies`, { item: item.id, reply });
+    byId("last").textContent = `Sent back: “${excerpt(item)}”`;
+  });
+}
+
+function opinions({ answers, guess, flags }) {
+  const said = (who, what, kind) =>
+    element("li", { class: kind }, element("bdi", { class: "muted" }, who), " ", what);
+  const label = (value) => element("strong", { dir: "auto" }, ruling.describe([value]));
+  return [
+    ...answers.map((each) => said(each.source, label(each.label))),
+    ...(guess === null ? [] : [said("Model's guess", label(guess), "guess")]),
+    ...flags.map(({ source, note }) => said(source && `${source} flagged it`, note, "question")),
+  ];
+}
+
+function draw() {
+  const current = cases[0] ?? null;
+  showCard(Boolean(current));
+  byId("back").disabled = !trail.length;
+  byId("pass").disabled = !current;
+  byId("again").hidden = !passed.size;
+  byId("again").textContent = `Show the ${passed.size} you passed over`;
+  if (current === shown) return;
+  shown = current;
+  if (!current) return;
+  const { item, label, decided } = current;
+  showItem(byId("text"), item);
+  byId("reason").textContent = decided ? "Changing your decision" : current.reason;
+  byId("history").href = `${projectPage()}/labels/history?item=${encodeURIComponent(item.id)}`;
+  byId("opinions").replaceChildren(...opinions(current));
+  byId("reply-form").hidden = !current.flags.length;
+  byId("reply").value = current.reply ?? "";
+  const named = [label, ...current.answers.map((each) => each.label), current.guess];
+  const suggestions = [...new Set(named)].filter((each) => each !== null);
+  ruling.show(decided ?? (label === null ? [] : [label]), suggestions);
+}
+
+export async function start() {
+  ruling = new Ruling(await loadGuide(), rule);
+  byId("pass").onclick = () => {
+    if (!shown.decided) passed.add(shown.item.id);
+    advance();
+  };
+  byId("back").onclick = () => {
+    const previous = trail.pop();
+    passed.delete(previous.item.id);
+    cases = [previous, ...cases.filter((each) => each.item.id !== previous.item.id)];
+    draw();
+  };
+  byId("again").onclick = () => {
+    passed.clear();
+    inTurn(refill);
+  };
+  byId("send-back").onclick = sendBack;
+  byId("reply-form").onsubmit = (event) => event.preventDefault();
+  byId("reply").onkeydown = (event) => {
+    if (inIme(event) || !["Enter", "Escape"].includes(event.key)) return;
+    // The reply is written, so the keys go back to deciding.
+    event.preventDefault();
+    event.target.blur();
+    ruling.widget.focus();
+  };
+  listenForKeys();
+  await inTurn(refill);
+  poll(async () => shown || inTurn(refill), () => POLL_MS);
+}

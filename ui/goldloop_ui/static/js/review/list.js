@@ -1,0 +1,80 @@
+// Tick the labels that are right, and confirm them together.
+import { byId, element, poll } from "../dom.js";
+import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
+
+const PAGE = 50;
+
+let rows = [];
+const ticked = () => rows.filter(({ box }) => box.checked);
+
+function row(each) {
+  const box = element("input", { type: "checkbox" });
+  const sources = each.answers.map(({ source, label }) =>
+    label === each.label ? source : `${source}: ${label}`,
+  );
+  const doubted = each.guess !== null && each.guess !== each.label;
+  const notes = each.flags.map(({ note }) => element("small", {}, `Flagged: ${note}`));
+  const view = element(
+    "label",
+    { class: "check" },
+    box,
+    element("span", { class: "grow as-typed", dir: "auto" }, each.item.text),
+    element(
+      "span",
+      { class: "verdict" },
+      element("strong", {}, each.label),
+      element("small", {}, sources.join(" · ")),
+      element("small", {}, doubted ? `The model guesses ${each.guess}` : each.reason),
+      ...notes,
+    ),
+  );
+  return { ...each, box, view: element("li", {}, view) };
+}
+
+async function load() {
+  const cases = await fetchCases(PAGE);
+  rows = cases.filter((each) => each.label !== null).map(row);
+  byId("cases").replaceChildren(...rows.map(({ view }) => view));
+  byId("idle").querySelector("p").textContent = cases.length
+    ? "What is left has no label to confirm. Review it one by one."
+    : "New answers appear as they come in.";
+  showCard(rows.length > 0);
+  drawCount();
+}
+
+function drawCount() {
+  const count = ticked().length;
+  byId("confirm-ticked").disabled = !count;
+  byId("confirm-ticked").textContent = `Confirm ${count || "ticked"}`;
+  byId("tick-all").checked = count > 0 && count === rows.length;
+  byId("tick-all").indeterminate = count > 0 && count < rows.length;
+}
+
+async function confirm() {
+  byId("confirm-ticked").disabled = true;
+  showError(null);
+  const { reviewed, stale } = await sendReviews(
+    ticked().map(({ item, label, stamp }) => {
+      return { item: item.id, accepted: [label], stamp, chosen: "bulk" };
+    }),
+  );
+  const left = stale.length ? ` ${stale.length} had changed meanwhile, and stayed as they were.` : "";
+  byId("last").textContent = `${reviewed} made Gold.${left}`;
+  await load();
+}
+
+export async function start() {
+  byId("card").before(byId("last"));
+  byId("card").onchange = ({ target }) => {
+    if (target === byId("tick-all")) rows.forEach(({ box }) => (box.checked = target.checked));
+    drawCount();
+  };
+  byId("card").onsubmit = async (event) => {
+    event.preventDefault();
+    await confirm().catch(showError);
+    drawCount();
+    scrollTo(0, 0);
+  };
+  await load();
+  poll(async () => rows.length || load(), () => POLL_MS);
+}

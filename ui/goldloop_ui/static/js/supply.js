@@ -1,0 +1,68 @@
+import { projectApi, request } from "./api.js";
+import { sleep } from "./dom.js";
+
+// Enough in hand that nobody waits, and few enough that a new round is felt soon.
+const FULL = 6;
+const LOW = 3;
+const WAITING_MS = 1000;
+const RESTING_MS = 10_000;
+
+/** The assignments in hand, topped up in the background. */
+export class Supply {
+  assignments = [];
+  state = "loading";
+  message = "";
+  #filling = false;
+
+  /** `onWork` sees each reply before it is used; `isDone` knows what was decided meanwhile. */
+  constructor(outbox, { onWork, onChange, isDone }) {
+    Object.assign(this, { outbox, onWork, onChange, isDone });
+  }
+
+  async fill() {
+    if (this.#filling) return;
+    this.#filling = true;
+    while (this.assignments.length <= LOW) {
+      const added = await this.#lease();
+      this.onChange();
+      if (added) continue;
+      // The next answer asks again. With nothing to answer, keep asking.
+      if (this.assignments.length) break;
+      if (this.state === "ready") continue;
+      const over = this.state === "finished" || this.state === "budget";
+      await sleep(over || document.hidden ? RESTING_MS : WAITING_MS);
+    }
+    this.#filling = false;
+  }
+
+  async #lease() {
+    // With nothing in hand, ask also for leases whose reply was lost. Unsent answers would look
+    // like those, so they go first.
+    const resume = !this.assignments.length;
+    if (resume) await this.outbox.flush();
+    try {
+      const count = Math.max(FULL - this.assignments.length, 1);
+      const work = await request("POST", `${projectApi()}/assignments`, { count, resume });
+      await this.onWork(work);
+      const added = work.assignments.filter((each) => this.#add(each)).length;
+      // Items in hand count as out with others, so only an empty hand learns why there is no work.
+      if (resume && !added) this.state = work.state === "ready" ? "waiting" : work.state;
+      else this.state = "ready";
+      this.message = added || resume ? work.message : "";
+      return added;
+    } catch (error) {
+      this.state = "failed";
+      this.message = error.status === 401 ? "Reload the page to sign in again." : error.message;
+      return 0;
+    }
+  }
+
+  #add(assignment) {
+    if (this.isDone(assignment)) return false;
+    // An item whose lease ran out can come back under a new one.
+    const held = this.assignments.find((each) => each.item.id === assignment.item.id);
+    if (held) held.id = assignment.id;
+    else this.assignments.push(assignment);
+    return !held;
+  }
+}

@@ -1,0 +1,43 @@
+import { ApiError, CSRF, projectApi } from "./api.js";
+import { byId } from "./dom.js";
+
+const KINDS = {
+  unlabelled: { ignore_labels: true },
+  silver: {},
+  gold: { gold: true },
+  test: { gold: true, split: "test" },
+};
+
+export const fileField = byId("upload").elements.file;
+
+function uploadForm() {
+  const form = new FormData();
+  for (const field of byId("upload").querySelectorAll("input")) {
+    if (field.type === "file") form.set("file", field.files[0]);
+    else if (field.type === "radio" && field.checked) {
+      for (const option of Object.entries(KINDS[field.value])) form.set(...option);
+    } else if (field.checked || (field.type === "text" && field.value.trim())) {
+      form.set(field.name, field.value);
+    }
+  }
+  return form;
+}
+
+/** Send the chosen file with its options. This is not `fetch`, which reports no progress. */
+export function upload(project) {
+  const bar = byId("upload").querySelector("progress");
+  const sending = new XMLHttpRequest();
+  sending.open("POST", `${projectApi(project)}/items`);
+  for (const header of Object.entries(CSRF)) sending.setRequestHeader(...header);
+  sending.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total || 0);
+  bar.value = 0;
+  bar.hidden = false;
+  return new Promise((resolve, reject) => {
+    sending.onloadend = () => {
+      bar.hidden = true;
+      if (sending.status === 202) resolve();
+      else reject(new ApiError(sending.status, sending.responseText));
+    };
+    sending.send(uploadForm());
+  });
+}

@@ -1,0 +1,182 @@
+import { element } from "../dom.js";
+import { clearField, inIme, isTextField } from "../keys.js";
+import { classSearch } from "./class-search.js";
+
+const DIGIT_KEYS = 9;
+// Focusing a field on a phone would cover the item with a keyboard.
+const TOUCH = matchMedia("(pointer: coarse)");
+
+/** The key to show for a class: its digit, or its code where there are too many for digits. */
+export const classKey = (classes, place) =>
+  classes.length > DIGIT_KEYS ? classes[place].code : String(place + 1);
+
+function face(each, key) {
+  // Lets a long snake_case name wrap between its words.
+  const name = each.name.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]);
+  return [
+    element("kbd", {}, key),
+    element(
+      "span",
+      { class: "grow", dir: "auto" },
+      element("span", { class: "name" }, ...name.slice(0, -1)),
+      each.definition && element("small", {}, each.definition),
+    ),
+  ];
+}
+
+/** Picks one class. Few classes each get a digit; with many, suggestions do and typing filters. */
+export class ClassPicker {
+  field = "label";
+  #suggestions = [];
+  #marked = [];
+  #matches = [];
+  #active = -1;
+
+  constructor(root, onAnswer) {
+    this.root = root;
+    this.onAnswer = onAnswer;
+    this.choices = element("div", { class: "choices", role: "group", "aria-label": "Classes" });
+    this.filter = element("input", {
+      id: "filter",
+      role: "combobox",
+      placeholder: "Type a class or its code, then Enter",
+      autocomplete: "off",
+      autocapitalize: "none",
+      spellcheck: "false",
+      "aria-label": "Find a class",
+      "aria-controls": "classes",
+      "aria-expanded": "true",
+      "data-passes-keys": "",
+      input: () => this.#narrow(),
+      keydown: (event) => this.#steer(event),
+    });
+    this.list = element("div", { id: "classes", role: "listbox", "aria-label": "All classes" });
+    this.none = element("p", { class: "muted", role: "status" });
+    this.scroller = element("div", { class: "all-classes" }, this.list, this.none);
+    root.classList.add("picker");
+    document.addEventListener("keydown", (event) => this.#catchTyping(event));
+  }
+
+  setGuide({ classes }) {
+    this.classes = classes;
+    this.many = classes.length > DIGIT_KEYS;
+    this.search = classSearch(classes);
+    this.options = new Map(this.many ? classes.map((each) => [each, this.#option(each)]) : []);
+    if (this.many !== this.filter.isConnected || !this.choices.isConnected) {
+      this.root.replaceChildren(this.choices, ...(this.many ? [this.filter, this.scroller] : []));
+    }
+    if (this.many) this.#narrow();
+    else this.#offer(classes);
+    this.#suggest();
+  }
+
+  show(suggestions = [], marked = []) {
+    this.#suggestions = suggestions;
+    this.#marked = marked;
+    this.#suggest();
+    this.#restart();
+  }
+
+  mark(values) {
+    this.#marked = values;
+    for (const each of this.root.querySelectorAll("[data-class]")) {
+      const marked = values.includes(each.dataset.class);
+      each.classList.toggle("marked", marked);
+    }
+  }
+
+  describe(value) {
+    return value;
+  }
+
+  focus() {
+    if (this.many && !TOUCH.matches) this.filter.focus({ preventScroll: true });
+  }
+
+  #suggest() {
+    if (this.many) {
+      const named = (name) => this.classes.find((each) => each.name === name);
+      this.#offer(this.#suggestions.map(named).filter(Boolean).slice(0, DIGIT_KEYS));
+    }
+    this.mark(this.#marked);
+  }
+
+  #offer(classes) {
+    const button = (each, place) => {
+      const key = String(place + 1);
+      const attributes = { type: "button", class: "choice", "data-key": key };
+      return element("button", { ...attributes, ...this.#chooses(each) }, ...face(each, key));
+    };
+    this.choices.replaceChildren(...classes.map(button));
+  }
+
+  #option(each) {
+    const attributes = { id: `class-${each.id}`, class: "option", role: "option" };
+    return element("div", { ...attributes, ...this.#chooses(each) }, ...face(each, each.code));
+  }
+
+  #chooses(each) {
+    return {
+      "data-class": each.name,
+      title: each.definition || null,
+      // The second half of a double click would land on an item that nobody has read.
+      click: (event) => event.detail !== 2 && this.#choose(each),
+    };
+  }
+
+  #choose(each) {
+    this.#restart();
+    this.onAnswer(each.name);
+  }
+
+  #restart() {
+    if (!this.many) return;
+    clearField(this.filter);
+    if (this.#matches !== this.classes || this.#active >= 0) this.#narrow();
+    this.focus();
+  }
+
+  #narrow() {
+    this.#activate(-1);
+    this.#matches = this.search(this.filter.value);
+    const filtered = this.#matches !== this.classes;
+    this.list.replaceChildren(...this.#matches.map((each) => this.options.get(each)));
+    this.none.textContent = this.#matches.length ? "" : "No class matches. Esc starts again.";
+    this.scroller.classList.toggle("filtered", filtered);
+    this.mark(this.#marked);
+    if (filtered && this.#matches.length) this.#activate(0);
+  }
+
+  #activate(place) {
+    this.list.children[this.#active]?.removeAttribute("aria-selected");
+    this.#active = place;
+    const option = this.list.children[place];
+    if (!option) return this.filter.removeAttribute("aria-activedescendant");
+    option.setAttribute("aria-selected", "true");
+    this.filter.setAttribute("aria-activedescendant", option.id);
+    option.scrollIntoView({ block: "nearest" });
+  }
+
+  #steer(event) {
+    if (inIme(event)) return;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) {
+      this.#activate(Math.min(Math.max(this.#active + step, 0), this.#matches.length - 1));
+    } else if (event.key === "Enter" && this.#active >= 0) {
+      if (!event.repeat) this.#choose(this.#matches[this.#active]);
+    } else if (event.key === "Escape" && (this.filter.value || this.#active >= 0)) {
+      this.#restart();
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  /** A letter goes to the filter wherever the focus has wandered. */
+  #catchTyping(event) {
+    const modified = event.ctrlKey || event.metaKey || event.altKey;
+    if (this.many && /^\p{L}$/u.test(event.key) && !modified && !isTextField(event.target)) {
+      this.filter.focus();
+    }
+  }
+}
