@@ -13,7 +13,8 @@ export function element(tag, attributes = {}, ...children) {
 
 /** Show a message, or hide its place when there is none. */
 export function say(place, message) {
-  place.textContent = message ?? "";
+  // A screen reader announces the same words again if they are written again.
+  if (place.textContent !== (message ?? "")) place.textContent = message ?? "";
   place.hidden = !message;
 }
 

@@ -12,11 +12,10 @@ function keyOf(event) {
     const undo = event.key.toLowerCase() === "z" && !event.altKey && !event.shiftKey;
     return undo ? "ArrowLeft" : null;
   }
-  if (event.code.startsWith("Digit") && !event.shiftKey) return event.code.at(-1);
   if (!inIme(event) && event.key !== "Process") return event.key.normalize("NFKC");
   // An IME hides the character, but not which key it was.
   if (event.shiftKey) return SHIFTED[event.code];
-  return event.code === "Minus" ? "-" : /^Numpad(\d)$/.exec(event.code)?.[1];
+  return event.code === "Minus" ? "-" : /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1];
 }
 
 function controlFor(key) {

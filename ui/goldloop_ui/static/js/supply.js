@@ -15,8 +15,13 @@ export class Supply {
   #filling = false;
 
   /** `onWork` sees each reply before it is used; `isDone` knows what was decided meanwhile. */
-  constructor(outbox, { onWork, onChange, isDone }) {
-    Object.assign(this, { outbox, onWork, onChange, isDone });
+  constructor(outbox, { leaseSeconds, onWork, onChange, isDone }) {
+    Object.assign(this, { outbox, leaseSeconds, onWork, onChange, isDone });
+  }
+
+  /** Move on. After a long break, others may have the rest of the hand, so it is dropped. */
+  next() {
+    this.assignments = this.assignments.slice(1).filter((each) => !(each.until < Date.now()));
   }
 
   async fill() {
@@ -61,8 +66,10 @@ export class Supply {
     if (this.isDone(assignment)) return false;
     // An item whose lease ran out can come back under a new one.
     const held = this.assignments.find((each) => each.item.id === assignment.item.id);
-    if (held) held.id = assignment.id;
-    else this.assignments.push(assignment);
+    // By this browser's clock, which may not agree with the server's.
+    const until = Date.now() + 1000 * this.leaseSeconds;
+    if (held) Object.assign(held, { id: assignment.id, until });
+    else this.assignments.push({ ...assignment, until });
     return !held;
   }
 }

@@ -32,6 +32,7 @@ const outbox = new Outbox(byId("labelling").dataset.outbox, {
   onRefusal: refused,
 });
 const supply = new Supply(outbox, {
+  leaseSeconds: Number(byId("labelling").dataset.lease),
   onWork: keepCurrent,
   onChange: draw,
   isDone: ({ id }) => decisions.some((each) => each.id === id && !each.refused),
@@ -76,7 +77,7 @@ function flag(note) {
 function settle(outcome) {
   Object.assign(shown, outcome, { refused: false });
   if (!editing) {
-    supply.assignments.shift();
+    supply.next();
     const others = decisions.filter((each) => each.id !== shown.id);
     decisions = [shown, ...others].slice(0, KEPT_DECISIONS);
   }

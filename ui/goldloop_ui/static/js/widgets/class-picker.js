@@ -60,6 +60,7 @@ export class ClassPicker {
   setGuide({ classes }) {
     this.classes = classes;
     this.many = classes.length > DIGIT_KEYS;
+    this.root.classList.toggle("many", this.many);
     this.search = classSearch(classes);
     this.options = new Map(this.many ? classes.map((each) => [each, this.#option(each)]) : []);
     if (this.many !== this.filter.isConnected || !this.choices.isConnected) {
@@ -80,8 +81,7 @@ export class ClassPicker {
   mark(values) {
     this.#marked = values;
     for (const each of this.root.querySelectorAll("[data-class]")) {
-      const marked = values.includes(each.dataset.class);
-      each.classList.toggle("marked", marked);
+      each.classList.toggle("marked", values.includes(each.dataset.class));
     }
   }
 
