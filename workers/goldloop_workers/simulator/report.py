@@ -42,7 +42,7 @@ def table_rows(results: Results) -> list[list[str]]:
     return [
         ["labels", *(curve.strategy for curve in curves)],
         *map(list, zip(labels, *map(score_cells, curves), strict=True)),
-        ["s a round", *(f"{curve.seconds.mean():.2f}" for curve in curves)],
+        ["seconds a round", *(f"{curve.seconds.mean():.2f}" for curve in curves)],
     ]
 
 
