@@ -78,7 +78,7 @@ export async function drawCurve(place, { curve, agreement, currency, metric }, a
     legend: { x: 1, y: 0.04, xanchor: "right", yanchor: "bottom" },
     xaxis: {
       ...common,
-      title: { text: axis === "spent" ? spent : "Training labels" },
+      title: { text: axis === "spent" ? spent : "Training labels", font: { size: 13 } },
       rangemode: "tozero",
       showgrid: false,
       linecolor: colour("edge"),

@@ -4,7 +4,8 @@ const LONG_CHARACTERS = 320;
 export function showItem(place, item) {
   place.textContent = item.text;
   place.classList.toggle("long", item.text.length > LONG_CHARACTERS);
-  place.scrollTop = 0;
+  // Scrolling lays the page out, so it waits for the frame that has to do that anyway.
+  requestAnimationFrame(() => (place.scrollTop = 0));
 }
 
 /** Enough of an item to know it by in a list. */

@@ -30,13 +30,15 @@ const passesKeys = (target) => target.matches("[data-passes-keys]");
 export const isTextField = (target) =>
   target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
 
+let composing = false;
+
 /** Empty a field. Only losing the focus makes an IME drop what it is composing. */
 export function clearField(field) {
   if (!field.value) return;
-  const focused = document.activeElement === field;
-  field.blur();
+  const interrupt = composing && document.activeElement === field;
+  if (interrupt) field.blur();
   field.value = "";
-  if (focused) field.focus({ preventScroll: true });
+  if (interrupt) field.focus({ preventScroll: true });
 }
 
 // An IME types its character whatever a keydown handler says, so one press arrives twice, as a key
@@ -78,6 +80,8 @@ function onInput(event) {
 export function listenForKeys() {
   document.addEventListener("keydown", onKeyDown);
   document.addEventListener("input", onInput, { capture: true });
+  document.addEventListener("compositionstart", () => (composing = true));
+  document.addEventListener("compositionend", () => (composing = false));
   document.addEventListener("keyup", () => (first = null));
   // A clicked button would keep the focus, and take the next Enter for itself.
   document.addEventListener("mousedown", (event) => {

@@ -3,6 +3,7 @@ import { clearField, inIme, isTextField } from "../keys.js";
 import { classSearch } from "./class-search.js";
 
 const DIGIT_KEYS = 9;
+const MOST_MATCHES = 30;
 // Focusing a field on a phone would cover the item with a keyboard.
 const TOUCH = matchMedia("(pointer: coarse)");
 
@@ -44,15 +45,21 @@ export class ClassPicker {
       autocapitalize: "none",
       spellcheck: "false",
       "aria-label": "Find a class",
-      "aria-controls": "classes",
       "aria-expanded": "true",
       "data-passes-keys": "",
       input: () => this.#narrow(),
       keydown: (event) => this.#steer(event),
     });
-    this.list = element("div", { id: "classes", role: "listbox", "aria-label": "All classes" });
-    this.none = element("p", { class: "muted", role: "status" });
-    this.scroller = element("div", { class: "all-classes" }, this.list, this.none);
+    this.all = element("div", { id: "classes", role: "listbox", "aria-label": "All classes" });
+    this.found = element("div", { id: "matches", role: "listbox", "aria-label": "Matches" });
+    this.none = element("p", { class: "muted" }, "No class matches. Esc starts again.");
+    this.list = this.all;
+    this.lists = element(
+      "div",
+      { class: "class-lists" },
+      element("div", { tabindex: -1 }, this.all),
+      element("div", { tabindex: -1 }, this.found, this.none),
+    );
     root.classList.add("picker");
     document.addEventListener("keydown", (event) => this.#catchTyping(event));
   }
@@ -62,9 +69,9 @@ export class ClassPicker {
     this.many = classes.length > DIGIT_KEYS;
     this.root.classList.toggle("many", this.many);
     this.search = classSearch(classes);
-    this.options = new Map(this.many ? classes.map((each) => [each, this.#option(each)]) : []);
+    this.#fill(this.all, this.many ? classes : []);
     if (this.many !== this.filter.isConnected || !this.choices.isConnected) {
-      this.root.replaceChildren(this.choices, ...(this.many ? [this.filter, this.scroller] : []));
+      this.root.replaceChildren(this.choices, ...(this.many ? [this.filter, this.lists] : []));
     }
     if (this.many) this.#narrow();
     else this.#offer(classes);
@@ -90,7 +97,8 @@ export class ClassPicker {
   }
 
   focus() {
-    if (this.many && !TOUCH.matches) this.filter.focus({ preventScroll: true });
+    const wanted = this.many && !TOUCH.matches && document.activeElement !== this.filter;
+    if (wanted) this.filter.focus({ preventScroll: true });
   }
 
   #suggest() {
@@ -110,9 +118,12 @@ export class ClassPicker {
     this.choices.replaceChildren(...classes.map(button));
   }
 
-  #option(each) {
-    const attributes = { id: `class-${each.id}`, class: "option", role: "option" };
-    return element("div", { ...attributes, ...this.#chooses(each) }, ...face(each, each.code));
+  #fill(list, classes) {
+    const option = (each) => {
+      const attributes = { id: `${list.id}-${each.id}`, class: "option", role: "option" };
+      return element("div", { ...attributes, ...this.#chooses(each) }, ...face(each, each.code));
+    };
+    list.replaceChildren(...classes.map(option));
   }
 
   #chooses(each) {
@@ -132,19 +143,24 @@ export class ClassPicker {
   #restart() {
     if (!this.many) return;
     clearField(this.filter);
-    if (this.#matches !== this.classes || this.#active >= 0) this.#narrow();
+    this.#narrow();
     this.focus();
   }
 
+  /** Matches cover the full list instead of replacing it, so that it is never laid out again. */
   #narrow() {
     this.#activate(-1);
-    this.#matches = this.search(this.filter.value);
-    const filtered = this.#matches !== this.classes;
-    this.list.replaceChildren(...this.#matches.map((each) => this.options.get(each)));
-    this.none.textContent = this.#matches.length ? "" : "No class matches. Esc starts again.";
-    this.scroller.classList.toggle("filtered", filtered);
+    const matches = this.search(this.filter.value);
+    const filtered = matches !== this.classes;
+    this.#matches = filtered ? matches.slice(0, MOST_MATCHES) : matches;
+    this.list = filtered ? this.found : this.all;
+    this.filter.setAttribute("aria-controls", this.list.id);
+    this.found.parentElement.hidden = !filtered;
+    if (!filtered) return;
+    this.#fill(this.found, this.#matches);
+    this.none.hidden = matches.length > 0;
     this.mark(this.#marked);
-    if (filtered && this.#matches.length) this.#activate(0);
+    if (matches.length) this.#activate(0);
   }
 
   #activate(place) {
@@ -154,7 +170,7 @@ export class ClassPicker {
     if (!option) return this.filter.removeAttribute("aria-activedescendant");
     option.setAttribute("aria-selected", "true");
     this.filter.setAttribute("aria-activedescendant", option.id);
-    option.scrollIntoView({ block: "nearest" });
+    requestAnimationFrame(() => option.scrollIntoView({ block: "nearest" }));
   }
 
   #steer(event) {
