@@ -15,6 +15,10 @@ const literal = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const number = (value) => value.toLocaleString("en");
 
+/** Of rounds at one place on the axis, the last: it is what that money or those labels bought. */
+const latest = (points, axis) =>
+  points.filter((point, place) => point[axis] !== points[place + 1]?.[axis]);
+
 function series(points, axis, name, currency, line) {
   const describe = (point) =>
     [
@@ -38,15 +42,14 @@ function series(points, axis, name, currency, line) {
 
 function band(points, axis, colour) {
   const outline = [...points, ...[...points].reverse()];
-  // Points that share one place have no band between them, so the outline shows their interval.
-  const flat = points.every((point) => point[axis] === points[0][axis]);
   return {
     x: outline.map((point) => point[axis]),
     y: outline.map((point, place) => (place < points.length ? point.high : point.low)),
     mode: "lines",
     fill: "toself",
     fillcolor: colour,
-    line: { width: flat ? 12 : 0, color: colour },
+    // A lone point has no band, so the outline shows its interval.
+    line: { width: points.length === 1 ? 12 : 0, color: colour },
     hoverinfo: "skip",
     showlegend: false,
   };
@@ -56,7 +59,7 @@ function band(points, axis, colour) {
 export async function drawCurve(place, { curve, agreement, currency, metric }, axis) {
   const style = getComputedStyle(place);
   const colour = (name) => style.getPropertyValue(`--${name}`).trim();
-  const points = curve.length ? curve : agreement;
+  const points = latest(curve.length ? curve : agreement, axis);
   const name = curve.length ? `Test ${metric}` : "Agreement";
   const traces = [
     band(points, axis, `${colour("gold")}33`),
@@ -64,7 +67,7 @@ export async function drawCurve(place, { curve, agreement, currency, metric }, a
   ];
   if (agreement.at(-1)?.n > points.at(-1).n) {
     const dotted = { color: colour("muted"), width: 1.5, dash: "dot" };
-    traces.push(series(agreement, axis, "Agreement", currency, dotted));
+    traces.push(series(latest(agreement, axis), axis, "Agreement", currency, dotted));
   }
   const spent = currency ? `Spent (${literal(currency)})` : "Spent";
   const common = { fixedrange: true, zeroline: false, automargin: true, gridcolor: colour("line") };
