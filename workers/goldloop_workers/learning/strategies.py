@@ -76,9 +76,9 @@ def core_set(candidates: Candidates) -> Picks:
     """
     features = candidates.features
     closest = features.new_full((len(features),), -1.0)
-    for known in torch.cat([candidates.labelled, candidates.pending]).split(COMPARED_AT_ONCE):
-        if len(known):
-            closest = closest.maximum((features @ known.T).amax(1))
+    known = torch.cat([candidates.labelled, candidates.pending])
+    for start in range(0, len(known), COMPARED_AT_ONCE):
+        closest = closest.maximum((features @ known[start : start + COMPARED_AT_ONCE].T).amax(1))
     picks: list[int] = []
     while len(picks) < candidates.size:
         picks.append(int(closest.argmin()))
