@@ -91,12 +91,15 @@ def latest(session: Session, project: Project, kind: Kind) -> Job | None:
 
 
 def _claimable() -> Select[Job]:
-    """Queued jobs whose turn it is: a project runs jobs of one kind singly and in order."""
+    """Queued jobs whose turn it is: a project runs jobs of one kind singly and in order.
+
+    Fine-tuning also waits for the encoding that was asked for before it.
+    """
     other = aliased(Job)
     earlier = exists().where(
         other.state.in_(UNFINISHED),
         other.project_id == Job.project_id,
-        other.kind == Job.kind,
+        (other.kind == Job.kind) | ((Job.kind == Kind.FINETUNE) & (other.kind == Kind.ENCODE)),
         other.id < Job.id,
     )
     return select(Job).where(Job.state == JobState.QUEUED, ~earlier).order_by(Job.queued_at)
@@ -137,7 +140,8 @@ def finish(session: Session, job: Job, *, error: str | None = None) -> None:
     job.state = JobState.FAILED if error else JobState.DONE
     job.error, job.finished_at = error, time.time()
     job.progress = job.progress if error else 1.0
-    following = CLAIMABLE.where(Job.project_id == job.project_id, Job.kind == job.kind)
+    freed = [job.kind, Kind.FINETUNE] if job.kind == Kind.ENCODE else [job.kind]
+    following = CLAIMABLE.where(Job.project_id == job.project_id, Job.kind.in_(freed))
     for each in session.scalars(following):
         announce(session, each)
 

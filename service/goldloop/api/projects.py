@@ -6,7 +6,17 @@ from flask import Response
 from flask_openapi import FileStorage
 from pydantic import BaseModel
 
-from goldloop import accounts, assignments, exports, imports, jobs, progress, projects, rounds
+from goldloop import (
+    accounts,
+    assignments,
+    exports,
+    finetuning,
+    imports,
+    jobs,
+    progress,
+    projects,
+    rounds,
+)
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
 from goldloop.formats import WRITERS
@@ -103,6 +113,13 @@ def start_round(path: ProjectPath, body: rounds.NewRound) -> Started:
     """Retrain, and queue a batch in place of what is still queued."""
     with writing() as (session, project):
         return started(rounds.start(session, project, body))
+
+
+@route("POST", "/projects/<project>/finetune", Rule.MANAGE, 202)
+def start_finetuning(path: ProjectPath, body: finetuning.NewFinetuning) -> Started:
+    """Fine-tune the encoder. It takes over only if it wins on labels that were held out."""
+    with writing() as (session, project):
+        return started(finetuning.start(session, project, body))
 
 
 @route("GET", "/projects/<project>/rounds", Rule.WATCH)

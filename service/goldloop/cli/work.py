@@ -1,4 +1,4 @@
-"""Commands that move a project along: import, round, jobs, status and export."""
+"""Commands that move a project along: import, round, finetune, jobs, status and export."""
 
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,21 @@ def start_round(project: str, wait: bool, as_json: bool, **body: Any) -> None:
 
     with connect() as (store, api):
         job = api.post(project_path(project, "/rounds"), **body)["job"]
+        _report(see_through(store, api, job) if wait else job, as_json)
+
+
+@click.command()
+@click.argument("project")
+@click.option("--curriculum", is_flag=True, help="Train on the easy items first, by C-score.")
+@click.option("--restart", is_flag=True, help="Start again from the pretrained encoder.")
+@wait_option
+@json_option
+def finetune(project: str, wait: bool, as_json: bool, **body: Any) -> None:
+    """Fine-tune the encoder, and use it if it proves better."""
+    from goldloop.client import project_path
+
+    with connect() as (store, api):
+        job = api.post(project_path(project, "/finetune"), **body)["job"]
         _report(see_through(store, api, job) if wait else job, as_json)
 
 

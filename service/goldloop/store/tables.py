@@ -145,6 +145,8 @@ class Project(Base):
     encoders: Mapped[list[Any] | None]
     # The encoders in use, as the workers settled them.
     active_encoders: Mapped[list[Any]] = mapped_column(default=list)
+    # The fine-tuned encoder that last took over. Writing this is what publishes one.
+    tuned: Mapped[dict[str, Any] | None]
     lease_seconds: Mapped[int]
     # Labels written since the last round read them.
     changes: Mapped[Count]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from goldloop.jobs import Kind
-from goldloop_workers.jobs import encoding, importing, rescoring, rounds
+from goldloop_workers.jobs import encoding, finetuning, importing, rescoring, rounds
 from goldloop_workers.jobs.running import Run
 
 BODIES: dict[str, Callable[[Run], None]] = {
@@ -11,4 +11,5 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.ENCODE: encoding.encode_project,
     Kind.ROUND: rounds.play_round,
     Kind.RESCORE: rescoring.rescore_rounds,
+    Kind.FINETUNE: finetuning.fine_tune_project,
 }

@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from goldloop.store import Store
 from goldloop.store.tables import Features, Import, Item, Split
-from goldloop_workers.jobs import features
+from goldloop_workers.jobs import features, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.learning.pool import Items, Pool, prepare_pool
 
@@ -27,6 +27,8 @@ class Part:
 
     ids: Ids
     items: Items
+    # A fine-tuned encoder's embeddings. They stay out of `items`, which the frozen model sees.
+    tuned: npt.NDArray[Any] | None = None
 
     @cached_property
     def pool(self) -> Pool:
@@ -66,7 +68,8 @@ def _load(
     embeddings = {
         source.name: _vectors(store, masks, source, len(ids)) for source in sources if ids
     }
-    return Part(np.array(ids, dtype=np.int64), Items(texts, embeddings))
+    tuned = [embeddings.pop(name) for name in list(embeddings) if weights.is_tuned(name)]
+    return Part(np.array(ids, dtype=np.int64), Items(texts, embeddings), *tuned)
 
 
 def _vectors(

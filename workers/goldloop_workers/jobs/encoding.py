@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from goldloop import classes, items, rounds
 from goldloop.errors import Refusal
 from goldloop.store.tables import Features, Import, Item, Project
-from goldloop_workers.jobs import features, rescoring
+from goldloop_workers.jobs import features, rescoring, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, default_encoders
@@ -23,6 +23,9 @@ def encode_project(run: Run) -> None:
         names = _wanted(session, project)
     with run.write() as (_, project, _):
         project.active_encoders = names
+        # Also while another head is chosen, so that it is ready when its own head comes back.
+        if project.tuned and project.tuned["base"] in names:
+            names = [*names, project.tuned["name"]]
     faults = []
     for place, name in enumerate(names):
 
@@ -41,7 +44,8 @@ def encode_project(run: Run) -> None:
     with run.write() as (session, project, job):
         rescoring.ensure(session, project)
         if not faults:
-            finish(session, job, f"Encoded with {', '.join(names)}." if names else "No encoder.")
+            used = ["the fine-tuned encoder" if weights.is_tuned(each) else each for each in names]
+            finish(session, job, f"Encoded with {', '.join(used)}." if used else "No encoder.")
     if faults:
         raise Refusal(" ".join(faults))
 

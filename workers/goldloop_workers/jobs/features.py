@@ -11,9 +11,11 @@ import numpy.typing as npt
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from goldloop import finetuning
 from goldloop.classes import ClassView
 from goldloop.store import Store
 from goldloop.store.tables import Features, Import, Project, Split
+from goldloop_workers.jobs import weights
 from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, load_encoder
 from goldloop_workers.learning.round import Classes, class_text
 
@@ -43,7 +45,7 @@ def shard_path(project_id: int, import_id: int, source: Source, shard: int) -> s
 
 
 def open_encoder(store: Store, name: str) -> Encoder:
-    return load_encoder(name)
+    return load_encoder(str(weights.fetch(store, name)) if weights.is_tuned(name) else name)
 
 
 def published_imports(session: Session, project: Project) -> Sequence[Import]:
@@ -68,8 +70,16 @@ def usable(session: Session, project: Project) -> tuple[list[Source], list[Impor
     imports, covered = published_imports(session, project), coverage(session, project)
     main = max(imports, key=lambda each: each.counts.get(Split.TRAIN, 0))
     ready = {source.name: source for source, ids in covered.items() if main.id in ids}
-    sources = [ready[name] for name in (*project.active_encoders, OWN.name) if name in ready]
+    names = [*project.active_encoders, OWN.name]
+    if tuned := finetuning.in_use(project):
+        names.append(tuned.name)
+    sources = [ready[name] for name in names if name in ready]
     return sources, [each for each in imports if all(each.id in covered[s] for s in sources)]
+
+
+def tuned_among(project: Project, sources: Sequence[Source]) -> finetuning.Tuned | None:
+    tuned = finetuning.in_use(project)
+    return tuned if tuned and any(source.name == tuned.name for source in sources) else None
 
 
 def describe_classes(
@@ -79,6 +89,8 @@ def describe_classes(
     texts = [class_text(each.name, each.definition) for each in classes]
     embeddings: dict[str, npt.NDArray[Any]] = {}
     for source in sources:
+        if weights.is_tuned(source.name):
+            continue
         path = f"{folder(project_id, source)}/classes-{_digest(texts)}.safetensors"
         if store.files.exists(path):
             embeddings[source.name] = store.files.arrays(path)["vectors"]

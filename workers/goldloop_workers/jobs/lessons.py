@@ -1,12 +1,14 @@
 """The labels that one model learned from, kept so that the model can be fitted again."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from goldloop.classes import ClassView
+from goldloop.finetuning import Tuned
 from goldloop.scores import Predictions
 from goldloop.store import Store
 from goldloop.store.tables import Import, Split
@@ -14,6 +16,7 @@ from goldloop_workers.jobs import corpus, features
 from goldloop_workers.jobs.corpus import Ids, Part
 from goldloop_workers.jobs.evidence import Known
 from goldloop_workers.jobs.features import Source
+from goldloop_workers.learning import blend
 from goldloop_workers.learning.round import Labels, Outcome, Request, run_round
 
 
@@ -38,6 +41,9 @@ class Lesson:
             np.array([each.confidence / len(each.accepted) for each, _ in pairs], dtype=np.float32),
         )
 
+    def only(self, kept: npt.NDArray[np.bool_]) -> "Lesson":
+        return Lesson(self.class_ids, self.item_ids[kept], self.classes[kept], self.weights[kept])
+
     def within(self, part: Part) -> Labels:
         here = part.has(self.item_ids)
         return Labels(part.rows(self.item_ids), self.classes[here], self.weights[here])
@@ -51,10 +57,12 @@ def learn(
     sources: Sequence[Source],
     request: Request,
     test: Part,
+    tuned: Tuned | None = None,
 ) -> tuple[Outcome, Predictions | None]:
     """Run the round function on a project's data, and have its model answer the test items."""
     train, val = (corpus.part(store, imports, split, sources) for split in (Split.TRAIN, Split.VAL))
     checks = lesson.within(val)
+    blended = _blending(lesson, train, tuned)
     outcome = run_round(
         train.pool,
         features.describe_classes(store, imports[0].project_id, classes, sources),
@@ -63,6 +71,34 @@ def learn(
         held_out=test.items if len(test.ids) else None,
         val=(val.items.take(checks.rows), checks.classes) if len(checks.rows) else None,
     )
+    if tuned and blended:
+        outcome = replace(outcome, model=_described(outcome.model, tuned))
+        if (picked := outcome.pick_probabilities) is not None:
+            outcome = replace(outcome, pick_probabilities=blended(train, outcome.picks, picked))
     if (chances := outcome.held_out_probabilities) is None:
         return outcome, None
+    if blended:
+        chances = blended(test, np.arange(len(test.ids)), chances)
     return outcome, Predictions(test.ids, lesson.class_ids[chances.argmax(1)], chances.max(1))
+
+
+def _blending(
+    lesson: Lesson, train: Part, tuned: Tuned | None
+) -> Callable[[Part, Ids, npt.NDArray[Any]], npt.NDArray[np.float32]] | None:
+    """What adds the fine-tuned head's opinion to the frozen model's, for some rows of a part."""
+    labels = lesson.within(train)
+    if tuned is None or train.tuned is None or not len(labels.rows):
+        return None
+    head = blend.fit_head(train.tuned, labels, len(lesson.class_ids))
+
+    def blended(part: Part, rows: Ids, frozen: npt.NDArray[Any]) -> npt.NDArray[np.float32]:
+        assert part.tuned is not None  # All parts are loaded from the same sources.
+        return blend.mix(blend.opinions(frozen, head(part.tuned[rows])), tuned.powers)
+
+    return blended
+
+
+def _described(model: dict[str, Any], tuned: Tuned) -> dict[str, Any]:
+    added = f"{tuned.base.rpartition('/')[2]} fine-tuned on {tuned.device} by job {tuned.job}"
+    details = tuned.model_dump(include={"base", "job", "device", "powers"})
+    return model | {"summary": f"{model['summary']}, with {added}", "finetuned": details}

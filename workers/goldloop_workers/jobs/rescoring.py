@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, jobs
+from goldloop.finetuning import Tuned
 from goldloop.scores import Predictions
 from goldloop.store.tables import Import, Project, Round, Split
 from goldloop_workers.jobs import corpus, features, lessons
@@ -56,6 +57,7 @@ def rescore_rounds(run: Run) -> None:
             sources,
             Request(size=0, seed=played.seed, head=played.head),
             corpus.part(run.store, imports, Split.TEST, sources),
+            Tuned(**played.inputs["tuned"]) if "tuned" in played.inputs else None,
         )
         with run.write() as (session, _, job):
             row = session.get_one(Round, played.id)

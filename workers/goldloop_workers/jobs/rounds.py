@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, bindparam, func, select, true, update
 from sqlalchemy.orm import Session
 
-from goldloop import budget, classes, items, rounds
+from goldloop import budget, classes, finetuning, items, rounds
 from goldloop.errors import Refusal
 from goldloop.store.tables import GOLD, SILVER, Item, ItemState, Project, Round, Split
 from goldloop_workers.jobs import corpus, evidence, features, lessons, reliability, rescoring
@@ -35,6 +35,7 @@ def play_round(run: Run) -> None:
             summary += " The budget is spent."
         finish(session, job, summary, round=played.number, size=played.size, queued=played.queued)
         rounds.keep_up(session, project)
+        finetuning.keep_up(session, project)
 
 
 def _play(run: Run) -> Round:
@@ -44,6 +45,7 @@ def _play(run: Run) -> Round:
     with run.read() as (session, project):
         scheme = classes.scheme(session, project)
         sources, imports = features.usable(session, project)
+        tuned = features.tuned_among(project, sources)
         known = evidence.gather(session, project)
         size = budget.affordable(project, project.answer_price, run.arguments["size"])
         kept = _ids(session, project, [ItemState.QUEUED], ~_replaced(project, automatic))
@@ -69,7 +71,7 @@ def _play(run: Run) -> Round:
     run.report(0.3)
 
     outcome, predictions = lessons.learn(
-        run.store, lesson, scheme.classes, imports, sources, request, test
+        run.store, lesson, scheme.classes, imports, sources, request, test, tuned
     )
     path = f"projects/{project.id}/rounds/{run.job_id}-{run.attempt}.safetensors"
     run.store.files.put_arrays(path, vars(lesson))
@@ -90,7 +92,8 @@ def _play(run: Run) -> Round:
         labels=len(trained),
         gold=sum(each.tier in GOLD for each in trained),
         spent=project.spent,
-        inputs={"imports": [each.id for each in imports], "encoders": sources, "labels": path},
+        inputs={"imports": [each.id for each in imports], "encoders": sources, "labels": path}
+        | ({"tuned": tuned.model_dump()} if tuned else {}),
         tested=rescoring.test_imports(imports),
         model=outcome.model,
         device=outcome.device,

@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.Column("head", sa.Text(), nullable=False),
         sa.Column("encoders", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("active_encoders", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("tuned", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("lease_seconds", WIDE, nullable=False),
         sa.Column("changes", WIDE, nullable=False),
         sa.Column("test_size", WIDE, nullable=False),

@@ -1,0 +1,263 @@
+"""The fine-tuning job: train a challenger, try it on the fold, encode the pool, and hand over."""
+
+import math
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sqlalchemy import delete, select
+
+from goldloop import classes, finetuning, jobs, rounds
+from goldloop.classes import ClassView
+from goldloop.errors import Refusal
+from goldloop.finetuning import Tuned
+from goldloop.store.tables import Features, Import, Job, Split
+from goldloop_workers.jobs import corpus, encoding, evidence, features, lessons, weights
+from goldloop_workers.jobs.corpus import Ids, Part
+from goldloop_workers.jobs.features import Source
+from goldloop_workers.jobs.lessons import Lesson
+from goldloop_workers.jobs.running import Run, Superseded, finish
+from goldloop_workers.learning import blend, finetune
+from goldloop_workers.learning.blend import Fold, Verdict
+from goldloop_workers.learning.cscore import c_scores
+from goldloop_workers.learning.device import best_device
+from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, load_encoder
+from goldloop_workers.learning.finetune import Examples, Recipe, Report
+from goldloop_workers.learning.round import Request
+
+REPORT_SECONDS = 0.5
+HAND_OVER_SECONDS = 1.0
+MIN_FOLD = 5
+# Where the stages end on the progress bar. Encoding the pool takes the rest.
+TRAINED, TRIED = 0.8, 0.88
+# Beside the weights: each item and class that they have been trained on.
+TAUGHT = "taught.safetensors"
+
+
+@dataclass(frozen=True)
+class Ground:
+    """The project as the job found it."""
+
+    classes: Sequence[ClassView]
+    imports: Sequence[Import]
+    sources: Sequence[Source]
+    head: str
+    current: Tuned | None
+    train: Part
+    # The labels outside the fold, and those in it.
+    lesson: Lesson
+    held: Lesson
+
+
+def fine_tune_project(run: Run) -> None:
+    try:
+        # A job that was interrupted after its contest only has the pool left to encode.
+        if winner := run.arguments.get("winner"):
+            _take_over(run, Tuned(**winner), run.arguments["report"])
+        elif _belongs_here(run):
+            _clear_away(run)
+            _challenge(run, _survey(run))
+    except EncoderUnavailable as error:
+        raise Refusal(str(error)) from error
+
+
+def _belongs_here(run: Run) -> bool:
+    """A CPU leaves the job to a GPU if there is one, and never takes on one nobody asked for."""
+    if best_device().type in finetuning.GPUS:
+        return True
+    with run.write() as (session, _, job):
+        elsewhere = finetuning.gpu_available(session)
+        if elsewhere:
+            jobs.requeue(session, job)
+        elif run.arguments["automatic"]:
+            finish(session, job, "Not started: the worker with a GPU has gone.", took_over=False)
+    if elsewhere:
+        time.sleep(HAND_OVER_SECONDS)
+        raise Superseded
+    return not run.arguments["automatic"]
+
+
+def _clear_away(run: Run) -> None:
+    """Delete the models that were replaced or never took over, with their embeddings."""
+    with run.write() as (session, project, _):
+        earlier = select(Job.arguments).where(Job.project_id == project.id, Job.kind == run.kind)
+        winners = [Tuned(**each["winner"]) for each in session.scalars(earlier) if "winner" in each]
+        unused = [each for each in winners if each.name != (project.tuned or {}).get("name")]
+        session.execute(delete(Features).where(Features.encoder.in_(e.name for e in unused)))
+    for each in unused:
+        run.store.files.remove(features.folder(run.project_id, Source(each.name, each.revision)))
+        weights.remove(run.store, each.name)
+
+
+def _survey(run: Run) -> Ground:
+    with run.read() as (session, project):
+        scheme = classes.scheme(session, project)
+        sources, imports = features.usable(session, project)
+        lesson = Lesson.of(scheme.classes, evidence.gather(session, project))
+    if not any(source.name in project.active_encoders for source in sources):
+        raise Refusal("The items are not encoded, so there is no encoder to fine-tune.")
+    train = corpus.part(run.store, imports, Split.TRAIN, sources)
+    held = train.has(lesson.item_ids)
+    held[held] = blend.in_fold([train.items.texts[row] for row in train.rows(lesson.item_ids)])
+    current = features.tuned_among(project, sources)
+    outside, inside = lesson.only(~held), lesson.only(held)
+    return Ground(scheme.classes, imports, sources, project.head, current, train, outside, inside)
+
+
+def _challenge(run: Run, ground: Ground) -> None:
+    labels = ground.lesson.within(ground.train)
+    rows, fold = _fold(ground)
+    if len(rows) < MIN_FOLD or len(np.unique(labels.classes)) < 2:
+        raise Refusal("Fine-tuning needs labels of at least two classes, on more distinct texts.")
+    parent = None if run.arguments["restart"] else ground.current
+    frozen = {n: v for n, v in ground.train.items.embeddings.items() if n != features.OWN.name}
+    base = parent.base if parent else blend.most_promising(frozen, labels)
+
+    taught = _codes(ground.train.ids[labels.rows], ground.lesson.class_ids[labels.classes])
+    new = np.ones(len(taught), dtype=bool)
+    if parent:
+        new = ~np.isin(taught, run.store.files.arrays(weights.path(parent.name, TAUGHT))["codes"])
+    if not new.any():
+        with run.write() as (session, _, job):
+            summary = "The fine-tuned model has learned every label already, and stays."
+            finish(session, job, summary, took_over=False)
+        return
+    examples = Examples(
+        texts=[ground.train.items.texts[row] for row in labels.rows],
+        classes=labels.classes,
+        weights=labels.weights,
+        new=new,
+        easiness=(
+            c_scores(frozen[base][labels.rows], labels.classes)
+            if run.arguments["curriculum"]
+            else None
+        ),
+    )
+
+    with tempfile.TemporaryDirectory() as folder:
+        start = features.open_encoder(run.store, parent.name if parent else base)
+        recipe, progress = Recipe(), _reporter(run, 0, TRAINED)
+        training = finetune.fine_tune(start, examples, recipe, Path(folder), progress)
+        challenger = load_encoder(folder)
+        verdict = _contest(run, ground, challenger, rows, fold)
+        report = {
+            "base": base,
+            "continued": parent is not None,
+            "labels": len(np.unique(labels.rows)),
+            "new_labels": len(np.unique(labels.rows[new])),
+            **vars(training),
+            **{name: getattr(verdict, name) for name in ("n", "current", "challenger", "lead")},
+        }
+        if not verdict.wins:
+            with run.write() as (session, _, job):
+                finish(session, job, _summary(report, False), took_over=False, **report)
+            return
+        winner = Tuned(
+            name=weights.new_name(run.project_id),
+            revision=challenger.revision,
+            base=base,
+            head=ground.head,
+            powers=verdict.powers,
+            job=run.job_id,
+            device=training.device,
+        )
+        try:
+            weights.upload(run.store, winner.name, Path(folder))
+            run.store.files.put_arrays(weights.path(winner.name, TAUGHT), {"codes": taught})
+            with run.write() as (_, _, job):
+                job.arguments = job.arguments | {"winner": winner.model_dump(), "report": report}
+        except Exception:
+            weights.remove(run.store, winner.name)
+            raise
+    _take_over(run, winner, report)
+
+
+def _codes(item_ids: Ids, class_ids: Ids) -> Ids:
+    """One number for each label, so that a corrected label is a new one."""
+    return (item_ids << 24) ^ class_ids
+
+
+def _fold(ground: Ground) -> tuple[Ids, Fold]:
+    """One row of the pool for each distinct text in the fold: copies are no further evidence."""
+    labels = ground.held.within(ground.train)
+    rows, places = np.unique(labels.rows, return_inverse=True)
+    accepted = np.zeros((len(rows), len(ground.classes)), dtype=bool)
+    accepted[places, labels.classes] = True
+    distinct = np.zeros(len(rows), dtype=bool)
+    distinct[list({ground.train.items.texts[row]: i for i, row in enumerate(rows)}.values())] = True
+    return rows[distinct], Fold(accepted, np.bincount(places, labels.weights)).take(distinct)
+
+
+def _contest(run: Run, ground: Ground, challenger: Encoder, rows: Ids, fold: Fold) -> Verdict:
+    """Every head is fitted again without the fold, since rounds fit theirs on all labels."""
+    train, count = ground.train, len(ground.classes)
+    labels = ground.lesson.within(train)
+    needed = np.union1d(labels.rows, rows)
+    texts = [train.items.texts[row] for row in needed]
+    vectors = finetune.encode(challenger, texts, _reporter(run, TRAINED, TRIED))
+    renumbered = ground.lesson.within(Part(train.ids[needed], train.items.take(needed)))
+    theirs = blend.fit_head(vectors, renumbered, count)(vectors[np.searchsorted(needed, rows)])
+    ours = None
+    if train.tuned is not None:
+        ours = blend.fit_head(train.tuned, labels, count)(train.tuned[rows])
+    run.report(TRIED)
+    outcome, _ = lessons.learn(
+        run.store,
+        ground.lesson,
+        ground.classes,
+        ground.imports,
+        ground.sources,
+        Request(size=0, head=ground.head),
+        Part(train.ids[rows], train.items.take(rows)),
+    )
+    frozen = outcome.held_out_probabilities
+    assert frozen is not None  # Any label makes a model.
+    return blend.contest(blend.opinions(frozen, ours), blend.opinions(frozen, theirs), fold)
+
+
+def _take_over(run: Run, winner: Tuned, report: dict[str, Any]) -> None:
+    encoder = features.open_encoder(run.store, winner.name)
+    source = Source(winner.name, encoder.revision)
+
+    def progress(share: float) -> None:
+        run.report(TRIED + (1 - TRIED) * share)
+        run.give_way()
+
+    while True:
+        encoding.encode_all(run, winner.name, encoder, progress)
+        with run.write() as (session, project, job):
+            # An import may have come in meanwhile. The encoding job sees to those after this.
+            imports = {each.id for each in features.published_imports(session, project)}
+            if imports <= features.coverage(session, project)[source]:
+                project.tuned = winner.model_dump()
+                finish(session, job, _summary(report, True), took_over=True, **report)
+                rounds.refresh(session, project)
+                return
+
+
+def _summary(report: dict[str, Any], took_over: bool) -> str:
+    ending = "It takes over from the next round."
+    if not took_over:
+        close = report["challenger"] > report["current"]
+        ending = ("That could be luck, so the" if close else "The") + " current model stays."
+    return (
+        "Fine-tuned {base} on {new_labels:,} new labels, on {device}. On the held-out fold "
+        "(n = {n:,}) it scored {challenger:.1%} and the current model {current:.1%}. "
+    ).format(**report) + ending
+
+
+def _reporter(run: Run, start: float, end: float) -> Report:
+    """Progress through one stage. A GPU takes steps faster than the database should be written."""
+    last = -math.inf
+
+    def report(share: float) -> None:
+        nonlocal last
+        if time.monotonic() - last >= REPORT_SECONDS:
+            run.report(start + (end - start) * share)
+            last = time.monotonic()
+
+    return report

@@ -1,0 +1,67 @@
+"""Fine-tuned encoders in the store, and this machine's copies of them."""
+
+import json
+import secrets
+import shutil
+import tempfile
+from io import BytesIO
+from pathlib import Path
+
+from goldloop.store import Store
+from goldloop_workers.learning.encoders import EncoderUnavailable
+
+# No model on the hub has a colon in its name.
+PREFIX = "tuned:"
+# Lists the folder's files, and is written after them.
+LISTING = "files.json"
+
+
+def new_name(project_id: int) -> str:
+    return f"{PREFIX}projects/{project_id}/models/{secrets.token_hex(8)}"
+
+
+def is_tuned(name: str) -> bool:
+    return name.startswith(PREFIX)
+
+
+def path(name: str, file: str = "") -> str:
+    return f"{name.removeprefix(PREFIX)}/{file}".rstrip("/")
+
+
+def _copy(store: Store, name: str) -> Path:
+    return store.settings.home / "models" / name.rpartition("/")[2]
+
+
+def upload(store: Store, name: str, folder: Path) -> None:
+    files = sorted(each.name for each in folder.iterdir() if each.is_file())
+    for file in files:
+        with (folder / file).open("rb") as source:
+            store.files.put(path(name, file), source)
+    store.files.put(path(name, LISTING), BytesIO(json.dumps(files).encode()))
+
+
+def fetch(store: Store, name: str) -> Path:
+    """The model's folder on this machine. It appears whole or not at all."""
+    folder = _copy(store, name)
+    if folder.is_dir():
+        return folder
+    folder.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        listing, draft = Path(scratch, LISTING), Path(scratch, "model")
+        draft.mkdir()
+        try:
+            store.files.download(path(name, LISTING), listing)
+            for file in json.loads(listing.read_bytes()):
+                store.files.download(path(name, file), draft / Path(file).name)
+            draft.rename(folder)
+        except OSError as error:
+            # Unless another worker has just fetched it too.
+            if not folder.is_dir():
+                cause = f"The fine-tuned encoder could not be read from the store: {error}"
+                raise EncoderUnavailable(cause) from error
+    return folder
+
+
+def remove(store: Store, name: str) -> None:
+    store.files.remove(path(name))
+    shutil.rmtree(_copy(store, name), ignore_errors=True)
