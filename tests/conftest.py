@@ -26,7 +26,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def new_postgres():
     need("postgresql")
-    with services.postgres_server() as new_database:
+    with services.postgres_server("-c", "fsync=off") as new_database:
         yield new_database
 
 

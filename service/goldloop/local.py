@@ -1,14 +1,25 @@
 """The API inside this process, so that commands on the server's machine need no running server."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 import httpx
+from flask import Flask
 
 from goldloop import accounts
 from goldloop.app import create_app
 from goldloop.client import Client
 from goldloop.store import Store
+
+
+def in_process(app: Flask, token: str) -> Client:
+    def call(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        # WSGI wants the path's bytes as Latin-1, and httpx gives it decoded.
+        environ["PATH_INFO"] = environ["PATH_INFO"].encode().decode("latin-1")
+        return app(environ, start_response)
+
+    return Client("http://localhost", token, httpx.WSGITransport(call))
 
 
 @contextmanager
@@ -18,8 +29,7 @@ def client(store: Store, name: str | None = None) -> Iterator[Client]:
         user = accounts.get(session, name) if name else accounts.operator(session)
         token = accounts.issue_token(session, user.id, accounts.TokenKind.API)
     try:
-        transport = httpx.WSGITransport(create_app(store))
-        with closing(Client("http://localhost", token, transport)) as api:
+        with closing(in_process(create_app(store), token)) as api:
             yield api
     finally:
         with store.write() as session:

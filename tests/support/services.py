@@ -79,7 +79,7 @@ def redis_server(port=None):
 
 
 @contextmanager
-def postgres_server():
+def postgres_server(*options):
     """Yields a function that makes an empty database and returns its URL."""
     port, programs = free_port(), Path(find_program("postgresql")).resolve().parent
     base = f"postgresql://goldloop@127.0.0.1:{port}"
@@ -114,7 +114,9 @@ def postgres_server():
             "",
         ]
         ready = lambda: execute("SELECT 1")  # noqa: E731
-        with _running(command, ready, psycopg.OperationalError, signal.SIGINT, **owner):
+        with _running(
+            [*command, *options], ready, psycopg.OperationalError, signal.SIGQUIT, **owner
+        ):
             yield new_database
 
 

@@ -5,11 +5,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
 from flask import Flask
 from sqlalchemy import func, select, update
 
-from goldloop import accounts, jobs
+from goldloop import accounts, jobs, local
 from goldloop.client import Client, project_path
 from goldloop.store import Store
 from goldloop.store.tables import Assignment, Charge, Project
@@ -24,7 +23,7 @@ class Site:
     folder: Path
 
     def client(self, token):
-        return Client("http://localhost", token, httpx.WSGITransport(self.app))
+        return local.in_process(self.app, token)
 
     def admin(self):
         with self.store.write() as session:
