@@ -17,6 +17,7 @@ import click
 import numpy as np
 from playwright.sync_api import sync_playwright
 
+from goldloop import jobs
 from goldloop.accounts import TokenKind
 from tests.support import live, services, texts
 from tests.support.services import eventually
@@ -34,7 +35,7 @@ TIME_TO_PAINT = """selector => {
     look();
   }, { once: true, capture: true }));
 }"""
-CARD_TEXT = "#item-text"
+CARD_TEXT = "#text"
 
 
 def row(name, value):
@@ -166,8 +167,6 @@ def main(data, team, seed):
 
 
 def idle_workers(server):
-    from goldloop import jobs
-
     with server.store.read() as session:
         return sum(each.device != "starting" for each in jobs.live_workers(session))
 

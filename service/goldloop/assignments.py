@@ -234,4 +234,6 @@ def _why_no_work(session: Session, project: Project) -> tuple[WorkState, str]:
     returned = select(Item.id).where(items.published(project), Item.state == ItemState.RETURNED)
     if not affordable and (more or session.scalar(returned.limit(1))):
         return WorkState.BUDGET, "The budget is spent."
-    return WorkState.FINISHED, "There is nothing left for you to label."
+    flagged = select(Item.id).where(items.published(project), Item.state == ItemState.FLAGGED)
+    later = " A reviewer may send flagged items back." if session.scalar(flagged.limit(1)) else ""
+    return WorkState.FINISHED, f"There is nothing left for you to label.{later}"

@@ -18,7 +18,7 @@ def set_up(store: Store) -> None:
     described = json.loads((DATA / "projects.json").read_text(encoding="utf-8"))
     plans = {
         YOURS: ("support", {"budget": 20, "batch": 16, "test_share": 0.2}),
-        SIMULATED: ("tickets", {"budget": 32, "batch": 24, "test_share": 0.3}),
+        SIMULATED: ("tickets", {"budget": 40, "batch": 24, "test_share": 0.3}),
     }
     with local.client(store) as api:
         existing = {each["name"] for each in api.get("/projects")["projects"]}

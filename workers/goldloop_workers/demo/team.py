@@ -19,12 +19,14 @@ REVIEWER = "simulated-reviewer"
 ITEMS_EACH = 4
 DOUBTS_REVIEWED = 1
 # A slow download should not leave the dashboard empty for long.
-ENCODER_PATIENCE_SECONDS = 45
+ENCODER_PATIENCE_SECONDS = 90
 PAUSE_SECONDS = 0.2
+# So that a visitor can try reviewing.
+MONEY_LEFT = 10
 
 
 def work(store: Store) -> None:
-    """Go on until the budget or the pool is used up. After a restart, resume."""
+    """Go on until most of the budget, or the pool, is used up. After a restart, resume."""
     truth = {row.id: row.labels[0] for row in read_rows(DATA / "tickets.csv")}
     rng = random.Random(0)
     with store.write() as session:
@@ -40,7 +42,7 @@ def work(store: Store) -> None:
         reviewer = stack.enter_context(local.client(store, REVIEWER))
         team = {name: stack.enter_context(local.client(store, name)) for name in ANNOTATORS}
         deadline = time.monotonic() + ENCODER_PATIENCE_SECONDS
-        while True:
+        while (reviewer.get(project_path(SIMULATED, "/progress"))["left"] or 0) > MONEY_LEFT:
             _wait(reviewer, deadline)
             states = {_label(api, ANNOTATORS[name], truth, rng) for name, api in team.items()}
             _review(reviewer, truth)
