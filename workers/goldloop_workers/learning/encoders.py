@@ -22,7 +22,9 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 E5 = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-POOLING_VERSION = 1  # Raise when `encode` changes, so that cached embeddings are made again.
+POOLING_VERSION = 2  # Raise when `encode` changes, so that cached embeddings are made again.
+# Before the last layers fold everything into topic, they still show a text's form and tone.
+INNER_DEPTH = 5 / 6
 MAX_TOKENS = 256
 MAX_CHARACTERS = 16 * MAX_TOKENS  # Spares the tokenizer text that would be cut anyway.
 CPU_BATCH_TOKENS = 2048  # Activations stay in cache.
@@ -90,9 +92,13 @@ class Encoder:
 
 
 def pool_tokens(layers: Sequence[torch.Tensor], mask: torch.Tensor) -> torch.Tensor:
-    """One vector per text, from each layer's states [B, tokens, d] and the real tokens' mask."""
-    total = (layers[-1].float() * mask[..., None]).sum(1)
-    return torch.nn.functional.normalize(total, dim=1)
+    """Unit means [B, 2d] of the last layer and an inner one, over the real tokens.
+
+    `layers` are the states [B, tokens, d] from the embeddings up; `mask` is [B, tokens].
+    """
+    inner = layers[round(INNER_DEPTH * (len(layers) - 1))]
+    totals = [(layer.float() * mask[..., None]).sum(1) for layer in (layers[-1], inner)]
+    return torch.cat([torch.nn.functional.normalize(total, dim=1) for total in totals], 1)
 
 
 def token_batches(lengths: NDArray[np.int64], budget: int) -> Iterator[NDArray[np.int64]]:

@@ -1,0 +1,52 @@
+"""From scores to probabilities."""
+
+from dataclasses import dataclass
+
+import torch
+
+# A class's score is near 1 on its items and near 0 elsewhere.
+USUAL_SHARPNESS = 8.0
+SHARPNESS_SPREAD = 0.7  # Of its logarithm, a priori.
+OFFSET_SPREAD = 1.0
+OFFSET_LABELS = 5
+NEWTON_STEPS = 6
+MAX_ITEMS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    sharpness: float
+    offsets: torch.Tensor  # [K]
+
+    def probabilities(self, scores: torch.Tensor) -> torch.Tensor:
+        return (self.sharpness * scores + self.offsets).softmax(1)
+
+
+def calibrate(scores: torch.Tensor, targets: torch.Tensor) -> Calibration:
+    """Fit on scores [N, K] of items that the model has not seen, and their weighted targets."""
+    step = 1 + len(scores) // MAX_ITEMS
+    scores, targets = scores[::step], targets[::step]
+    sharpness = best_sharpness(scores, targets)
+    counts, mass = targets.sum(0), targets.sum(1)
+    offsets = torch.zeros_like(counts)
+    for _ in range(NEWTON_STEPS):
+        p = (sharpness * scores + offsets).softmax(1)
+        slope = mass @ p - counts + offsets / OFFSET_SPREAD**2
+        curve = mass @ (p * (1 - p)) + 1 / OFFSET_SPREAD**2
+        offsets -= 0.5 * (slope / curve).clamp(-2, 2) * (counts >= OFFSET_LABELS)
+    return Calibration(sharpness, offsets)
+
+
+def best_sharpness(scores: torch.Tensor, targets: torch.Tensor) -> float:
+    """The inverse temperature of least log-loss, under a prior that a few labels cannot upset."""
+    mass, right = targets.sum(1), (targets * scores).sum()
+    log = scores.new_zeros(())
+    for _ in range(NEWTON_STEPS):
+        sharpness = USUAL_SHARPNESS * log.exp()
+        weighted = (sharpness * scores).softmax(1) * scores
+        mean = weighted.sum(1)
+        variance = (weighted * scores).sum(1) - mean**2
+        slope = sharpness * (mass @ mean - right) + log / SHARPNESS_SPREAD**2
+        curve = sharpness**2 * (mass @ variance) + slope.clamp(min=0) + 1 / SHARPNESS_SPREAD**2
+        log = log - (slope / curve).clamp(-1, 1)
+    return USUAL_SHARPNESS * float(log.exp())

@@ -1,0 +1,108 @@
+"""Let the labels choose the views' weights, the ridge, and how far to trust the class names."""
+
+from dataclasses import dataclass
+
+import torch
+
+from goldloop_workers.learning.calibration import best_sharpness
+from goldloop_workers.learning.device import solving_device
+from goldloop_workers.learning.ridge import JITTER
+from goldloop_workers.learning.views import Views
+
+STEPS = 5
+STEP_SIZE = 0.45
+RIDGE = 0.3
+# The settings are logarithms with normal priors. These are the priors' standard deviations.
+WEIGHT_SPREAD = 1.0
+RIDGE_SPREAD = 2.0
+NAME_SPREAD = 2.0
+FEW_EXAMPLES = 320
+MANY_EXAMPLES = 1024
+MIN_CLASSES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """What the head is fitted on: labelled items, then one example for each class's name."""
+
+    views: Views
+    targets: torch.Tensor  # [E, K], rows sum to 1
+    weights: torch.Tensor  # [E], around 1
+    is_name: torch.Tensor  # [E]
+
+    def take(self, rows: torch.Tensor) -> "Examples":
+        views = {name: view[rows] for name, view in self.views.items()}
+        return Examples(views, self.targets[rows], self.weights[rows], self.is_name[rows])
+
+    def noise(self, ridge: torch.Tensor | float, name_ridge: torch.Tensor | float) -> torch.Tensor:
+        """Each example's ridge. A doubtful label adds the variance of being wrong."""
+        labels = ridge / self.weights + (1 - self.weights).clamp(min=0)
+        return torch.where(self.is_name, name_ridge, labels)
+
+
+@dataclass(frozen=True)
+class Settings:
+    weights: dict[str, float]  # By view; they sum to 1.
+    ridge: float
+    name_ridge: float
+
+
+def tune(examples: Examples) -> Settings:
+    """A few steps down the leave-one-out log-loss, from even weights.
+
+    With few labels the priors hold the settings near the start. Blending this way is far steadier
+    than picking the one view that scores best.
+    """
+    sample = _sample(examples)
+    device = sample.targets.device
+    position = torch.zeros(len(sample.views) + 2, device=device)
+    if len(sample.targets[~sample.is_name].argmax(1).unique()) > 1:
+        similarities = torch.stack([view @ view.T for view in sample.views.values()])
+        mean, square = torch.zeros_like(position), torch.zeros_like(position)
+        for step in range(1, STEPS + 1):  # Adam; importing torch's own takes over a second.
+            slope = _slope(position, similarities, sample)
+            mean, square = mean.lerp(slope, 0.5), square.lerp(slope**2, 0.1)
+            scale = (square / (1 - 0.9**step)).sqrt() + 1e-2
+            position = position - STEP_SIZE * mean / (1 - 0.5**step) / scale
+    weights, ridge, name_ridge = _unpack(position)
+    by_view = dict(zip(sample.views, weights.tolist(), strict=True))
+    return Settings(by_view, float(ridge), float(name_ridge))
+
+
+def _unpack(position: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    ridge = RIDGE * (RIDGE_SPREAD * position[-2]).exp()
+    name_ridge = RIDGE * (NAME_SPREAD * position[-1]).exp()
+    return (WEIGHT_SPREAD * position[:-2]).softmax(0), ridge, name_ridge
+
+
+@torch.enable_grad()
+def _slope(position: torch.Tensor, similarities: torch.Tensor, sample: Examples) -> torch.Tensor:
+    position = position.clone().requires_grad_()
+    weights, ridge, name_ridge = _unpack(position)
+    gram = (torch.tensordot(weights, similarities, 1) - 1).exp()
+    gram = gram + torch.diag(sample.noise(ridge, name_ridge) + JITTER)
+    inverse = torch.linalg.inv(gram.to(solving_device(gram.device))).to(gram.device)
+    centred = sample.targets - 1 / sample.targets.shape[1]
+    labelled = ~sample.is_name
+    left_out = (centred - inverse @ centred / inverse.diagonal()[:, None])[labelled]
+    targets = (sample.targets * sample.weights[:, None])[labelled]
+    sharpness = best_sharpness(left_out.detach(), targets)
+    loss = -(targets * (sharpness * left_out).log_softmax(1)).sum() + position.square().sum() / 2
+    return torch.autograd.grad(loss, position)[0]
+
+
+def _sample(examples: Examples) -> Examples:
+    """A bounded share of the examples. It takes whole classes where it can, since the best
+    settings depend on how many labels each class has."""
+    total, class_count = examples.targets.shape
+    size = min(max(FEW_EXAMPLES, total // 4), MANY_EXAMPLES)
+    if total <= size:
+        return examples
+    generator = torch.Generator().manual_seed(0)
+    classes = examples.targets.argmax(1).cpu()
+    rank = torch.randperm(class_count, generator=generator)[classes]
+    ranks = rank[~examples.is_name.cpu()].unique()
+    last = max(int(rank.kthvalue(size).values), int(ranks[:MIN_CLASSES][-1]) if len(ranks) else 0)
+    rows = (rank <= last).nonzero()[:, 0]
+    rows = rows[torch.randperm(len(rows), generator=generator)[:size]]
+    return examples.take(rows.to(examples.targets.device))

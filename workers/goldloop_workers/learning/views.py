@@ -1,0 +1,60 @@
+"""Views: several short descriptions of each item, and the blend that makes them one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch.nn.functional import normalize
+
+from goldloop_workers.learning.device import solving_device
+
+AXIS_ITEMS = 4096
+
+# By name, unit rows [N, width] whose columns come in order of falling variance.
+Views = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """The mean and principal axes of one kind of vector in the pool."""
+
+    mean: torch.Tensor  # [d]
+    directions: torch.Tensor  # [d, width]
+
+    def project(self, vectors: torch.Tensor) -> torch.Tensor:
+        """Unit rows [N, width]. A row of zeros stands for "unknown", and stays so."""
+        known = vectors.any(1, keepdim=True)
+        return normalize((normalize(vectors) - self.mean) @ self.directions) * known
+
+
+def find_axes(vectors: torch.Tensor, width: int) -> Axes:
+    """From the first rows, which should come in random order."""
+    sample = normalize(vectors[:AXIS_ITEMS])
+    mean = sample.mean(0)
+    sample = (sample - mean).to(solving_device(vectors.device))
+    _, directions = torch.linalg.eigh((sample.T @ sample).double())
+    return Axes(mean, directions.flip(1)[:, :width].float().to(vectors.device))
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Each view's share of the similarity between two items, and how many columns it keeps."""
+
+    weights: dict[str, float]
+    widths: dict[str, int]
+
+    def join(self, views: Views) -> torch.Tensor:
+        """Unit features [N, d]."""
+        parts = [views[name][:, : self.widths[name]] * w**0.5 for name, w in self.weights.items()]
+        return normalize(torch.cat(parts, 1))
+
+
+def blend_views(
+    weights: Mapping[str, float], variances: Mapping[str, torch.Tensor], width: int
+) -> Blend:
+    """Keep the `width` columns that vary most once weighted: a round's time grows with them."""
+    weighted = [weight * variances[name] for name, weight in weights.items()]
+    owners = torch.cat([torch.full((len(each),), i) for i, each in enumerate(weighted)])
+    kept = owners[torch.cat(weighted).argsort(descending=True, stable=True)[:width]]
+    widths = kept.bincount(minlength=len(weights)).tolist()
+    return Blend(dict(weights), dict(zip(weights, widths, strict=True)))
