@@ -125,9 +125,15 @@ def test_a_winner_serves_rounds_and_later_items_but_not_review(project, winning,
     assert [(point["labels"], point["n"]) for point in curve] == [(30, 15), (30, 15), (35, 15)]
     assert curve[-1]["score"] == 1
 
-    real = blend.mix
-    monkeypatch.setattr(blend, "mix", lambda *given: real(*given)[:, ::-1].copy())
+    real, mixed = blend.mix, []
+
+    def backwards(logits, powers):
+        mixed.append(len(logits))
+        return real(logits, powers)[:, ::-1].copy()
+
+    monkeypatch.setattr(blend, "mix", backwards)
     next_model(project)
+    assert mixed == [10, 15]  # The candidates for the batch, then the test items.
     assert project.get("/progress")["curve"][-1]["score"] < 0.7
     project.change(encoders=[])
     project.site.run_jobs()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import torch
 
 from goldloop.classes import ClassView
 from goldloop.finetuning import Tuned
@@ -63,6 +64,11 @@ def learn(
     train, val = (corpus.part(store, imports, split, sources) for split in (Split.TRAIN, Split.VAL))
     checks = lesson.within(val)
     blended = _blending(lesson, train, tuned)
+
+    def revise(rows: Ids, chances: torch.Tensor) -> torch.Tensor:
+        assert blended
+        return torch.from_numpy(blended(train, rows, chances.cpu().numpy())).to(chances)
+
     outcome = run_round(
         train.pool,
         features.describe_classes(store, imports[0].project_id, classes, sources),
@@ -70,11 +76,10 @@ def learn(
         request,
         held_out=test.items if len(test.ids) else None,
         val=(val.items.take(checks.rows), checks.classes) if len(checks.rows) else None,
+        revise=revise if blended else None,
     )
     if tuned and blended:
         outcome = replace(outcome, model=_described(outcome.model, tuned))
-        if (picked := outcome.pick_probabilities) is not None:
-            outcome = replace(outcome, pick_probabilities=blended(train, outcome.picks, picked))
     if (chances := outcome.held_out_probabilities) is None:
         return outcome, None
     if blended:
