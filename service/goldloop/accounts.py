@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, delete, or_, select
 from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from goldloop.errors import Conflict, NotFound, NotSignedIn
+from goldloop.errors import Conflict, Forbidden, NotFound, NotSignedIn
 from goldloop.store.tables import Member, Project, Role, Token, User
 from goldloop.values import AddressName, Input, View
 
@@ -40,6 +40,8 @@ class NewMember(Named):
     role: Literal["engineer", "reviewer", "annotator", "viewer"]
     token: bool = False
     """Give a new account an API token instead of an invitation link."""
+    existing: bool = False
+    """Confirms that an account which another engineer made is the person you mean."""
 
 
 class MemberView(View):
@@ -111,8 +113,25 @@ def get(session: Session, name: str) -> User:
     return user
 
 
-def create(session: Session, name: str) -> User:
-    user = User(name=name)
+def confirm_identity(session: Session, user: User, actor_id: int | None, how: str) -> None:
+    """Whoever made an account has held its key, and could have taken the name to gain access."""
+    inviter = session.get(User, user.inviter_id) if user.inviter_id else None
+    if inviter and not inviter.admin and inviter.id != actor_id:
+        raise Conflict(
+            f"An account named {user.name!r} exists already: {inviter.name} made it. "
+            f"If that is the person you mean, {how}. Otherwise choose another name."
+        )
+
+
+def reset(session: Session, user: User) -> str:
+    """End every way into an account, and return a new invitation to it."""
+    session.execute(delete(Token).where(Token.user_id == user.id))
+    user.password_hash = user.inviter_id = None
+    return issue_token(session, user.id, TokenKind.INVITATION)
+
+
+def create(session: Session, name: str, inviter_id: int | None = None) -> User:
+    user = User(name=name, inviter_id=inviter_id)
     session.add(user)
     session.flush()
     return user
@@ -138,6 +157,15 @@ def remove_member(session: Session, project: Project, name: str) -> None:
     if member is None:
         raise NotFound(f"{name!r} is not a member of this project.")
     session.delete(member)
+
+
+def may_create_projects(user: User) -> bool:
+    return user.admin or user.creates_projects
+
+
+def require_creator(user: User) -> None:
+    if not may_create_projects(user):
+        raise Forbidden("Only engineers and admins can create projects.")
 
 
 def keep_own_role(actor: User, name: str) -> None:

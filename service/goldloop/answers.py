@@ -51,7 +51,8 @@ def submit(session: Session, project: Project, assignment: Assignment, new: NewA
         flags.withdraw_skips(session, item)
     with session.no_autoflush:
         budget.release(project, assignment)
-        if not _paid_before(assignment, earlier):
+        # By person, not assignment: someone whose lease ran out may be handed the item again.
+        if not any(each.user_id == assignment.user_id for each in earlier):
             budget.charge(
                 session,
                 project,
@@ -64,11 +65,6 @@ def submit(session: Session, project: Project, assignment: Assignment, new: NewA
         answer = _append(session, project, assignment, value, new.milliseconds)
         labels.derive(session, project, item, [*earlier, answer])
     rounds.keep_up(session, project)
-
-
-def _paid_before(assignment: Assignment, earlier: list[Answer]) -> bool:
-    """By person, not assignment: someone whose lease ran out may be handed the item again."""
-    return any(each.user_id == assignment.user_id for each in earlier)
 
 
 def undo(session: Session, project: Project, assignment: Assignment) -> None:

@@ -5,10 +5,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from flask import Request, Response, jsonify, request
+from flask import Request, Response, current_app, jsonify, request
 from flask_openapi import OpenAPI
 from pydantic import ValidationError
 from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
 from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntityTooLarge
 from werkzeug.routing import PathConverter
 
@@ -76,6 +77,7 @@ def create_app(store: Store) -> OpenAPI:
     app.before_request(access.authorise)
     app.after_request(_secure)
     app.register_error_handler(Refusal, lambda error: _problem(str(error), error.status))
+    app.register_error_handler(IntegrityError, _collision)
     app.register_error_handler(HTTPException, _http_error)
     for blueprint in api.BLUEPRINTS:
         app.register_api(blueprint)
@@ -112,6 +114,11 @@ def _problem(message: str, status: int) -> Response:
 
 def _invalid(error: ValidationError) -> Response:
     return _problem(describe(error), 422)
+
+
+def _collision(error: IntegrityError) -> Response:
+    current_app.logger.warning("Two writes collided: %s", error.orig)
+    return _problem("Someone else has just taken that name. Nothing was changed.", 409)
 
 
 def _http_error(error: HTTPException) -> Response:

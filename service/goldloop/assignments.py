@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
@@ -20,6 +21,7 @@ from goldloop.store.tables import (
     ItemState,
     JobState,
     Project,
+    Role,
     Split,
 )
 from goldloop.values import Input, View
@@ -88,14 +90,19 @@ _OVERDUE = select(Assignment).where(
 )
 
 
-def lease(session: Session, project: Project, user_id: int, request: WorkRequest) -> Work:
+def lease(
+    session: Session, project: Project, user_id: int, role: Role, request: WorkRequest
+) -> Work:
     """Hand out work. The project is locked, so no item can go to two people."""
     expire(session, project)
     held = _resume(session, project, user_id, request.count) if request.resume else []
     count = budget.affordable(project, project.answer_price, request.count - len(held))
     scheme = classes.scheme(session, project)
     chosen, message = _choose(session, project, user_id, count if scheme.classes else 0)
-    held += [(_open(session, project, user_id, item), item) for item in chosen]
+    for item in chosen:
+        # Holding the price of a review may have taken what the later items needed.
+        if budget.affordable(project, project.answer_price, 1):
+            held.append((_open(session, project, user_id, role, item), item))
     session.flush()
     rounds.keep_up(session, project)
     state = WorkState.READY
@@ -145,7 +152,7 @@ def _choose(session: Session, project: Project, user_id: int, count: int) -> tup
     return chosen + pool[:count], message
 
 
-def _open(session: Session, project: Project, user_id: int, item: Item) -> Assignment:
+def _open(session: Session, project: Project, user_id: int, role: Role, item: Item) -> Assignment:
     assignment = Assignment(
         project_id=project.id,
         item_id=item.id,
@@ -156,7 +163,9 @@ def _open(session: Session, project: Project, user_id: int, item: Item) -> Assig
         expires_at=time.time() + project.lease_seconds,
     )
     session.add(assignment)
-    budget.reserve(project, assignment)
+    # Labelling must not spend what measuring its result needs. Someone alone reviews nothing.
+    with_review = role == Role.ANNOTATOR and items.is_scored(project, item)
+    budget.reserve(project, assignment, with_review=with_review)
     items.move(item, ItemState.LEASED)
     return assignment
 
@@ -183,12 +192,26 @@ def expire(session: Session, project: Project) -> None:
         give_back(session, project, assignment, AssignmentState.EXPIRED)
 
 
+def overdue_projects(session: Session) -> Sequence[int]:
+    overdue = (Assignment.state == AssignmentState.OPEN, Assignment.expires_at < time.time())
+    return session.scalars(select(Assignment.project_id).where(*overdue).distinct()).all()
+
+
+def free_review_money(session: Session, project: Project, item: Item) -> None:
+    holding = (Assignment.item_id == item.id, Assignment.reserved_for_review > 0)
+    for assignment in session.scalars(select(Assignment).where(*holding)).all():
+        budget.release_review(project, assignment)
+
+
 def give_back(
     session: Session, project: Project, assignment: Assignment, state: AssignmentState
 ) -> Item:
     """End an assignment with no answer. Its item goes out again, unless someone else has it."""
-    assignment.state = state
+    assignment.state, assignment.expires_at = state, time.time()
     budget.release(project, assignment)
+    # The reviewer of a skipped test item needs what was held for them.
+    if state == AssignmentState.EXPIRED:
+        budget.release_review(project, assignment)
     item = session.get_one(Item, assignment.item_id)
     elsewhere = exists().where(
         Assignment.item_id == item.id, Assignment.state == AssignmentState.OPEN

@@ -14,7 +14,7 @@ class Purpose(StrEnum):
 
 
 def available(project: Project) -> int | None:
-    """What is neither spent nor held for open assignments; None with no budget."""
+    """What is neither spent nor held for work to come; None with no budget."""
     return None if project.budget is None else project.budget - project.spent - project.reserved
 
 
@@ -24,14 +24,24 @@ def affordable(project: Project, price: int, count: int) -> int:
     return count if left is None or price == 0 else min(count, left // price)
 
 
-def reserve(project: Project, assignment: Assignment) -> None:
+def reserve(project: Project, assignment: Assignment, *, with_review: bool) -> None:
     assignment.reserved = assignment.price
     project.reserved += assignment.price
+    if with_review:
+        left = available(project)
+        held = project.review_price if left is None else min(project.review_price, left)
+        assignment.reserved_for_review = held
+        project.reserved += held
 
 
 def release(project: Project, assignment: Assignment) -> None:
     project.reserved -= assignment.reserved
     assignment.reserved = 0
+
+
+def release_review(project: Project, assignment: Assignment) -> None:
+    project.reserved -= assignment.reserved_for_review
+    assignment.reserved_for_review = 0
 
 
 def charge(

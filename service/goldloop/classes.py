@@ -26,7 +26,8 @@ CODE_LETTERS = "bcdfghjkmpqrstvwxz"
 
 class ClassInput(Input):
     name: Name
-    definition: Note = ""
+    definition: Note | None = None
+    """If left out, a class that exists keeps its own."""
     id: int | None = None
     """Names an existing class, in order to rename it."""
 
@@ -105,12 +106,14 @@ def replace(session: Session, project: Project, wanted: Sequence[ClassInput]) ->
         if (class_id := each.id or by_key.get(class_key(each.name))) is None:
             code = next(code for code in _candidate_codes(each.name) if code not in codes)
             codes.add(code)
-            session.add(row := Class(project_id=project.id, code=code))
+            session.add(row := Class(project_id=project.id, code=code, definition=""))
         elif class_id in left:
             row = left.pop(class_id)
         else:
             raise Refusal(f"This project has no class with id {class_id}, or it is given twice.")
-        row.name, row.definition, row.position = each.name, each.definition, position
+        row.name, row.position = each.name, position
+        if each.definition is not None:
+            row.definition = each.definition
     if left and _has_answers(session, project):
         names = ", ".join(repr(each.name) for each in left.values())
         raise Conflict(f"Labelling has begun, so {names} can be renamed but not removed.")

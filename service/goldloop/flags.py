@@ -19,6 +19,7 @@ from goldloop.store.tables import (
     Member,
     Project,
     Role,
+    Split,
     User,
 )
 from goldloop.values import Input, Note, View
@@ -56,7 +57,9 @@ def skip(session: Session, project: Project, assignment: Assignment) -> None:
         Member.user_id != assignment.user_id,
     )
     alone = session.scalar(others.limit(1)) is None
-    if item.state == ItemState.RETURNED and (skips >= SKIP_LIMIT or alone):
+    # The score waits for a test item, and someone who might take it may never come.
+    urgent = alone or item.split == Split.TEST
+    if item.state == ItemState.RETURNED and (skips >= SKIP_LIMIT or urgent):
         note = "Skipped by 1 person." if skips == 1 else f"Skipped by {skips} people."
         _raise(session, project, item, None, note)
 
@@ -67,10 +70,15 @@ def flag(session: Session, project: Project, assignment: Assignment, new: NewFla
     if assignment.state != AssignmentState.ANSWERED:
         assignments.give_back(session, project, assignment, AssignmentState.SKIPPED)
     repeat = select(Flag.id).where(
-        Flag.item_id == item.id, Flag.user_id == assignment.user_id, Flag.note == new.note
+        Flag.item_id == item.id,
+        Flag.open,
+        Flag.user_id == assignment.user_id,
+        Flag.note == new.note,
     )
     if session.scalar(repeat) is None:
         _raise(session, project, item, assignment.user_id, new.note)
+    elif item.state == ItemState.RETURNED:
+        items.move(item, ItemState.FLAGGED)
 
 
 def _raise(session: Session, project: Project, item: Item, user_id: int | None, note: str) -> None:
@@ -107,11 +115,12 @@ def settle(
     close(session, item, reviewer_id, f"{reply}\n{outcome}".strip())
 
 
-def send_back(session: Session, item: Item, reviewer_id: int, reply: str) -> None:
+def send_back(session: Session, project: Project, item: Item, reviewer_id: int, reply: str) -> None:
     """Answer an item's flags with no label. Anyone may then be handed it, who skipped it or not."""
     close(session, item, reviewer_id, reply)
     if item.state == ItemState.FLAGGED:
         items.move(item, ItemState.RETURNED)
+        assignments.free_review_money(session, project, item)
         session.execute(
             update(Assignment)
             .where(Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED)

@@ -92,18 +92,16 @@ def _view(scheme: classes.Scheme, item: Item, label: Label | None) -> LabelView:
 
 
 def page(session: Session, project: Project, query: LabelsQuery) -> Labels:
+    both = select(Item, Label)
     if query.tier == "excluded":
-        wanted = (Item.project_id == project.id, Item.state == ItemState.EXCLUDED)
+        key, both = Item.id, both.outerjoin(Label)
+        both = both.where(Item.project_id == project.id, Item.state == ItemState.EXCLUDED)
     else:
         tiers = {"silver": SILVER, "gold": GOLD, "all": SILVER + GOLD}[query.tier]
-        wanted = (Label.project_id == project.id, Label.tier.in_(tiers))
-    rows = session.execute(
-        select(Item, Label)
-        .outerjoin(Label)
-        .where(*wanted, Item.id > query.after, Item.id <= project.last_item_id)
-        .order_by(Item.id)
-        .limit(query.count + 1)
-    ).all()
+        key, both = Label.item_id, both.join(Label)
+        both = both.where(Label.project_id == project.id, Label.tier.in_(tiers))
+    wanted = both.where(key > query.after, key <= project.last_item_id).order_by(key)
+    rows = session.execute(wanted.limit(query.count + 1)).all()
     scheme = classes.scheme(session, project)
     return Labels(
         labels=[_view(scheme, item, label) for item, label in rows[: query.count]],
@@ -126,7 +124,7 @@ def of_item(session: Session, project: Project, key: str) -> History:
         add(kind, source(answer), answer.created_at, [answer.value])
     skipped = (Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED)
     for assignment in session.scalars(select(Assignment).where(*skipped)):
-        add("skip", users[assignment.user_id], assignment.created_at, [])
+        add("skip", users[assignment.user_id], assignment.expires_at, [])
     for review in session.scalars(select(Review).where(Review.item_id == item.id)):
         kind = "review" if review.accepted else "exclude"
         add(kind, users[review.user_id], review.created_at, review.accepted)

@@ -11,10 +11,12 @@ from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES, ReadOptions
 from goldloop.store import Store
 from goldloop.store.tables import Import, Job, Split
-from goldloop.values import Input, Name
+from goldloop.values import Input, Note
 
 # A file this small takes about a second, and should not wait behind an hour of encoding.
 QUICK_BYTES = 5_000_000
+# Not optional, because the form parser would then read `1` or `2020` as a number.
+Option = Note
 
 
 class ImportOptions(Input):
@@ -25,14 +27,15 @@ class ImportOptions(Input):
     ignore_labels: bool = False
     add_classes: bool = False
     """Make a class of each label that the project does not have."""
-    text_column: Name | None = None
-    label_column: Name | None = None
-    id_column: Name | None = None
-    encoding: Name | None = None
+    text_column: Option = ""
+    label_column: Option = ""
+    id_column: Option = ""
+    encoding: Option = ""
 
     def for_reading(self) -> ReadOptions:
         fields = set(ImportOptions.model_fields) - {"gold", "add_classes"}
-        return ReadOptions(**self.model_dump(mode="json", include=fields))
+        given = self.model_dump(mode="json", include=fields, exclude_defaults=True)
+        return ReadOptions(**given)
 
 
 def receive(

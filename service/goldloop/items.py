@@ -29,6 +29,10 @@ def scored(project: Project) -> ColumnElement[bool]:
     return and_(published(project), Item.split == Split.TEST, Item.drawn != project.test_supplied)
 
 
+def is_scored(project: Project, item: Item) -> bool:
+    return item.split == Split.TEST and item.drawn != project.test_supplied
+
+
 def split_sizes(session: Session, project: Project) -> Counter[str]:
     added = select(Import.counts).where(Import.project_id == project.id, Import.published)
     return sum(map(Counter, session.scalars(added)), Counter())

@@ -50,6 +50,7 @@ class WorkerView(View):
     name: str
     queue: str
     device: str
+    fault: str | None
     heartbeat_at: datetime
 
 
@@ -181,5 +182,5 @@ def live_workers(session: Session) -> list[WorkerView]:
 
 
 def unserved_queues(session: Session) -> list[Queue]:
-    served = {worker.queue for worker in live_workers(session)}
+    served = {worker.queue for worker in live_workers(session) if not worker.fault}
     return [queue for queue in Queue if queue not in served]

@@ -10,7 +10,17 @@ from sqlalchemy import Row, bindparam, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items
-from goldloop.store.tables import GOLD, Answer, Item, ItemState, Label, Project, Reliability, Tier
+from goldloop.store.tables import (
+    GOLD,
+    Answer,
+    Item,
+    ItemState,
+    Label,
+    Project,
+    Reliability,
+    Split,
+    Tier,
+)
 from goldloop.tasks import TASKS, Value
 
 # What a source is believed to be before any review, and how many reviews that belief is worth.
@@ -85,6 +95,10 @@ def derive(session: Session, project: Project, item: Item, answers: Sequence[Ans
         items.move(item, ItemState.LEASED)
 
 
+def first_doubt(split: str, tier: Tier, confidence: float) -> float | None:
+    return None if split == Split.TEST or tier in GOLD else 1 - confidence
+
+
 def gold_tier(accepted: Sequence[Value]) -> Tier:
     return Tier.GOLD_VERIFIED if len(accepted) == 1 else Tier.GOLD_FREE_VARIATION
 
@@ -110,6 +124,6 @@ def _write(
     if label is None:
         session.add(label := Label(item_id=item.id, project_id=project.id, split=item.split))
     label.accepted, label.tier, label.confidence = list(accepted), tier, confidence
-    label.doubt, label.updated_at = 1 - confidence, time.time()
+    label.doubt, label.updated_at = first_doubt(item.split, tier, confidence), time.time()
     items.move(item, ItemState.LABELLED)
     project.changes += 1

@@ -20,6 +20,7 @@ from goldloop.store.tables import (
     Label,
     Project,
     Reliability,
+    Tier,
     User,
 )
 from goldloop.tasks import TASKS
@@ -60,7 +61,7 @@ class Progress(scores.Scores):
     budget: int | float | None
     left: int | float | None
     reserved: int | float
-    """The part of what is left that open assignments hold."""
+    """The part of what is left that is held for open assignments and for test reviews."""
     counts: Counts
     review: review_queue.Waiting
     annotators: list[Person]
@@ -74,12 +75,9 @@ class Progress(scores.Scores):
 
 def counts(session: Session, project: Project) -> Counts:
     splits = items.split_sizes(session, project)
-    rows = session.execute(
-        select(Label.tier, func.count())
-        .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
-        .group_by(Label.tier)
-    )
-    tiers = Counter(dict(rows.all()))
+    labelled = (Label.project_id == project.id, Label.item_id <= project.last_item_id)
+    each_tier = select(*(func.count().filter(Label.tier == tier) for tier in Tier)).where(*labelled)
+    tiers = Counter(dict(zip(Tier, session.execute(each_tier).one(), strict=True)))
     return Counts(
         items=splits.total(),
         splits=splits,
@@ -127,7 +125,9 @@ def _people(session: Session, project: Project, spent: Counter[int]) -> list[Per
 
 def _notices(session: Session, project: Project) -> list[Notice]:
     found = []
-    if unserved := jobs.unserved_queues(session):
+    if fault := next(filter(None, (each.fault for each in jobs.live_workers(session))), None):
+        found.append(Notice(level="error", message=f"Workers cannot take jobs. {fault}"))
+    elif unserved := jobs.unserved_queues(session):
         which = "" if len(unserved) == len(jobs.Queue) else f" for the {unserved[0]} queue"
         message = f"No worker is running{which}, so jobs wait. Start one with `goldloop worker`."
         found.append(Notice(level="warning", message=message))
@@ -143,8 +143,13 @@ def _notices(session: Session, project: Project) -> list[Notice]:
         last = jobs.latest(session, project, kind)
         if last and last.state == JobState.FAILED and last.error != jobs.CANCELLED:
             found.append(Notice(level="error", message=f"{effect} Cause: {last.error}"))
-    if not budget.affordable(project, project.answer_price, 1) and not project.reserved:
+    if not (
+        budget.affordable(project, project.answer_price, 1)
+        or rounds.open_assignments(session, project)
+    ):
         message = "The budget is spent, so no more items go out. Raise it to go on."
+        if project.reserved:
+            message += " What is left is held for reviewing the test sample."
         found.append(Notice(level="info", message=message))
     return found
 

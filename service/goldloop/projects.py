@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import accounts, classes, plugins
 from goldloop.classes import ClassInput, ClassView
-from goldloop.errors import Conflict, Forbidden, NotFound, Refusal
+from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.settings import Settings
 from goldloop.store.tables import Project, Role, User
 from goldloop.tasks import TASKS
@@ -21,7 +21,8 @@ MONEY_FIELDS = ("budget", "answer_price", "review_price")
 
 
 def _named(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
+    """A class may be given by its name alone, which may be a number."""
+    return {"name": str(value)} if isinstance(value, str | int) else value
 
 
 class ProjectSettings(Input):
@@ -47,7 +48,7 @@ class ProjectSettings(Input):
     encoders: Annotated[list[Name], Field(max_length=4)] | None = None
     """Encoders from the operator's list. Null chooses by language; an empty list uses none."""
     test_size: Annotated[int, Field(ge=0, le=100_000)] = 1_000
-    """The most items that imports set aside as the test sample."""
+    """Imports set aside a fifth of their items, or less to keep the test sample near this size."""
     test_share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     """The share of assignments that go to the test sample."""
     lease_seconds: Annotated[int, Field(ge=1, le=7 * 86_400)] = 600
@@ -103,8 +104,7 @@ def get(session: Session, name: str) -> Project:
 
 
 def create(session: Session, settings: Settings, user: User, new: NewProject) -> Project:
-    if not (user.admin or user.creates_projects):
-        raise Forbidden("Only engineers and admins can create projects.")
+    accounts.require_creator(user)
     if new.task not in TASKS:
         raise Refusal(f"{new.task!r} is not a task. Choose from: {', '.join(TASKS)}.")
     if find(session, new.name):
@@ -125,7 +125,7 @@ def update(session: Session, settings: Settings, project: Project, change: Proje
     if project.budget is not None and project.budget < project.spent + project.reserved:
         raise Conflict(
             f"The budget cannot go below {from_micros(project.spent + project.reserved)}, "
-            "which is already spent or held for open assignments."
+            "which is already spent or held for open assignments and test reviews."
         )
     if "classes" in change.model_fields_set:
         classes.replace(session, project, change.classes)

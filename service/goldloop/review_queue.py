@@ -6,16 +6,18 @@ from itertools import chain, zip_longest
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, history, items, labels, reviews
 from goldloop.items import ItemView
 from goldloop.reviews import Chosen
-from goldloop.store.tables import SILVER, Answer, Flag, Item, Label, Project, Split, Tier, User
+from goldloop.store.tables import SILVER, Answer, Flag, Item, ItemState, Label, Project, Tier, User
 from goldloop.values import Input, View
 
 Lane = Literal[Chosen.TEST, Chosen.FLAG, Chosen.DOUBT]
+# A test item in one of these states holds up the score, so a reviewer may label it.
+UNANSWERED = (ItemState.FLAGGED, ItemState.RETURNED)
 
 
 class QueueQuery(Input):
@@ -58,14 +60,6 @@ class ReviewQueue(View):
     waiting: Waiting
 
 
-def _silver(project: Project) -> Select[int]:
-    return select(Label.item_id).where(
-        Label.project_id == project.id,
-        Label.tier.in_(SILVER),
-        Label.item_id <= project.last_item_id,
-    )
-
-
 def _lanes(project: Project) -> dict[Lane, Select[int]]:
     return {
         Chosen.FLAG: select(Flag.item_id)
@@ -73,13 +67,15 @@ def _lanes(project: Project) -> dict[Lane, Select[int]]:
         .group_by(Flag.item_id)
         .order_by(func.min(Flag.id)),
         # The test sample is reviewed in its one random order: doubt would bias the score.
-        Chosen.TEST: _silver(project)
-        .join(Item)
-        .where(Label.split == Split.TEST, items.scored(project))
+        Chosen.TEST: select(Item.id)
+        .outerjoin(Label)
+        .where(items.scored(project), or_(Label.tier.in_(SILVER), Item.state.in_(UNANSWERED)))
         .order_by(Item.position),
-        Chosen.DOUBT: _silver(project)
-        .where(Label.split.in_([split for split in Split if split != Split.TEST]))
-        .order_by(Label.doubt.desc(), Label.item_id),
+        Chosen.DOUBT: select(Label.item_id)
+        .where(Label.project_id == project.id, Label.doubt.is_not(None))
+        # The sum keeps the planner on the index that is in order of doubt.
+        .where(Label.item_id + 0 <= project.last_item_id)
+        .order_by(Label.doubt.desc(), Label.item_id.desc()),
     }
 
 
@@ -143,9 +139,9 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
 
 
 def _reason(chosen: Chosen, label: Label | None, questions: Sequence[Question]) -> str:
-    if label is None or chosen == Chosen.FLAG:
+    if questions:
         return "Flagged" if any(each.source for each in questions) else "Skipped"
-    if chosen == Chosen.TEST:
+    if label is None or chosen == Chosen.TEST:
         return "Next in the test sample"
     if label.tier == Tier.SILVER_AMBIGUOUS:
         return "The answers disagree"

@@ -94,11 +94,12 @@ def _decide_all(
     for item, gold, seen in decisions:
         accepted = gold.values(scheme)
         label = session.get(Label, item.id)
-        if _already_so(item, label, accepted):
-            flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
-        elif seen is not None and seen != stamp(label):
+        repeat = _already_so(item, label, accepted)
+        if not repeat and seen is not None and seen != stamp(label):
             stale.append(item.key)
-        else:
+            continue
+        assignments.free_review_money(session, project, item)
+        if not repeat:
             _record(session, project, reviewer_id, item, accepted, gold.chosen)
             if accepted:
                 labels.make_gold(session, project, item, accepted)
@@ -106,7 +107,7 @@ def _decide_all(
                 items.move(item, ItemState.EXCLUDED)
                 if label:
                     labels.remove(session, project, label)
-            flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
+        flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
     rounds.keep_up(session, project)
     return stale
 

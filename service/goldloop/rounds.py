@@ -79,7 +79,7 @@ def _submit(session: Session, project: Project, new: NewRound, *, automatic: boo
         "seed": secrets.randbelow(2**31) if new.seed is None else new.seed,
     }
     last = jobs.latest(session, project, jobs.Kind.ROUND)
-    if last and last.state == JobState.QUEUED and last.arguments["automatic"]:
+    if last and last.state == JobState.QUEUED and last.arguments["automatic"] and not last.attempt:
         # A worker needs the project's lock to claim it, so it cannot have started.
         last.arguments = arguments
         return last
@@ -118,7 +118,7 @@ def keep_up(session: Session, project: Project) -> None:
     refill = (
         budget.affordable(project, project.answer_price, queued + 1) > queued
         and items.count_in_pool(session, project, ItemState.FREE, 1)
-        and not (last and _found_nothing(last) and not project.changes)
+        and not (last and _ran_short(last) and not project.changes)
     )
     leased = open_assignments(session, project)
     # The last labels that the budget or the pool allowed still deserve a model.
@@ -137,8 +137,9 @@ def _failed_lately(job: Job) -> bool:
     return job.state == JobState.FAILED and time.time() - (job.finished_at or 0) < RETRY_SECONDS
 
 
-def _found_nothing(job: Job) -> bool:
-    return bool(job.result and job.result["size"] and not job.result["queued"])
+def _ran_short(job: Job) -> bool:
+    """Free items may be left that a round cannot use, such as those that are not yet encoded."""
+    return bool(job.result and job.result["queued"] < job.result["size"])
 
 
 def stalled(session: Session, project: Project) -> bool:
@@ -149,7 +150,7 @@ def stalled(session: Session, project: Project) -> bool:
     if last.state == JobState.FAILED:
         return last.error != jobs.CANCELLED or project.auto_rounds
     if last.state == JobState.DONE:
-        return project.auto_rounds and _found_nothing(last)
+        return project.auto_rounds and _ran_short(last)
     late = project.auto_rounds and time.time() - last.created_at > PATIENCE_SECONDS
     return late or jobs.Queue.ROUNDS in jobs.unserved_queues(session)
 

@@ -18,8 +18,7 @@ Ids = npt.NDArray[np.int64]
 
 # A longer curve is thinned evenly, and keeps its first and last points.
 MAX_POINTS = 200
-# A test item that people could not label is passed over, so that it does not hold up the score.
-PASSED_OVER = (ItemState.FLAGGED, ItemState.EXCLUDED)
+SKIPPED = (ItemState.FLAGGED, ItemState.EXCLUDED)
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,9 @@ class _Truth:
         return stats.wilson(int((predictions.class_ids[places] == self.class_ids).sum()), self.n)
 
 
-def _prefix(sample: Sequence[_TestItem], tiers: Collection[str]) -> _Truth:
+def _prefix(
+    sample: Sequence[_TestItem], tiers: Collection[str], passed_over: Collection[str]
+) -> _Truth:
     """Of each import, the labelled items up to the first that still waits.
 
     Labels past that one are left out: easy items are answered and confirmed sooner than hard ones.
@@ -105,7 +106,7 @@ def _prefix(sample: Sequence[_TestItem], tiers: Collection[str]) -> _Truth:
         for item in group:
             if item.tier in tiers:
                 used.append(item)
-            elif item.state not in PASSED_OVER:
+            elif item.state not in passed_over:
                 break
     pairs = [(item.id, value) for item in used for value in item.accepted or ()]
     item_ids, class_ids = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
@@ -124,7 +125,9 @@ def _sample(session: Session, project: Project) -> list[_TestItem]:
 
 def scores(session: Session, project: Project) -> Scores:
     sample = _sample(session, project)
-    gold, labelled = _prefix(sample, GOLD), _prefix(sample, GOLD + SILVER)
+    # People skip the hard items, so accuracy waits until a reviewer has settled each of them.
+    gold = _prefix(sample, GOLD, [ItemState.EXCLUDED])
+    labelled = _prefix(sample, GOLD + SILVER, SKIPPED)
     fitted = (Round.project_id == project.id, Round.predictions.is_not(None))
     ids = session.scalars(select(Round.id).where(*fitted).order_by(Round.number)).all()
     places = np.linspace(0, len(ids) - 1, min(len(ids), MAX_POINTS)).round().astype(int)
@@ -149,6 +152,6 @@ def scores(session: Session, project: Project) -> Scores:
             size=len(sample),
             gold=gold.n,
             labelled=labelled.n,
-            skipped=sum(item.state in PASSED_OVER for item in sample),
+            skipped=sum(item.state in SKIPPED for item in sample),
         ),
     )

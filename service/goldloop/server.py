@@ -63,4 +63,5 @@ def listening(store: Store, host: str, port: int) -> Iterator[Server]:
             host, f"[{host}]" if ":" in host else host
         )
         url = f"http://{name}:{port or server.effective_port}"
+        store.settings.url_file.write_text(url, encoding="utf-8")
         yield Server(store, store.settings.public_url or url, server)

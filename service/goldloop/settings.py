@@ -18,6 +18,11 @@ class Settings:
     # Hub names and folders that a project may choose instead of the default encoders.
     encoders: tuple[str, ...] = ()
 
+    @property
+    def url_file(self) -> Path:
+        """Where the server notes its address, for the links that commands print."""
+        return self.home / "url"
+
     @classmethod
     def from_environment(cls) -> "Settings":
         def get(name: str) -> str:

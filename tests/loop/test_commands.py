@@ -11,6 +11,7 @@ import redis
 import rq
 from rq.serializers import JSONSerializer
 
+from goldloop.store.dispatch import Dispatcher
 from tests.support import live, texts
 from tests.support.services import eventually
 
@@ -36,6 +37,14 @@ def test_an_engineer_needs_no_running_server(tmp_path):
     classes = ["--classes", "weather, cooking", "--class", "sport=Games, and who won"]
     made = run("project", "create", "p", *classes, "--encoder", "none", "--budget", "9.5")
     assert (made["classes"][2]["definition"], made["budget"]) == ("Games, and who won", 9.5)
+    changed = run(
+        "project", "set", "p", "--classes", "sport,music", "--rename", "cooking", "Cooking"
+    )
+    assert [(each["name"], each["definition"]) for each in changed["classes"][1:]] == [
+        ("Cooking", ""),
+        ("sport", "Games, and who won"),
+        ("music", ""),
+    ]
     run(
         "import",
         "p",
@@ -102,3 +111,10 @@ def test_a_worker_runs_nothing_but_jobs_from_redis(tmp_path, redis_url):
         job = queue.enqueue_call("os.mkdir", args=[str(made := tmp_path / "made")])
         eventually(lambda: job.get_status() == "finished")
     assert not Path(made).exists()
+
+
+def test_a_worker_that_cannot_reach_redis_says_so_on_the_dashboard(sqlite_site):
+    project = sqlite_site.project(0)
+    sqlite_site.store.dispatcher = Dispatcher(f"unix://{sqlite_site.folder}/no-redis.sock")
+    sqlite_site.worker_alive()
+    assert "Redis cannot be reached" in project.get("/progress")["notices"][0]["message"]

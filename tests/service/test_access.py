@@ -5,6 +5,7 @@ from sqlalchemy import select
 
 from goldloop import access, accounts
 from goldloop.access import Rule
+from goldloop.errors import Refusal
 from goldloop.store.tables import Role, Token
 
 PASSWORD = "correct horse battery"
@@ -115,3 +116,18 @@ def test_a_removed_member_loses_access(sqlite_site):
     api = project.person("a")
     project.admin.call("DELETE", project.path("/members/a"))
     assert api.http.get(project.path("/guide")).status_code == 404
+
+
+def test_a_name_that_another_engineer_took_needs_confirming_and_a_reset_ends_its_tokens(
+    sqlite_site,
+):
+    first, second = sqlite_site.project(0), sqlite_site.project(0, name="second")
+    body = {"name": "taken", "role": "engineer"}
+    token = first.person("e", "engineer").post(first.path("/members"), **body, token=True)["token"]
+    with pytest.raises(Refusal, match="e made it"):
+        second.admin.post(second.path("/members"), **body)
+    second.admin.post(second.path("/members"), **body, existing=True)
+    assert len(sqlite_site.client(token).get("/projects")["projects"]) == 2
+    with sqlite_site.store.write() as session:
+        accounts.reset(session, accounts.get(session, "taken"))
+    assert sqlite_site.client(token).http.get("/projects").status_code == 401

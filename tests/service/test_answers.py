@@ -113,4 +113,7 @@ def test_a_reply_to_a_flag_reaches_the_annotator_and_the_item_comes_back(project
     assert (reply["note"], reply["reply"]) == ("Is chess a sport?", "It is.")
     api.put(project.path(f"/replies/{reply['id']}/read"))
     assert api.get(project.path("/replies"))["replies"] == []
-    assert project.take(api)[0]["item"] == assignment["item"]
+    [again] = project.take(api)
+    assert again["item"] == assignment["item"]
+    api.put(f"/assignments/{again['id']}/flag", note="Is chess a sport?")
+    assert project.get("/reviews")["waiting"]["flag"] == 1

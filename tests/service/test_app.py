@@ -35,3 +35,9 @@ def test_bad_input_gets_its_cause(site, method, path, content, status, cause):
     reply = api.http.request(method, path, content=content, headers=headers)
     assert reply.status_code == status
     assert cause in reply.json()["error"]
+
+
+def test_an_upload_with_no_file_or_misplaced_options_is_refused(sqlite_site):
+    http, file = sqlite_site.project(0).admin.http, {"file": ("a.csv", b"text\nhello\n")}
+    assert "file=@PATH" in http.post("/projects/p/items", data={"file": "a.csv"}).json()["error"]
+    assert "form fields" in http.post("/projects/p/items?split=test", files=file).json()["error"]

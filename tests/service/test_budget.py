@@ -28,7 +28,7 @@ def test_spend_never_passes_the_budget_when_everyone_works_at_once(site):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_books_balance_after_any_order_of_work(sqlite_site, seed):
-    project = sqlite_site.project(25, budget=40, answer_price=2, review_price=3)
+    project = sqlite_site.project(25, budget=40, answer_price=2, review_price=3, test_size=5)
     project.round(25)
     rng, held = random.Random(seed), []
     people = [project.person(name) for name in "abc"]
@@ -98,3 +98,30 @@ def test_spend_is_exact_and_split_by_purpose(sqlite_site):
     progress = project.get("/progress")
     assert progress["spent"] == 3
     assert progress["spent_on"] == {"labelling": 0.8, "review": 1.6, "testing": 0.6}
+
+
+def test_labelling_leaves_the_money_to_review_its_test_items(site):
+    project = site.project(200, budget=30, test_size=40, test_share=0.3)
+    project.round(30)
+    api = project.person("a")
+    while project.label(api, 7):
+        project.check_books()
+    cases = project.get("/reviews", lane="test")["cases"]
+    with pytest.raises(Refusal, match="budget cannot pay"):
+        project.gold(project.get("/reviews", lane="doubt")["cases"][0]["item"]["id"])
+    for case in cases[:-1]:
+        project.gold(case["item"]["id"])
+    assert project.get("/progress")["test"]["gold"] == len(cases) - 1 >= 4
+    project.check_books()
+
+
+def test_leases_of_a_closed_tab_run_out_with_no_request_and_a_last_round_follows(sqlite_site):
+    project = sqlite_site.project(budget=8, auto_rounds=True)
+    api = project.person("a")
+    for assignment in project.take(api, 8)[:5]:
+        project.answer(api, assignment)
+    project.let_leases_run_out()
+    sqlite_site.worker_alive()
+    sqlite_site.run_jobs()
+    progress = project.get("/progress")
+    assert (progress["reserved"], progress["rounds"][0]["labels"]) == (0, 5)

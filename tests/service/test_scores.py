@@ -76,3 +76,21 @@ def test_adding_items_keeps_the_curve(sqlite_site):
     project.add(texts.rows(100, seed=1, prefix="x"))
     progress = project.get("/progress")
     assert (progress["curve"][0]["n"], progress["test"]["size"]) == (20, 40)
+
+
+def test_a_skipped_test_item_goes_to_review_at_once_and_accuracy_waits_for_it(sqlite_site):
+    project = sqlite_site.project(20, test_size=4)
+    api, _absent = project.person("a"), project.person("absent")
+    project.round(16)
+    taken = project.take(api, 20)
+    splits = project.export()
+    skipped, *rest = (each for each in taken if splits[each["item"]["id"]]["split"] == "test")
+    api.put(f"/assignments/{skipped['id']}/skip")
+    for each in rest:
+        project.answer(api, each)
+        project.gold(each["item"]["id"])
+    test = project.get("/progress")["test"]
+    assert (test["gold"], test["labelled"], test["skipped"]) == (0, 3, 1)
+    assert in_test_order(project) == [skipped["item"]["id"]]
+    project.gold(skipped["item"]["id"])
+    assert project.get("/progress")["test"]["gold"] == 4

@@ -124,7 +124,8 @@ class Workplace:
         with self.site.store.read() as session:
             project = session.scalars(select(Project).where(Project.name == self.name)).one()
             charged = select(func.sum(Charge.amount)).where(Charge.project_id == project.id)
-            held = select(func.sum(Assignment.reserved)).where(Assignment.project_id == project.id)
+            held = select(func.sum(Assignment.reserved + Assignment.reserved_for_review))
+            held = held.where(Assignment.project_id == project.id)
             assert project.spent == (session.scalar(charged) or 0)
             assert project.reserved == (session.scalar(held) or 0)
             assert project.budget is None or project.spent + project.reserved <= project.budget

@@ -40,7 +40,7 @@ def get_guide(path: ProjectPath) -> projects.Guide:
 def take_assignments(path: ProjectPath, body: assignments.WorkRequest) -> assignments.Work:
     """Lease the next items."""
     with writing() as (session, project):
-        return assignments.lease(session, project, caller().user.id, body)
+        return assignments.lease(session, project, caller().user.id, caller().role, body)
 
 
 @route("PUT", "/assignments/<int:assignment>/answer", Rule.LABEL)

@@ -9,7 +9,7 @@ from goldloop import accounts
 from goldloop.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
 from goldloop.accounts import MemberView, Password, TokenKind
 from goldloop.api.routing import Done, ProjectPath, Routes, json_response
-from goldloop.store.tables import User
+from goldloop.store.tables import Member, User
 from goldloop.values import AddressName, Input, View
 
 route = Routes("people")
@@ -117,12 +117,15 @@ def add_member(path: ProjectPath, body: accounts.NewMember) -> Added:
     added = Added(name=body.name, role=body.role)
     with writing() as (session, project):
         if (user := accounts.find(session, body.name)) is None:
-            user = accounts.create(session, body.name)
+            user = accounts.create(session, body.name, caller().user.id)
             if body.token:
                 added.token = accounts.issue_token(session, user.id, TokenKind.API)
             else:
                 secret = accounts.issue_token(session, user.id, TokenKind.INVITATION)
                 added.link = f"{base_url()}/invitation/{secret}"
+        elif not body.existing and session.get(Member, (project.id, user.id)) is None:
+            how = "confirm that it is an existing account"
+            accounts.confirm_identity(session, user, caller().user.id, how)
         accounts.set_role(session, project, user, body.role)
     return added
 

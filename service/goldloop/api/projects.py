@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from flask import Response
+from flask import Response, request
 from flask_openapi import FileStorage
 from pydantic import BaseModel
 
@@ -19,6 +19,7 @@ from goldloop import (
 )
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.errors import Refusal
 from goldloop.formats import WRITERS
 from goldloop.store.tables import Job, Role
 from goldloop.values import View
@@ -93,6 +94,10 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
 @route("POST", "/projects/<project>/items", Rule.MANAGE, 202)
 def upload_items(path: ProjectPath, form: Upload) -> Started:
     """Import a CSV or JSON Lines file."""
+    if len(request.files.getlist("file")) != 1:
+        raise Refusal("Attach one file as `file`. With curl, that is -F file=@PATH.")
+    if request.args:
+        raise Refusal("Send an import's options as form fields, not in the address.")
     name = form.file.filename or ""
     return started(imports.receive(store(), caller().project_id, name, form.file.stream, form))
 

@@ -34,7 +34,7 @@ def send_back(path: ProjectPath, body: reviews.SendBack) -> Done:
     """Reply to an item's flags without deciding its label."""
     with writing() as (session, project):
         item = items.get(session, project, body.item)
-        flags.send_back(session, item, caller().user.id, body.reply)
+        flags.send_back(session, project, item, caller().user.id, body.reply)
     return Done()
 
 

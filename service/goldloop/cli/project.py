@@ -2,11 +2,16 @@
 
 import csv
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import click
 
 from goldloop.cli.shared import FILE, connect, json_option, options, show, table
+from goldloop.errors import Refusal
+
+if TYPE_CHECKING:
+    from goldloop.client import Client
 
 settings_options = options(
     click.option("--classes", help="Class names, separated by commas."),
@@ -27,7 +32,8 @@ settings_options = options(
     click.option("--strategy", help="How rounds choose items."),
     click.option("--head", help="The classifier that rounds fit."),
     click.option("--encoder", "encoders", multiple=True, help="An allowed encoder, or `none`."),
-    click.option("--test-size", type=int, help="The most items to set aside for testing."),
+    click.option("--test-size", type=int, help="About how many items to set aside for testing."),
+    click.option("--lease-seconds", type=int, help="How long a person holds an item."),
     click.option("--test-share", type=float, help="The share of work that goes to testing."),
 )
 
@@ -40,8 +46,8 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
     names = next(csv.reader([body.pop("classes", "")], skipinitialspace=True))
     pairs = [each.partition("=") for each in body.pop("defined", ())]
     if names or pairs:
-        body["classes"] = [name for name in names if name.strip()]
-        body["classes"] += [{"name": name, "definition": text} for name, _, text in pairs]
+        body["classes"] = [{"name": name} for name in names if name.strip()]
+        body["classes"] += [{"name": name, "definition": text or None} for name, _, text in pairs]
     if isinstance(path := body.get("guidelines"), Path):
         if (decoded := from_path(path).best()) is None:
             raise click.BadParameter(f"{path} is not a text file.", param_hint="--guidelines")
@@ -51,6 +57,26 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
     if "encoders" in body:
         body["encoders"] = [name for name in body["encoders"] if name != "none"]
     return body
+
+
+def amend(
+    api: "Client", name: str, body: dict[str, Any], rename: tuple[str, str] | None = None
+) -> dict[str, Any]:
+    """Change a project, keeping the classes that the command line did not mention."""
+    from goldloop.client import project_path
+    from goldloop.formats import class_key
+
+    if rename or "classes" in body:
+        present = api.get(project_path(name))["classes"]
+        by_key = {class_key(c["name"]): {"id": c["id"], "name": c["name"]} for c in present}
+        if rename:
+            if class_key(rename[0]) not in by_key:
+                raise Refusal(f"{rename[0]!r} is not one of this project's classes.")
+            by_key[class_key(rename[0])]["name"] = rename[1]
+        for each in body.get("classes", ()):
+            by_key.setdefault(class_key(each["name"]), {}).update(each)
+        body = body | {"classes": list(by_key.values())}
+    return api.call("PATCH", project_path(name), body)
 
 
 def _describe(view: dict[str, Any]) -> str:
@@ -77,14 +103,28 @@ def create(name: str, as_json: bool, **settings: Any) -> None:
 @project.command("set")
 @click.argument("name")
 @settings_options
+@click.option("--rename", nargs=2, metavar="OLD NEW", help="Rename a class.")
 @json_option
-def change(name: str, as_json: bool, **settings: Any) -> None:
-    """Change a project's settings, and show them."""
+def change(name: str, rename: tuple[str, str] | None, as_json: bool, **settings: Any) -> None:
+    """Change a project's settings, and show them. Classes that are named are added or redefined."""
+    with connect() as (_, api):
+        view = amend(api, name, settings_body(settings), rename)
+    show(view, as_json, _describe(view))
+
+
+@project.command()
+@click.argument("name")
+@click.option("--remove", metavar="PERSON", help="Take this person out first.")
+@json_option
+def members(name: str, remove: str | None, as_json: bool) -> None:
+    """List a project's people. `goldloop user add` adds them."""
     from goldloop.client import project_path
 
     with connect() as (_, api):
-        view = api.call("PATCH", project_path(name), settings_body(settings))
-    show(view, as_json, _describe(view))
+        if remove:
+            api.call("DELETE", project_path(name, f"/members/{quote(remove, safe='')}"))
+        reply = api.get(project_path(name, "/members"))
+    show(reply, as_json, table(["name", "role"], (each.values() for each in reply["members"])))
 
 
 @project.command("list")

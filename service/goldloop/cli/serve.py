@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldloop.cli.project import settings_body, settings_options
+from goldloop.cli.project import amend, settings_body, settings_options
 from goldloop.cli.shared import (
     FILE,
     address_options,
@@ -78,7 +78,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
     with listening(store, host, port) as server:
         with local.client(store) as api:
             if exists:
-                api.call("PATCH", project_path(name), settings)
+                amend(api, name, settings)
             else:
                 api.post("/projects", name=name, **settings)
             job = api.upload(name, file, **reading)

@@ -87,7 +87,7 @@ def show(value: Any, as_json: bool, text: str) -> None:
     click.echo(json.dumps(value, ensure_ascii=False) if as_json else text)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def table(headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     from rich.console import Console
     from rich.table import Table
 

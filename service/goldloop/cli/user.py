@@ -1,15 +1,23 @@
 """`goldloop user`: accounts, as whoever runs the server manages them."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from goldloop.cli.shared import DEFAULT_PORT, json_option, open_store, show
 from goldloop.errors import Refusal
 
+if TYPE_CHECKING:
+    from goldloop.settings import Settings
+
 ROLES = ["admin", "engineer", "reviewer", "annotator", "viewer"]
 
 
-def _invitation(public_url: str | None, secret: str) -> str:
-    return f"{public_url or f'http://127.0.0.1:{DEFAULT_PORT}'}/invitation/{secret}"
+def _invitation(settings: "Settings", secret: str) -> str:
+    url = settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}"
+    if not settings.public_url and settings.url_file.exists():
+        url = settings.url_file.read_text(encoding="utf-8")
+    return f"{url}/invitation/{secret}"
 
 
 @click.group()
@@ -21,8 +29,9 @@ def user() -> None:
 @click.argument("name")
 @click.option("--role", required=True, type=click.Choice(ROLES))
 @click.option("--project", "project_name", help="The project that the role is for.")
+@click.option("--existing", is_flag=True, help="An account that an engineer made is this person.")
 @json_option
-def add(name: str, role: str, project_name: str | None, as_json: bool) -> None:
+def add(name: str, role: str, project_name: str | None, existing: bool, as_json: bool) -> None:
     """Give a person a role, an API token and an invitation link.
 
     An engineer may also create projects. Run it again to add someone to another project.
@@ -40,6 +49,8 @@ def add(name: str, role: str, project_name: str | None, as_json: bool) -> None:
     store = open_store()
     with store.write() as session:
         person = accounts.find(session, name) or accounts.create(session, name)
+        if not existing:
+            accounts.confirm_identity(session, person, None, "add --existing")
         person.admin |= role == "admin"
         person.creates_projects |= role == "engineer"
         if project_name and role != "admin":
@@ -48,7 +59,7 @@ def add(name: str, role: str, project_name: str | None, as_json: bool) -> None:
         secret = accounts.issue_token(session, person.id, TokenKind.INVITATION)
     if not project_name and role not in ("admin", "engineer"):
         click.echo(f"{name} is in no project yet. Give --project to add them to one.", err=True)
-    link = _invitation(store.settings.public_url, secret)
+    link = _invitation(store.settings, secret)
     reply = {"name": name, "role": role, "project": project_name, "token": token, "link": link}
     show(reply, as_json, f"Invitation link, for one use: {link}\nAPI token: {token}")
 
@@ -57,12 +68,11 @@ def add(name: str, role: str, project_name: str | None, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def link(name: str, as_json: bool) -> None:
-    """Make a one-time link with which a person sets a new password."""
+    """End a person's password, tokens and sessions, and make a link to set a new password."""
     from goldloop import accounts
 
     store = open_store()
     with store.write() as session:
-        person = accounts.get(session, name)
-        secret = accounts.issue_token(session, person.id, accounts.TokenKind.INVITATION)
-    address = _invitation(store.settings.public_url, secret)
+        secret = accounts.reset(session, accounts.get(session, name))
+    address = _invitation(store.settings, secret)
     show({"link": address}, as_json, address)

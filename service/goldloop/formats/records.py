@@ -107,7 +107,7 @@ def _label(value: object, column: str, line: int) -> tuple[str, ...]:
     if len(names) > 1:
         raise Unreadable(
             f"This row has several labels ({listed(names)}), and an item takes one. "
-            "Keep one, or import the texts alone with the ignore labels option (--ignore-labels).",
+            "Keep one. An import can also take the texts alone: ignore labels (--ignore-labels).",
             line,
         )
     return names

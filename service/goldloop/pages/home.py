@@ -7,7 +7,6 @@ from flask import Blueprint, Response, url_for
 
 from goldloop import access, accounts, plugins, progress, projects
 from goldloop.access import Rule, allow
-from goldloop.errors import Forbidden
 from goldloop.pages.layout import go_to, render, rights
 from goldloop.store.tables import Role
 
@@ -22,11 +21,6 @@ class Entry:
     may: set[str]
     # None for an annotator, who is not shown the figures.
     report: progress.Progress | None
-
-
-def _creates_projects() -> bool:
-    user = access.caller().user
-    return user.admin or user.creates_projects
 
 
 def setting_options() -> dict[str, Any]:
@@ -52,14 +46,14 @@ def index() -> Response:
             )
             for project, role in accounts.memberships(session, access.caller().user)
         ]
-    if [each.role for each in entries] == [Role.ANNOTATOR] and not _creates_projects():
+    creates = accounts.may_create_projects(access.caller().user)
+    if [each.role for each in entries] == [Role.ANNOTATOR] and not creates:
         return go_to(url_for("project.label", project=entries[0].name))
-    return render("home.html", entries=entries, creates=_creates_projects())
+    return render("home.html", entries=entries, creates=creates)
 
 
 @pages.get("/new")
 @allow(Rule.SIGNED_IN)
 def new() -> Response:
-    if not _creates_projects():
-        raise Forbidden("Only engineers and admins can create projects.")
+    accounts.require_creator(access.caller().user)
     return render("new.html", settings=projects.ProjectSettings(), **setting_options())

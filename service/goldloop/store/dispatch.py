@@ -27,6 +27,13 @@ class Dispatcher:
     def queue(self, name: str) -> Queue:
         return Queue(name, connection=self.redis, serializer=JSONSerializer)
 
+    def fault(self) -> str | None:
+        try:
+            self.redis.ping()
+        except RedisError as error:
+            return f"Redis cannot be reached: {error}"
+        return None
+
     def send(self, queue: str, job_id: int) -> None:
         try:
             self.queue(queue).enqueue_call(

@@ -107,6 +107,8 @@ class User(Base):
     admin: Mapped[bool] = mapped_column(default=False)
     creates_projects: Mapped[bool] = mapped_column(default=False)
     password_hash: Mapped[str | None]
+    # Who made the account through the API, and so has held its first credential.
+    inviter_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
     created_at: Mapped[Now]
 
 
@@ -237,7 +239,7 @@ class Item(Base):
 class Assignment(Base):
     __tablename__ = "assignments"
     __table_args__ = (
-        Index(None, "project_id", "state", "expires_at"),
+        Index(None, "state", "project_id", "expires_at"),
         Index(None, "project_id", "user_id", "id"),
     )
     id: Mapped[Id]
@@ -246,10 +248,13 @@ class Assignment(Base):
     user_id: Mapped[UserId]
     state: Mapped[str]
     price: Mapped[int]
-    # What the budget holds for it now: its price while it is open and unpaid, otherwise 0.
+    # What the budget holds for it: its price while it is open and unpaid, and for a test item
+    # the price of the review that it still needs.
     reserved: Mapped[Count]
+    reserved_for_review: Mapped[Count]
     shown: Mapped[list[Any] | None]
     created_at: Mapped[Now]
+    # Once it has been skipped, when that was.
     expires_at: Mapped[float]
 
 
@@ -273,7 +278,10 @@ class Answer(Base):
 
 class Label(Base):
     __tablename__ = "labels"
-    __table_args__ = (Index(None, "project_id", "tier", "split", "doubt"),)
+    __table_args__ = (
+        Index(None, "project_id", "item_id", "tier"),
+        Index(None, "project_id", "doubt", "item_id"),
+    )
     item_id: Mapped[int] = mapped_column(ForeignKey("items.id"), primary_key=True)
     project_id: Mapped[ProjectId]
     split: Mapped[str]
@@ -282,7 +290,7 @@ class Label(Base):
     tier: Mapped[str]
     confidence: Mapped[float]
     # The chance that a Silver label is wrong, and the model's own choice. Never set for Test.
-    doubt: Mapped[float]
+    doubt: Mapped[float | None]
     guess: Mapped[Any] = mapped_column(Json, nullable=True)
     # When an answer or review last wrote it. A job refines a label only if this has not moved.
     updated_at: Mapped[Now]
@@ -399,4 +407,6 @@ class Worker(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     queue: Mapped[str]
     device: Mapped[str]
+    # Why it cannot take jobs, though it lives.
+    fault: Mapped[str | None]
     heartbeat_at: Mapped[float]

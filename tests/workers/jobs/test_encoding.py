@@ -1,6 +1,7 @@
 import pytest
 
 from goldloop_workers.jobs import encoding, features
+from goldloop_workers.jobs.bodies import BODIES
 from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable
 from tests.support import texts
 
@@ -58,3 +59,17 @@ def test_with_no_encoder_rounds_use_lexical_features_and_the_dashboard_says_so(
     monkeypatch.undo()
     project.round(5)
     assert project.get("/progress")["notices"] == []
+
+
+def test_items_that_wait_for_their_embeddings_do_not_keep_rounds_starting(sqlite_site, monkeypatch):
+    project = sqlite_site.project(6, encoders=None, auto_rounds=True)
+    monkeypatch.setitem(BODIES, "encode", lambda run: None)
+    project.add(texts.rows(4, seed=1, prefix="x"))
+    api = project.person("a")
+    project.label(api, 1)
+    sqlite_site.run_jobs()
+    played = len(project.get("/rounds")["rounds"])
+    project.take(api, 5)
+    assert [each["item"]["id"][0] for each in project.take(api, 4)] == ["x"] * 4
+    sqlite_site.run_jobs()
+    assert len(project.get("/rounds")["rounds"]) == played

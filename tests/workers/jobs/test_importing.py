@@ -107,3 +107,19 @@ def test_own_embeddings_are_learned_from_and_must_stay_alike(sqlite_site):
     project.round(0)
     assert project.get("/progress")["curve"][0]["score"] == 1
     assert "embeddings of 3 numbers" in project.add(texts.rows(3, prefix="x"))["error"]
+
+
+def test_a_column_can_be_named_by_its_number(sqlite_site):
+    project = sqlite_site.project(0)
+    (path := sqlite_site.folder / "bare.csv").write_text("It rains.,2020\nIt snows.,2021\n")
+    assert project.finished(project.admin.upload("p", path, text_column="1"))["state"] == "done"
+    assert [row["text"] for row in project.export().values()] == ["It rains.", "It snows."]
+
+
+def test_test_rows_neither_come_from_the_pool_nor_replace_the_sample_by_accident(sqlite_site):
+    project = sqlite_site.project(20, test_size=4)
+    overlap = project.add(texts.rows(20), labels=True, split="test", gold=True)
+    assert "already in the train split" in overlap["error"]
+    stray = project.add([{"id": "x", "text": "fog", "split": "test"}])
+    assert "would replace the test sample" in stray["error"]
+    assert project.get("/progress")["test"]["size"] == 4

@@ -33,7 +33,7 @@ class Known:
     updated_at: float
     accepted: list[Any]
     confidence: float
-    doubt: float
+    doubt: float | None
     guess: Any
     changed: bool = False
 

@@ -34,7 +34,7 @@ from goldloop_workers.jobs.survey import Survey, survey
 
 # Rows in one transaction: few enough that annotators do not notice the wait.
 CHUNK = 2_000
-# The test sample takes this share of an import, until it reaches the project's test size.
+# The test sample takes this share of an import, or less to stay near the project's test size.
 TEST_RATE = 0.2
 
 
@@ -166,6 +166,7 @@ def _write_labels(
     for item_id, row, item in labelled:
         accepted = list(dict.fromkeys(map(scheme.parse, row.labels)))
         confidence = 1.0 if row.gold else labels.PRIOR_ACCURACY
+        tier = labels.gold_tier(accepted) if row.gold else Tier.SILVER
         common = {"project_id": project.id, "item_id": item_id}
         answers.append(
             common
@@ -175,8 +176,8 @@ def _write_labels(
         values.append(
             common
             | {"split": item["split"], "accepted": accepted if row.gold else accepted[:1]}
-            | {"tier": labels.gold_tier(accepted) if row.gold else Tier.SILVER}
-            | {"confidence": confidence, "doubt": 1 - confidence, "updated_at": now}
+            | {"tier": tier, "confidence": confidence, "updated_at": now}
+            | {"doubt": labels.first_doubt(item["split"], tier, confidence)}
         )
     session.connection().execute(insert(Answer), answers)
     session.connection().execute(insert(Label), values)
@@ -224,6 +225,8 @@ def _summary(found: Survey, written: _Written) -> str:
     if found.known:
         text += f" Skipped {len(found.known):,} that were already there"
         text += ", and their labels." if found.known_with_labels else "."
+    if found.replaces_sample:
+        text += " The score now rests on this test set, not on the drawn sample."
     if found.new_classes:
         text += f" New classes: {len(found.new_classes):,}."
     return text

@@ -24,7 +24,9 @@ def _behind(session: Session, project: Project) -> list[Round]:
     """Rounds that lack predictions, and whose encoders are ready to make them. Newest first."""
     wanted = set(test_imports(features.published_imports(session, project)))
     covered = features.coverage(session, project)
-    mine = select(Round).where(Round.project_id == project.id, Round.labels > 0)
+    mine = select(Round).where(
+        Round.project_id == project.id, Round.predictions.is_not(None) | (Round.labels > 0)
+    )
     return [
         each
         for each in session.scalars(mine.order_by(Round.number.desc()))

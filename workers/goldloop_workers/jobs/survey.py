@@ -24,12 +24,14 @@ class Survey:
     # By `class_key`, as first spelt.
     new_classes: dict[str, str] = field(default_factory=dict)
     supplies_test: bool = False
+    replaces_sample: bool = False
     embedding_width: int = 0
 
 
 def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[list[Row]]) -> Survey:
     with run.read() as (session, project):
         class_ids = classes.scheme(session, project).ids
+        has_sample = not project.test_supplied and items.split_sizes(session, project)[Split.TEST]
     found, labelled = Survey(), False
     # By id: the hashes of the text and labels, and the line, of its first row in this file.
     seen: dict[str | None, tuple[int, int]] = {}
@@ -53,7 +55,7 @@ def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[li
             raise refuse(row, f"the label cannot be a class: {describe(error)}.") from error
 
     for chunk in chunks:
-        stored = _stored_texts(run, chunk) if project.last_item_id else {}
+        stored = _stored(run, chunk) if project.last_item_id else {}
         for row in chunk:
             labelled |= bool(row.labels)
             content = hash((row.text, row.split, *map(class_key, row.labels)))
@@ -61,11 +63,17 @@ def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[li
                 raise refuse(
                     row, f"the id {row.id!r} is also on line {twin[1]}, with other content."
                 )
-            if row.id in stored and stored[row.id] != row.text:
+            if row.id in stored and stored[row.id][0] != row.text:
                 raise refuse(
                     row,
                     f"the project already has the id {row.id!r}, with another text. "
                     "Give these rows new ids, or remove the id column.",
+                )
+            if row.split == Split.TEST and row.id in stored and stored[row.id][1] != Split.TEST:
+                raise refuse(
+                    row,
+                    f"the id {row.id!r} is already in the {stored[row.id][1]} split, and a model "
+                    "cannot be tested on what it may have learned from. Leave such rows out.",
                 )
             if twin or row.id in stored:
                 found.known.add(found.new + len(found.known))
@@ -80,6 +88,13 @@ def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[li
                     note_class(row, name)
         run.report(0.0)
 
+    found.replaces_sample = bool(has_sample) and found.supplies_test
+    if found.replaces_sample and options.split != Split.TEST:
+        raise Refusal(
+            f"The split column of {upload.file_name} has test rows, which would replace the test "
+            "sample that the score rests on. To do that, import them as a test set of their own "
+            "(--test). To add the whole file to the pool instead, choose the train split (--split)."
+        )
     if options.gold and not labelled:
         raise Refusal(
             f"{upload.file_name} has no labels to make Gold. "
@@ -97,8 +112,9 @@ def _embeddings(width: int) -> str:
     return f"embeddings of {width} numbers" if width else "no embeddings"
 
 
-def _stored_texts(run: Run, rows: list[Row]) -> dict[str, str]:
+def _stored(run: Run, rows: list[Row]) -> dict[str, tuple[str, str]]:
+    """By id, the text and split of those rows that the project has."""
     with run.read() as (session, project):
-        keys = Item.key.in_([row.id for row in rows])
-        found = session.execute(select(Item.key, Item.text).where(items.published(project), keys))
-        return dict(found.all())
+        wanted = (items.published(project), Item.key.in_([row.id for row in rows]))
+        found = session.execute(select(Item.key, Item.text, Item.split).where(*wanted))
+        return {key: (text, split) for key, text, split in found}

@@ -14,7 +14,7 @@ from rq.serializers import JSONSerializer
 from sqlalchemy import delete
 from sqlalchemy.exc import SQLAlchemyError
 
-from goldloop import jobs
+from goldloop import assignments, jobs, projects, rounds
 from goldloop.store import Store, tables
 from goldloop.store.dispatch import ENTRY
 from goldloop_workers.jobs import running
@@ -105,22 +105,26 @@ class Worker:
             time.sleep(jobs.HEARTBEAT_SECONDS)
 
     def beat(self) -> None:
-        now = time.time()
+        dispatcher = self.store.dispatcher
+        now, fault = time.time(), dispatcher.fault() if dispatcher else None
         with self.store.write() as session:
-            session.merge(
-                tables.Worker(
-                    name=self.name, queue=self.queue, device=self.device, heartbeat_at=now
-                )
-            )
+            row = tables.Worker(name=self.name, queue=self.queue, device=self.device)
+            row.heartbeat_at, row.fault = now, fault
+            session.merge(row)
             if (run := self.run) and (job := jobs.held(session, run.job_id, run.attempt)):
                 job.heartbeat_at = now
             jobs.recover(session)
             waiting = jobs.waiting(session, self.queue)
+            overdue = assignments.overdue_projects(session)
+        # After the last tab has closed, no request comes to take its leases back.
+        for project_id in overdue:
+            with self.store.write() as session:
+                assignments.expire(session, project := projects.lock(session, project_id))
+                rounds.keep_up(session, project)
         if self.run and self.rq_worker:
             self.rq_worker.heartbeat()
         # Jobs wait in SQL while Redis has none: their messages were lost.
-        dispatcher = self.store.dispatcher
-        if dispatcher and waiting and dispatcher.queue(self.queue).is_empty():
+        if dispatcher and not fault and waiting and dispatcher.queue(self.queue).is_empty():
             for each in waiting:
                 dispatcher.send(self.queue, each.id)
 

@@ -50,7 +50,9 @@ def upgrade() -> None:
         sa.Column("admin", sa.Boolean(), nullable=False),
         sa.Column("creates_projects", sa.Boolean(), nullable=False),
         sa.Column("password_hash", sa.Text(), nullable=True),
+        sa.Column("inviter_id", WIDE, nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["inviter_id"], ["users.id"], name=op.f("fk_users_inviter_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
         sa.UniqueConstraint("name", name=op.f("uq_users_name")),
     )
@@ -59,6 +61,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("fault", sa.Text(), nullable=True),
         sa.Column("heartbeat_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
     )
@@ -240,6 +243,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("price", WIDE, nullable=False),
         sa.Column("reserved", WIDE, nullable=False),
+        sa.Column("reserved_for_review", WIDE, nullable=False),
         sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
@@ -253,13 +257,13 @@ def upgrade() -> None:
     with op.batch_alter_table("assignments", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_assignments_item_id"), ["item_id"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_assignments_project_id_state_expires_at"),
-            ["project_id", "state", "expires_at"],
+            batch_op.f("ix_assignments_project_id_user_id_id"),
+            ["project_id", "user_id", "id"],
             unique=False,
         )
         batch_op.create_index(
-            batch_op.f("ix_assignments_project_id_user_id_id"),
-            ["project_id", "user_id", "id"],
+            batch_op.f("ix_assignments_state_project_id_expires_at"),
+            ["state", "project_id", "expires_at"],
             unique=False,
         )
 
@@ -299,7 +303,7 @@ def upgrade() -> None:
         sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("tier", sa.Text(), nullable=False),
         sa.Column("confidence", sa.Double(), nullable=False),
-        sa.Column("doubt", sa.Double(), nullable=False),
+        sa.Column("doubt", sa.Double(), nullable=True),
         sa.Column("guess", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("updated_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_labels_item_id")),
@@ -308,8 +312,13 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("labels", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_labels_project_id_tier_split_doubt"),
-            ["project_id", "tier", "split", "doubt"],
+            batch_op.f("ix_labels_project_id_doubt_item_id"),
+            ["project_id", "doubt", "item_id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_labels_project_id_item_id_tier"),
+            ["project_id", "item_id", "tier"],
             unique=False,
         )
 

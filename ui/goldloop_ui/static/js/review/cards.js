@@ -44,9 +44,19 @@ function advance(send) {
 }
 
 function takeBack(failed, error) {
+  // The usual cause is a class that has been renamed, which outdates every case in hand.
+  if (error.status === 422) return reloadWith(error);
   failed.decided = null;
   trail = trail.filter((each) => each !== failed);
   cases = [failed, ...cases.filter((each) => each !== failed)];
+  showError(error);
+  draw();
+}
+
+async function reloadWith(error) {
+  ruling.widget.setGuide(await loadGuide());
+  cases = [];
+  trail = [];
   showError(error);
   draw();
 }
