@@ -1,0 +1,65 @@
+"""Encoding speed against sentence-transformers' defaults, in one run.
+
+pip install sentence-transformers
+python -m benchmarks.encoding DATA
+"""
+
+import json
+from pathlib import Path
+
+import click
+import numpy as np
+from sentence_transformers import SentenceTransformer
+
+from benchmarks.live import timed
+from goldloop_workers.learning.device import best_device, encoding_dtype
+from goldloop_workers.learning.encoders import E5, MINILM, MULTILINGUAL, load_encoder
+
+CASES = (
+    (MINILM, "banking77", 2_048),
+    (MINILM, "agnews", 512),
+    (E5, "banking77", 1_024),
+    (E5, "agnews", 256),
+    (MULTILINGUAL, "livedoor_ja", 1_024),
+)
+REPEATS = 3
+
+
+def compare(name, texts):
+    """Each side's best rate, taking turns, and the least cosine between their embeddings."""
+    ours, theirs = load_encoder(name), SentenceTransformer(name)
+    prefixed = [ours.prefix + text for text in texts]
+    mine, peer = [], []
+    seconds = [
+        (
+            timed(lambda: mine.append(ours.encode(texts))),
+            timed(lambda: peer.append(theirs.encode(prefixed))),
+        )
+        for _ in range(REPEATS)
+    ]
+    # Our embedding starts with the last layer's, which is all that theirs holds.
+    last = mine[0][:, : peer[0].shape[1]].astype(np.float32)
+    cosines = (
+        (last * peer[0]).sum(1) / np.linalg.norm(last, axis=1) / np.linalg.norm(peer[0], axis=1)
+    )
+    return *len(texts) / np.min(seconds, axis=0), cosines.min()
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+def main(data):
+    print(f"On {best_device()}, in {encoding_dtype(best_device())}.\n")
+    print("| encoder | texts | Goldloop | sentence-transformers | ratio | least cosine |")
+    print("| --- " * 6 + "|")
+    for name, source, count in CASES:
+        lines = (data / source / "pool.jsonl").read_text(encoding="utf-8").splitlines()
+        ours, theirs, cosine = compare(name, [json.loads(line)["text"] for line in lines[:count]])
+        print(
+            f"| {name.rpartition('/')[2]} | {count:,} of {source} | {ours:.0f}/s | {theirs:.0f}/s "
+            f"| {ours / theirs:.2f}× | {cosine:.4f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
