@@ -1,5 +1,6 @@
 """A project's items as arrays. Imports never change, so a worker keeps these between rounds."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -17,8 +18,8 @@ from goldloop_workers.learning.pool import Items, Pool, prepare_pool
 
 Ids = npt.NDArray[np.int64]
 
-# Train, Val and Test of two projects.
-WARM_SPLITS = 6
+# Train, Val and Test of at least four projects.
+WARM_SPLITS = 12
 
 
 @dataclass(frozen=True)
@@ -75,17 +76,15 @@ def _load(
 def _vectors(
     store: Store, masks: dict[tuple[int, int], npt.NDArray[np.bool_]], source: Source, count: int
 ) -> npt.NDArray[Any]:
-    """Filled shard by shard, so that a large pool is in memory only once."""
-    vectors, filled = np.empty((0, 0)), 0
-    for (project_id, import_id), mask in masks.items():
-        with store.read() as session:
-            shards = session.get_one(Features, (import_id, source.name)).shards
-        for number in range(shards):
-            path = features.shard_path(project_id, import_id, source, number)
-            shard = store.files.arrays(path)["vectors"]
-            kept, mask = shard[mask[: len(shard)]], mask[len(shard) :]
-            if not len(vectors):
-                vectors = np.empty((count, shard.shape[1]), dtype=shard.dtype)
-            vectors[filled : filled + len(kept)] = kept
-            filled += len(kept)
-    return vectors
+    """Gathered in a nameless local file and mapped, since a round reads only a few rows."""
+    with tempfile.TemporaryFile(dir=store.settings.home) as file:
+        for (project_id, import_id), mask in masks.items():
+            with store.read() as session:
+                shards = session.get_one(Features, (import_id, source.name)).shards
+            for number in range(shards):
+                path = features.shard_path(project_id, import_id, source, number)
+                shard = store.files.arrays(path)["vectors"]
+                file.write(shard[mask[: len(shard)]].tobytes())
+                mask = mask[len(shard) :]
+        file.flush()
+        return np.asarray(np.memmap(file, shard.dtype, "c", shape=(count, shard.shape[1])))
