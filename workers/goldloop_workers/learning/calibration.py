@@ -7,8 +7,9 @@ import torch
 # A class's score is near 1 on its items and near 0 elsewhere.
 USUAL_SHARPNESS = 8.0
 SHARPNESS_SPREAD = 0.7  # Of its logarithm, a priori.
-OFFSET_SPREAD = 1.0
-OFFSET_LABELS = 5
+OFFSET_SPREAD = 2.0
+OFFSET_LABELS = 5  # A class with fewer scores low only for want of labels.
+OFFSET_ERRORS = 2.0  # Standard errors by which a class's count must be missed.
 NEWTON_STEPS = 6
 MAX_ITEMS = 4096
 
@@ -27,14 +28,27 @@ def calibrate(scores: torch.Tensor, targets: torch.Tensor) -> Calibration:
     step = 1 + len(scores) // MAX_ITEMS
     scores, targets = scores[::step], targets[::step]
     sharpness = best_sharpness(scores, targets)
+    return Calibration(sharpness, _offsets(sharpness * scores, targets))
+
+
+def _offsets(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """Raise or lower the classes that are clearly predicted too seldom or too often.
+
+    This is what serves a None class. Its items are unlike each other, so its score is never high,
+    and with an offset it wins wherever no other class scores well.
+    """
     counts, mass = targets.sum(0), targets.sum(1)
     offsets = torch.zeros_like(counts)
-    for _ in range(NEWTON_STEPS):
-        p = (sharpness * scores + offsets).softmax(1)
+    free = counts >= OFFSET_LABELS
+    for step in range(NEWTON_STEPS):
+        p = (logits + offsets).softmax(1)
         slope = mass @ p - counts + offsets / OFFSET_SPREAD**2
         curve = mass @ (p * (1 - p)) + 1 / OFFSET_SPREAD**2
-        offsets -= 0.5 * (slope / curve).clamp(-2, 2) * (counts >= OFFSET_LABELS)
-    return Calibration(sharpness, offsets)
+        if step == 0:
+            free &= slope.abs() > OFFSET_ERRORS * curve.sqrt()
+        # Half steps, because every class moves at once.
+        offsets -= free * (slope / curve).clamp(-2, 2) / 2
+    return offsets
 
 
 def best_sharpness(scores: torch.Tensor, targets: torch.Tensor) -> float:

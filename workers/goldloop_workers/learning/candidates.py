@@ -24,6 +24,7 @@ class Candidates:
     pending: torch.Tensor  # [P, d], out with annotators
     class_count: int
     texts: Sequence[str]  # [C]
+    names: torch.Tensor | None = None  # [K, d], the features of each class's name
 
     def __len__(self) -> int:
         return len(self.features)

@@ -19,6 +19,7 @@ from goldloop_workers.learning.views import Axes, Views, find_axes
 REFERENCE_ITEMS = 16_384
 VIEW_WIDTH = 128
 LONE_VIEW_WIDTH = 256  # For n-grams with no encoder beside them, and for users' own embeddings.
+GRAPH_WIDTH = 192
 ITEMS_AT_ONCE = 2048
 
 OWN = "own"  # The name of embeddings that did not come from `Encoder.encode`.
@@ -140,7 +141,7 @@ def prepare_pool(items: Items) -> Pool:
     add_view(LEXICAL, lexical[LEXICAL], width)
 
     outer = _outer(views)
-    joint = find_axes(outer, VIEW_WIDTH)
+    joint = find_axes(outer, GRAPH_WIDTH)
     graph, smooth = build_graph(joint.project(outer))
     smoothed = find_axes(smooth, VIEW_WIDTH)
     views[GRAPH] = smoothed.project(smooth)

@@ -6,9 +6,10 @@ import torch
 
 from goldloop_workers.learning.device import solving_device
 
+NARROWNESS = 1.5  # Of the Gaussian kernel.
 EXACT_LABELS = 4096
 # Labels × centres², which is what the low-rank solver's time follows.
-LOW_RANK_WORK = 4e10
+LOW_RANK_WORK = 3e10
 MIN_CENTRES = 512
 JITTER = 1e-3  # Keeps equal items from making a float32 kernel singular.
 ROWS_AT_ONCE = 1024
@@ -16,7 +17,7 @@ ROWS_AT_ONCE = 1024
 
 def kernel(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """The Gaussian kernel of unit rows."""
-    return (a @ b.T).sub_(1).exp_()
+    return (a @ b.T).sub_(1).mul_(NARROWNESS).exp_()
 
 
 def kernel_product(a: torch.Tensor, b: torch.Tensor, right: torch.Tensor) -> torch.Tensor:

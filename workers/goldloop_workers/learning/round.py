@@ -17,13 +17,15 @@ from goldloop_workers.learning.candidates import Candidates
 from goldloop_workers.learning.classifiers import fit_classifier
 from goldloop_workers.learning.head import Head, fit_head
 from goldloop_workers.learning.plugins import find_head, find_strategy
-from goldloop_workers.learning.pool import GRAPH, Items, Pool
+from goldloop_workers.learning.pool import GRAPH, REFERENCE_ITEMS, Items, Pool
 from goldloop_workers.learning.ridge import EXACT_LABELS
 from goldloop_workers.learning.tuning import Examples
 from goldloop_workers.learning.views import Blend
 
-# A round scores a fresh random sample of the free items, of the larger of these two sizes.
-SCORED_ITEMS = 5000
+# A round scores a fresh random sample of the free items. It is larger where that is cheap: where
+# there are few labels to compare with, and the pool was described in full when it was prepared.
+SCORED_ITEMS = 4000
+SCORED_PAIRS = 3_500_000  # Items × labels.
 SCORED_PER_PICK = 4
 MIN_WEIGHT = 1e-3
 SUMMARY_WEIGHT = 0.05  # Lighter views go unmentioned.
@@ -118,6 +120,7 @@ def run_round(
             pending=model.features(pool, np.asarray(request.pending, dtype=np.int64)),
             class_count=len(classes.texts),
             texts=[pool.items.texts[row] for row in rows.tolist()],
+            names=model.names,
         )
         chosen = strategy(candidates)
     selected = _clock(pool.device)
@@ -145,6 +148,7 @@ class _Model:
     predict: Callable[[torch.Tensor], torch.Tensor] | None
     out_of_fold: torch.Tensor | None
     record: dict[str, Any]
+    names: torch.Tensor | None = None  # [K, d]
 
     def features(self, pool: Pool, rows: NDArray[np.int64]) -> torch.Tensor:
         return self.blend.join(pool.views(rows, graph=GRAPH in self.blend.weights))
@@ -173,7 +177,7 @@ def _fit(
             make, labelled, labels.rows, labels.classes, labels.weights, count, request.seed
         )
         record = {"head": other.name, **_record_views(other.name, head)}
-        return _Model(head.blend, labelled, other.predict, other.out_of_fold, record)
+        return _Model(head.blend, labelled, other.predict, other.out_of_fold, record, head.names)
 
     calibrated_on = "leave-one-out scores" if len(labels.rows) else "nothing"
     if val is not None and len(val[0]):
@@ -190,7 +194,8 @@ def _fit(
         "sharpness": round(head.calibration.sharpness, 2),
         "calibrated_on": calibrated_on,
     }
-    return _Model(head.blend, labelled, head.predict, head.out_of_fold[example_of_label], record)
+    out_of_fold = head.out_of_fold[example_of_label]
+    return _Model(head.blend, labelled, head.predict, out_of_fold, record, head.names)
 
 
 def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, NDArray[np.int64]]:
@@ -249,6 +254,8 @@ def _sample_free_rows(
         free[np.asarray(taken, dtype=np.int64)] = False
     rows = np.flatnonzero(free)
     wanted = max(SCORED_ITEMS, SCORED_PER_PICK * request.size)
+    if len(pool) <= REFERENCE_ITEMS:
+        wanted = max(wanted, SCORED_PAIRS // (1 + len(labels.rows)))
     return rng.choice(rows, min(wanted, len(rows)), replace=False)
 
 

@@ -6,19 +6,19 @@ import torch
 
 from goldloop_workers.learning.calibration import best_sharpness
 from goldloop_workers.learning.device import solving_device
-from goldloop_workers.learning.ridge import JITTER
+from goldloop_workers.learning.ridge import JITTER, NARROWNESS
 from goldloop_workers.learning.views import Views
 
 STEPS = 5
 STEP_SIZE = 0.45
 RIDGE = 0.3
 # The settings are logarithms with normal priors. These are the priors' standard deviations.
-WEIGHT_SPREAD = 1.0
+WEIGHT_SPREAD = 1.3
 RIDGE_SPREAD = 2.0
-NAME_SPREAD = 2.0
+NAME_SPREAD = 3.0
 FEW_EXAMPLES = 320
 MANY_EXAMPLES = 1024
-MIN_CLASSES = 8
+MAX_PER_CLASS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def _unpack(position: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.T
 def _slope(position: torch.Tensor, similarities: torch.Tensor, sample: Examples) -> torch.Tensor:
     position = position.clone().requires_grad_()
     weights, ridge, name_ridge = _unpack(position)
-    gram = (torch.tensordot(weights, similarities, 1) - 1).exp()
+    gram = (NARROWNESS * (torch.tensordot(weights, similarities, 1) - 1)).exp()
     gram = gram + torch.diag(sample.noise(ridge, name_ridge) + JITTER)
     inverse = torch.linalg.inv(gram.to(solving_device(gram.device))).to(gram.device)
     centred = sample.targets - 1 / sample.targets.shape[1]
@@ -92,17 +92,18 @@ def _slope(position: torch.Tensor, similarities: torch.Tensor, sample: Examples)
 
 
 def _sample(examples: Examples) -> Examples:
-    """A bounded share of the examples. It takes whole classes where it can, since the best
-    settings depend on how many labels each class has."""
+    """A bounded share of the examples.
+
+    Where classes have few labels each, it takes some classes whole: a label left out is only
+    predictable from others of its class.
+    """
     total, class_count = examples.targets.shape
     size = min(max(FEW_EXAMPLES, total // 4), MANY_EXAMPLES)
     if total <= size:
         return examples
     generator = torch.Generator().manual_seed(0)
-    classes = examples.targets.argmax(1).cpu()
-    rank = torch.randperm(class_count, generator=generator)[classes]
-    ranks = rank[~examples.is_name.cpu()].unique()
-    last = max(int(rank.kthvalue(size).values), int(ranks[:MIN_CLASSES][-1]) if len(ranks) else 0)
-    rows = (rank <= last).nonzero()[:, 0]
+    rank = torch.randperm(class_count, generator=generator)[examples.targets.argmax(1).cpu()]
+    enough = max(int(rank.kthvalue(size).values), size // MAX_PER_CLASS)
+    rows = (rank <= enough).nonzero()[:, 0]
     rows = rows[torch.randperm(len(rows), generator=generator)[:size]]
     return examples.take(rows.to(examples.targets.device))
