@@ -83,8 +83,8 @@ def reading() -> Iterator[tuple[Session, Project]]:
 
 
 @contextmanager
-def writing() -> Iterator[tuple[Session, Project]]:
-    with store().write() as session:
+def writing(*, synced: bool = True) -> Iterator[tuple[Session, Project]]:
+    with store().write(synced=synced) as session:
         yield session, projects.lock(session, caller().project_id)
 
 
@@ -140,7 +140,7 @@ def _enter_project(session: Session, user: User, rule: Rule) -> Caller:
     scope, key = next(pair for pair in (request.view_args or {}).items() if pair[0] in _SCOPES)
     storable = "\0" not in key if isinstance(key, str) else key < 2**63
     given = {"key": key, "user": user.id}
-    found = session.execute(_SCOPES[scope], given).first() if storable else None
+    found = session.connection().execute(_SCOPES[scope], given).first() if storable else None
     # Outsiders are not told whether it exists.
     if found is None or not (user.admin or found.role):
         raise NotFound(f"There is no {scope} {key!r} that you have access to.")

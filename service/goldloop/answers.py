@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, classes, flags, items, labels, rounds
+from goldloop import assignments, budget, classes, flags, items, labels, rounds
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
 from goldloop.store.tables import Answer, Assignment, AssignmentState, Item, Project
@@ -39,10 +39,10 @@ class Decision(View):
     label: Any
 
 
-def submit(session: Session, project: Project, assignment: Assignment, new: NewAnswer) -> None:
+def submit(session: Session, project: Project, assignment_id: int, new: NewAnswer) -> None:
     """Keep an answer, however late. The first is charged, and a repeat changes nothing."""
     value = new.parse(classes.scheme(session, project))
-    item = session.get_one(Item, assignment.item_id)
+    assignment, item = assignments.get(session, assignment_id)
     earlier = labels.answers_of(session, item)
     own = [each for each in earlier if each.assignment_id == assignment.id]
     if own and own[-1].value == value:
@@ -67,13 +67,13 @@ def submit(session: Session, project: Project, assignment: Assignment, new: NewA
     rounds.keep_up(session, project)
 
 
-def undo(session: Session, project: Project, assignment: Assignment) -> None:
+def undo(session: Session, project: Project, assignment_id: int) -> None:
     """Withdraw an answer. The assignment is open again, and its next answer is free."""
+    assignment, item = assignments.get(session, assignment_id)
     if assignment.state == AssignmentState.OPEN:
         return
     if assignment.state != AssignmentState.ANSWERED:
         raise Conflict("This assignment has no answer to undo.")
-    item = session.get_one(Item, assignment.item_id)
     assignment.state = AssignmentState.OPEN
     assignment.expires_at = time.time() + project.lease_seconds
     _append(session, project, assignment, None, None)

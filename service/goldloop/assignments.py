@@ -90,6 +90,14 @@ _OVERDUE = select(Assignment).where(
 )
 
 
+_WITH_ITEM = select(Assignment, Item).join(Item).where(Assignment.id == bindparam("id"))
+
+
+def get(session: Session, assignment_id: int) -> tuple[Assignment, Item]:
+    assignment, item = session.execute(_WITH_ITEM, {"id": assignment_id}).one()
+    return assignment, item
+
+
 def lease(
     session: Session, project: Project, user_id: int, role: Role, request: WorkRequest
 ) -> Work:
@@ -152,8 +160,17 @@ def _choose(session: Session, project: Project, user_id: int, count: int) -> tup
     return chosen + pool[:count], message
 
 
+def _new_id() -> int:
+    """The time in microseconds. A counter would give a lease that a power cut undid to another."""
+    previous = time.time_ns() // 1000
+    while (now := time.time_ns() // 1000) == previous:
+        pass
+    return now
+
+
 def _open(session: Session, project: Project, user_id: int, role: Role, item: Item) -> Assignment:
     assignment = Assignment(
+        id=_new_id(),
         project_id=project.id,
         item_id=item.id,
         user_id=user_id,
@@ -205,7 +222,7 @@ def free_review_money(session: Session, project: Project, item: Item) -> None:
 
 def give_back(
     session: Session, project: Project, assignment: Assignment, state: AssignmentState
-) -> Item:
+) -> None:
     """End an assignment with no answer. Its item goes out again, unless someone else has it."""
     assignment.state, assignment.expires_at = state, time.time()
     budget.release(project, assignment)
@@ -218,7 +235,6 @@ def give_back(
     )
     if item.state == ItemState.LEASED and not session.scalar(select(elsewhere)):
         items.move(item, ItemState.RETURNED)
-    return item
 
 
 def _why_random(session: Session, project: Project) -> str:

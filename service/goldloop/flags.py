@@ -40,12 +40,13 @@ class Reply(View):
     reviewer: str
 
 
-def skip(session: Session, project: Project, assignment: Assignment) -> None:
+def skip(session: Session, project: Project, assignment_id: int) -> None:
+    assignment, item = assignments.get(session, assignment_id)
     if assignment.state == AssignmentState.SKIPPED:
         return
     if assignment.state == AssignmentState.ANSWERED:
         raise Conflict("This assignment has an answer. Undo it before skipping.")
-    item = assignments.give_back(session, project, assignment, AssignmentState.SKIPPED)
+    assignments.give_back(session, project, assignment, AssignmentState.SKIPPED)
     skips = session.scalars(
         select(func.count(Assignment.user_id.distinct())).where(
             Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED
@@ -64,9 +65,9 @@ def skip(session: Session, project: Project, assignment: Assignment) -> None:
         _raise(session, project, item, None, note)
 
 
-def flag(session: Session, project: Project, assignment: Assignment, new: NewFlag) -> None:
+def flag(session: Session, project: Project, assignment_id: int, new: NewFlag) -> None:
     """Send an item to review with a note. An answer already given stays."""
-    item = session.get_one(Item, assignment.item_id)
+    assignment, item = assignments.get(session, assignment_id)
     if assignment.state != AssignmentState.ANSWERED:
         assignments.give_back(session, project, assignment, AssignmentState.SKIPPED)
     repeat = select(Flag.id).where(

@@ -61,7 +61,8 @@ _COUNT = select(func.count()).select_from(
 def count_in_pool(session: Session, project: Project, state: ItemState, most: int) -> int:
     """Count no further than `most`, so that a request never scans the pool."""
     given = {"project": project.id, "state": state, "last": project.last_item_id, "most": most}
-    return session.scalars(_COUNT, given).one()
+    session.flush()
+    return session.connection().execute(_COUNT, given).scalar_one()
 
 
 def move(item: Item, state: ItemState) -> None:

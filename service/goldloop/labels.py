@@ -78,7 +78,7 @@ def answers_of(session: Session, item: Item) -> list[Answer]:
 
 
 def accuracies(session: Session, project: Project) -> dict[int | None, float]:
-    rows = session.execute(_RELIABILITY, {"project": project.id})
+    rows = session.connection().execute(_RELIABILITY, {"project": project.id})
     return {user_id: accuracy(right, checked) for user_id, right, checked in rows}
 
 

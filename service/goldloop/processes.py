@@ -13,11 +13,9 @@ STOP_SECONDS = 5
 
 def _start(queue: str) -> subprocess.Popen[bytes]:
     # A worker leaves when its standard input closes, which even a killed parent brings about.
-    # In a session of its own, it does not also get the terminal's Ctrl-C.
+    # In a process group of its own, it does not also get the terminal's Ctrl-C.
     command = [sys.executable, "-P", "-m", "goldloop", "worker", "--queue", queue, "--supervised"]
-    return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=sys.stderr, start_new_session=True
-    )
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=sys.stderr, process_group=0)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -66,8 +67,7 @@ class Scores(View):
     test: TestSample
 
 
-@dataclass(frozen=True)
-class _TestItem:
+class _TestItem(NamedTuple):
     id: int
     import_id: int
     state: str
@@ -114,7 +114,7 @@ def _prefix(
 
 
 def _sample(session: Session, project: Project) -> list[_TestItem]:
-    rows = session.execute(
+    rows = session.connection().execute(
         select(Item.id, Item.import_id, Item.state, Label.tier, Label.accepted)
         .outerjoin(Label)
         .where(items.scored(project))

@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 from goldloop import answers, assignments, flags, projects
 from goldloop.access import Rule, caller, reading, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
-from goldloop.store.tables import Assignment
 from goldloop.values import View
 
 route = Routes("labelling")
@@ -39,7 +38,7 @@ def get_guide(path: ProjectPath) -> projects.Guide:
 @route("POST", "/projects/<project>/assignments", Rule.LABEL)
 def take_assignments(path: ProjectPath, body: assignments.WorkRequest) -> assignments.Work:
     """Lease the next items."""
-    with writing() as (session, project):
+    with writing(synced=False) as (session, project):
         return assignments.lease(session, project, caller().user.id, caller().role, body)
 
 
@@ -47,7 +46,7 @@ def take_assignments(path: ProjectPath, body: assignments.WorkRequest) -> assign
 def put_answer(path: AssignmentPath, body: answers.NewAnswer) -> Done:
     """Answer, or change your answer. A repeat changes nothing."""
     with writing() as (session, project):
-        answers.submit(session, project, session.get_one(Assignment, path.assignment), body)
+        answers.submit(session, project, path.assignment, body)
     return Done()
 
 
@@ -55,7 +54,7 @@ def put_answer(path: AssignmentPath, body: answers.NewAnswer) -> Done:
 def undo_answer(path: AssignmentPath) -> Done:
     """Withdraw your answer, and hold the assignment again."""
     with writing() as (session, project):
-        answers.undo(session, project, session.get_one(Assignment, path.assignment))
+        answers.undo(session, project, path.assignment)
     return Done()
 
 
@@ -63,7 +62,7 @@ def undo_answer(path: AssignmentPath) -> Done:
 def skip_assignment(path: AssignmentPath) -> Done:
     """Pass the item on to someone else. You can still answer it later."""
     with writing() as (session, project):
-        flags.skip(session, project, session.get_one(Assignment, path.assignment))
+        flags.skip(session, project, path.assignment)
     return Done()
 
 
@@ -71,7 +70,7 @@ def skip_assignment(path: AssignmentPath) -> Done:
 def flag_assignment(path: AssignmentPath, body: flags.NewFlag) -> Done:
     """Send the item to a reviewer with a note."""
     with writing() as (session, project):
-        flags.flag(session, project, session.get_one(Assignment, path.assignment), body)
+        flags.flag(session, project, path.assignment, body)
     return Done()
 
 

@@ -21,7 +21,10 @@ class Store:
         self.files = Files(settings.store_url)
         self.dispatcher = Dispatcher(settings.redis_url) if settings.redis_url else None
         self.engine = make_engine(settings.database_url)
-        self._writer = self.engine.execution_options(writes=True)
+        self._writers = {
+            synced: self.engine.execution_options(writes=True, unsynced=not synced)
+            for synced in (True, False)
+        }
         # SQLite makes waiting writers sleep and retry; a lock hands over at once.
         self._turn = threading.Lock() if self.engine.dialect.name == "sqlite" else nullcontext()
 
@@ -31,9 +34,13 @@ class Store:
             yield session
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """One transaction. Jobs passed to `announce` reach the workers once it has committed."""
-        with self._turn, Session(self._writer, expire_on_commit=False) as session:
+    def write(self, *, synced: bool = True) -> Iterator[Session]:
+        """One transaction. Jobs passed to `announce` reach the workers once it has committed.
+
+        Unsynced, it does not wait for the disk: a power cut can undo it whole, until the next
+        synced write. That suits what is simply done again, such as a lease or a job's step.
+        """
+        with self._turn, Session(self._writers[synced], expire_on_commit=False) as session:
             yield session
             session.commit()
         if self.dispatcher:

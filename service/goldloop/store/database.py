@@ -14,6 +14,8 @@ from sqlalchemy.exc import ArgumentError, OperationalError
 from goldloop.errors import Refusal
 
 SQLITE_BUSY_SECONDS = 30
+# The request that triggers a checkpoint waits for it, so they should be rare.
+SQLITE_CHECKPOINT_PAGES = 8_000
 POOL_SIZE = 12
 MIGRATION_LOCK = 0x601D1009
 
@@ -33,6 +35,8 @@ def make_engine(url: str, *, migrating: bool = False) -> Engine:
     if engine.dialect.name == "sqlite":
         # A batch migration drops and recreates tables, which foreign keys would turn into deletes.
         _configure_sqlite(engine, foreign_keys=not migrating)
+    else:
+        _configure_postgresql(engine)
     return engine
 
 
@@ -42,13 +46,25 @@ def _configure_sqlite(engine: Engine, *, foreign_keys: bool) -> None:
         connection.isolation_level = None
         connection.execute(f"PRAGMA busy_timeout = {SQLITE_BUSY_SECONDS * 1000}")
         connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {SQLITE_CHECKPOINT_PAGES}")
         connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
+        options, cursor = connection.get_execution_options(), connection.connection.cursor()
+        if options.get("writes"):
+            cursor.execute(
+                f"PRAGMA synchronous = {'NORMAL' if options.get('unsynced') else 'FULL'}"
+            )
         # A transaction that starts by reading cannot wait for the write lock later.
-        writes = connection.get_execution_options().get("writes")
-        connection.connection.cursor().execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+        cursor.execute("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+
+
+def _configure_postgresql(engine: Engine) -> None:
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if connection.get_execution_options().get("unsynced"):
+            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
 
 
 def alembic_config(connection: Connection) -> Config:

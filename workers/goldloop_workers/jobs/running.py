@@ -38,7 +38,7 @@ class Run:
     @contextmanager
     def write(self) -> Iterator[tuple[Session, Project, Job]]:
         """A transaction that happens only while this attempt still owns the job."""
-        with self.store.write() as session:
+        with self.store.write(synced=False) as session:
             project = projects.lock(session, self.project_id)
             if (job := jobs.held(session, self.job_id, self.attempt)) is None:
                 raise Superseded
@@ -65,7 +65,7 @@ def finish(session: Session, job: Job, summary: str, **result: Any) -> None:
 
 
 def claim(store: Store, job_id: int) -> Run | None:
-    with store.write() as session:
+    with store.write(synced=False) as session:
         if (job := session.get(Job, job_id)) is None:
             return None
         projects.lock(session, job.project_id)

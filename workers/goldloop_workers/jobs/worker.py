@@ -107,7 +107,7 @@ class Worker:
     def beat(self) -> None:
         dispatcher = self.store.dispatcher
         now, fault = time.time(), dispatcher.fault() if dispatcher else None
-        with self.store.write() as session:
+        with self.store.write(synced=False) as session:
             row = tables.Worker(name=self.name, queue=self.queue, device=self.device)
             row.heartbeat_at, row.fault = now, fault
             session.merge(row)
@@ -118,7 +118,7 @@ class Worker:
             overdue = assignments.overdue_projects(session)
         # After the last tab has closed, no request comes to take its leases back.
         for project_id in overdue:
-            with self.store.write() as session:
+            with self.store.write(synced=False) as session:
                 assignments.expire(session, project := projects.lock(session, project_id))
                 rounds.keep_up(session, project)
         if self.run and self.rq_worker:
@@ -132,7 +132,7 @@ class Worker:
         """Hand the running job back, so that it resumes at once elsewhere, and end the process."""
         try:
             self._leaving.acquire()
-            with self.store.write() as session:
+            with self.store.write(synced=False) as session:
                 if (run := self.run) and (job := jobs.held(session, run.job_id, run.attempt)):
                     jobs.requeue(session, job)
                 session.execute(delete(tables.Worker).where(tables.Worker.name == self.name))
