@@ -20,7 +20,7 @@ MIN_SHORTLIST = 800
 MAX_SHORTLIST = 2500  # Its square is held in memory.
 MAX_SHORTLIST_SHARE = 0.35
 SHORTLIST_PER_CLASS = 32
-SHORTLIST_PER_PICK = 4
+SHORTLIST_PER_PICK = 2
 MAX_LABELLED = 8192  # A sample of so many covers about as much as all of them.
 
 # A class is rare while it has fewer labels than this, and than this share of the average class's.

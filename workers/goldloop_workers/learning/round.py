@@ -26,7 +26,7 @@ from goldloop_workers.learning.views import Blend
 # there are few labels to compare with, and the pool was described in full when it was prepared.
 SCORED_ITEMS = 4000
 SCORED_PAIRS = 3_500_000  # Items × labels.
-SCORED_PER_PICK = 4
+SCORED_PER_PICK = 3
 MIN_WEIGHT = 1e-3
 SUMMARY_WEIGHT = 0.05  # Lighter views go unmentioned.
 
