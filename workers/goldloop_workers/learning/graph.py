@@ -35,7 +35,8 @@ def build_graph(points: torch.Tensor) -> tuple[Graph, torch.Tensor]:
 def nearest(queries: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
     """Indices [Q, k] of the points with the largest dot product."""
     count = max(1, min(NEIGHBOURS, int(MAX_NEIGHBOUR_SHARE * len(points))))
-    return torch.cat([_largest(part @ points.T, count) for part in queries.split(ROWS_AT_ONCE)])
+    parts = torch.split(queries, ROWS_AT_ONCE)
+    return torch.cat([_largest(part @ points.T, count) for part in parts])
 
 
 def _largest(values: torch.Tensor, count: int) -> torch.Tensor:

@@ -66,7 +66,7 @@ def fit_head(pool: Pool, examples: Examples) -> Head:
     out_of_fold = calibration.probabilities(solution.left_out[labelled])
 
     trend = None
-    if len(targets) <= SELF_TRAINING_LABELS and len(targets.argmax(1).unique()) > 1:
+    if len(targets) <= SELF_TRAINING_LABELS and len(torch.unique(targets.argmax(1))) > 1:
         items = blend.join({name: v[:SELF_TRAINING_ITEMS] for name, v in pool.reference.items()})
         trend = _self_train(items, solution.scores(items))
         expected = trend.scores(features)

@@ -77,7 +77,8 @@ def _shortlist(candidates: Candidates, taken: list[int]) -> tuple[torch.Tensor, 
     doubt = candidates.features.new_ones(len(candidates))
     length = MAX_SHORTLIST
     # Until two classes are seen there is no boundary, and the whole pool is worth covering.
-    if candidates.probabilities is not None and len(candidates.labelled_classes.unique()) > 1:
+    seen = len(torch.unique(candidates.labelled_classes))
+    if candidates.probabilities is not None and seen > 1:
         best, second = candidates.probabilities.topk(2).values.T
         # Among many classes, a cluster far from any label is often confidently wrong.
         softening = min(1.0, (TRUSTED_CLASSES / candidates.class_count) ** 0.5)
@@ -106,7 +107,7 @@ def _search_for_rare_classes(candidates: Candidates) -> list[int]:
     names = normalize(candidates.names - candidates.names.mean(0))[rare]
     leads = normalize(names + (rare[:, None] == classes).to(names) @ candidates.labelled)
     scores = leads @ candidates.features.T  # [rare, C]
-    near = scores.topk(min(SEARCH_SHORTLIST, len(candidates))).indices.unique()
+    near = torch.unique(scores.topk(min(SEARCH_SHORTLIST, len(candidates))).indices)
     # An item beside a label of a common class most likely belongs to that class.
     common = candidates.labelled[~is_rare[classes]]
     scores = scores[:, near] - (candidates.features[near] @ common.T).amax(1) / 2

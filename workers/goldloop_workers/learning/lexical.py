@@ -75,7 +75,7 @@ def _orthonormal(columns: torch.Tensor) -> torch.Tensor:
     """A basis of the same span, padded with zeros. Far quicker than QR on a tall matrix."""
     values, vectors = torch.linalg.eigh((columns.T @ columns).double())
     scales = torch.where(values > 1e-6 * values[-1], values.rsqrt(), 0)
-    return columns @ (vectors * scales).float()
+    return torch.matmul(columns, (vectors * scales).float())
 
 
 def _multiply(matrix: sparse.csr_array, dense: torch.Tensor) -> torch.Tensor:

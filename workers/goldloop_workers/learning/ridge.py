@@ -22,7 +22,7 @@ def kernel(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
 
 def kernel_product(a: torch.Tensor, b: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
     """`kernel(a, b) @ right`, without holding the kernel."""
-    return torch.cat([kernel(part, b) @ right for part in a.split(ROWS_AT_ONCE)])
+    return torch.cat([kernel(part, b) @ right for part in torch.split(a, ROWS_AT_ONCE)])
 
 
 def inverse_root(matrix: torch.Tensor) -> torch.Tensor:
@@ -75,7 +75,8 @@ def solve_low_rank(
     normal.diagonal().add_(1 + 1e-6 * normal.diagonal().max())
     root = inverse_root(normal)
     weights = root.T @ (root @ (design.T @ (targets * trust)))
-    leverage = torch.cat([(part @ root.T).square().sum(1) for part in design.split(ROWS_AT_ONCE)])
+    parts = torch.split(design, ROWS_AT_ONCE)
+    leverage = torch.cat([(part @ root.T).square().sum(1) for part in parts])
     residuals = targets - design @ weights / trust
     left_out = targets - residuals / (1 - leverage[:, None]).clamp(min=1e-4)
     return Solution(centres, whiten @ weights, left_out)

@@ -56,7 +56,7 @@ def tune(examples: Examples) -> Settings:
     sample = _sample(examples)
     device = sample.targets.device
     position = torch.zeros(len(sample.views) + 2, device=device)
-    if len(sample.targets[~sample.is_name].argmax(1).unique()) > 1:
+    if len(torch.unique(sample.targets[~sample.is_name].argmax(1))) > 1:
         similarities = torch.stack([view @ view.T for view in sample.views.values()])
         mean, square = torch.zeros_like(position), torch.zeros_like(position)
         for step in range(1, STEPS + 1):  # Adam; importing torch's own takes over a second.
