@@ -225,6 +225,7 @@ def main(data: Path, threads: int, quick: bool) -> None:
         f"\nRefit, score and select {BATCH}; {len(real.classes.texts)} classes; the median of up "
         f"to {MAX_REPEATS} rounds. In brackets: the peer's time over ours. Preparation is once a "
         "pool. Peak memory is the whole process, with texts and embeddings.\n"
+        f"Goldloop scores a fresh random sample of a large pool, and the peer all of it. "
         f"Goldloop: {', '.join(real.items.embeddings)} and the texts, on {best_device()}. Peer: "
         f"scikit-activeml {version('scikit-activeml')} with logistic regression on {PEER_WIDTH} "
         f"dimensions. Threads: {threads}, on {platform.system()} {platform.machine()}."

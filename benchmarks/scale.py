@@ -51,7 +51,7 @@ def plant(store, items, rows):
 
 
 def worker_memory():
-    found = subprocess.run(["pgrep", "-nf", "goldloop worker --queue rounds"], capture_output=True)
+    found = subprocess.run(["pgrep", "-s0", "-f", "worker --queue rounds"], capture_output=True)
     status = Path(f"/proc/{int(found.stdout)}/status").read_text()
     peak, own = (int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in ("VmHWM", "RssAnon"))
     return f"peak {peak * 1024 / 1e9:.1f} GB with mapped files; {own * 1024 / 1e9:.1f} GB its own"

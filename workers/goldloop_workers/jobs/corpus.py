@@ -18,8 +18,7 @@ from goldloop_workers.learning.pool import Items, Pool, prepare_pool
 
 Ids = npt.NDArray[np.int64]
 
-# Train, Val and Test of at least four projects.
-WARM_SPLITS = 12
+WARM_PROJECTS = 6
 
 
 @dataclass(frozen=True)
@@ -45,23 +44,31 @@ class Part:
 
 
 def part(store: Store, imports: Sequence[Import], split: Split, sources: Sequence[Source]) -> Part:
-    holders = tuple((each.project_id, each.id) for each in imports if each.counts.get(split))
-    return _load(store, holders, split, tuple(sources))
+    """Only the latest of each split is kept, since every import outdates the one before."""
+    kept = _shelf(store, imports[0].project_id)
+    holders = [each for each in imports if each.counts.get(split)]
+    key = ([each.id for each in holders], list(sources))
+    if split not in kept or kept[split][0] != key:
+        kept.pop(split, None)
+        kept[split] = key, _load(store, holders, split, sources)
+    return kept[split][1]
 
 
-@lru_cache(maxsize=WARM_SPLITS)
-def _load(
-    store: Store, imports: tuple[tuple[int, int], ...], split: Split, sources: tuple[Source, ...]
-) -> Part:
+@lru_cache(maxsize=WARM_PROJECTS)
+def _shelf(store: Store, project_id: int) -> dict[Split, tuple[object, Part]]:
+    return {}
+
+
+def _load(store: Store, imports: Sequence[Import], split: Split, sources: Sequence[Source]) -> Part:
     ids: list[int] = []
     texts: list[str] = []
     # For each import, which of its items are in the split.
     masks = {}
     with store.read() as session:
-        for key in imports:
-            mine = Item.import_id == key[1]
+        for upload in imports:
+            mine = Item.import_id == upload.id
             flags = session.scalars(select(Item.split == split).where(mine).order_by(Item.id))
-            masks[key] = np.fromiter(flags, dtype=bool)
+            masks[upload] = np.fromiter(flags, dtype=bool)
             rows = select(Item.id, Item.text).where(mine, Item.split == split).order_by(Item.id)
             for item_id, text in session.connection().execute(rows):
                 ids.append(item_id)
@@ -74,15 +81,15 @@ def _load(
 
 
 def _vectors(
-    store: Store, masks: dict[tuple[int, int], npt.NDArray[np.bool_]], source: Source, count: int
+    store: Store, masks: dict[Import, npt.NDArray[np.bool_]], source: Source, count: int
 ) -> npt.NDArray[Any]:
     """Gathered in a nameless local file and mapped, since a round reads only a few rows."""
     with tempfile.TemporaryFile(dir=store.settings.home) as file:
-        for (project_id, import_id), mask in masks.items():
+        for upload, mask in masks.items():
             with store.read() as session:
-                shards = session.get_one(Features, (import_id, source.name)).shards
+                shards = session.get_one(Features, (upload.id, source.name)).shards
             for number in range(shards):
-                path = features.shard_path(project_id, import_id, source, number)
+                path = features.shard_path(upload.project_id, upload.id, source, number)
                 shard = store.files.arrays(path)["vectors"]
                 file.write(shard[mask[: len(shard)]].tobytes())
                 mask = mask[len(shard) :]

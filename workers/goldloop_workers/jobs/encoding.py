@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import classes, items, rounds
 from goldloop.errors import Refusal
-from goldloop.store.tables import Features, Import, Item, Project
+from goldloop.store.tables import Features, Import, Item, Project, Split
 from goldloop_workers.jobs import features, rescoring, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish
@@ -53,11 +53,13 @@ def encode_project(run: Run) -> None:
 def _wanted(session: Session, project: Project) -> list[str]:
     if project.encoders is not None:
         return project.encoders
+    if not (size := items.split_sizes(session, project)[Split.TRAIN]):
+        return []
     # Positions are uniform, so this is a random sample, and the same one each time.
-    share = LANGUAGE_SAMPLE / max(items.split_sizes(session, project).total(), 1)
-    sample = select(Item.text).where(items.published(project), Item.position <= share)
-    if share >= 1:
-        sample = select(Item.text).where(items.published(project))
+    share = LANGUAGE_SAMPLE / size
+    # The drawn test sample took the lowest positions.
+    wanted = (items.published(project), Item.split == Split.TRAIN, Item.position >= 1 - share)
+    sample = select(Item.text).where(*wanted)
     return default_encoders(session.scalars(sample.order_by(Item.id)).all())
 
 

@@ -16,6 +16,7 @@ from goldloop.classes import ClassView
 from goldloop.store import Store
 from goldloop.store.tables import Features, Import, Project, Split
 from goldloop_workers.jobs import weights
+from goldloop_workers.learning import pool
 from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, load_encoder
 from goldloop_workers.learning.round import Classes, class_text
 
@@ -28,7 +29,7 @@ class Source(NamedTuple):
 
 
 # Embeddings that came in the user's files.
-OWN = Source("own", "1")
+OWN = Source(pool.OWN, "1")
 
 
 def _digest(value: Any) -> str:

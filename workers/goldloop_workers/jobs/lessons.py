@@ -106,4 +106,5 @@ def _blending(
 def _described(model: dict[str, Any], tuned: Tuned) -> dict[str, Any]:
     added = f"{tuned.base.rpartition('/')[2]} fine-tuned on {tuned.device} by job {tuned.job}"
     details = tuned.model_dump(include={"base", "job", "device", "powers"})
-    return model | {"summary": f"{model['summary']}, with {added}", "finetuned": details}
+    summary = f"{model['summary']}, with {added}"
+    return model | {"summary": summary, "finetuned": details, "calibrated_on": "the held-out fold"}

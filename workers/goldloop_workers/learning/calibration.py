@@ -31,6 +31,19 @@ def calibrate(scores: torch.Tensor, targets: torch.Tensor) -> Calibration:
     return Calibration(sharpness, _offsets(sharpness * scores, targets))
 
 
+def temper(probabilities: torch.Tensor, power: float) -> torch.Tensor:
+    """More or less sure of the same classes."""
+    return (power * _logarithm(probabilities)).softmax(1)
+
+
+def best_power(probabilities: torch.Tensor, targets: torch.Tensor) -> float:
+    return best_sharpness(_logarithm(probabilities) / USUAL_SHARPNESS, targets) / USUAL_SHARPNESS
+
+
+def _logarithm(probabilities: torch.Tensor) -> torch.Tensor:
+    return probabilities.clamp(min=1e-12).log()
+
+
 def _offsets(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     """Raise or lower the classes that are clearly predicted too seldom or too often.
 

@@ -1,10 +1,14 @@
 """Where tensors live."""
 
+import os
+
 import torch
 
 
 def best_device() -> torch.device:
-    """CUDA, else MPS, else the CPU."""
+    """CUDA, else MPS, else the CPU, unless the operator has named one."""
+    if named := os.environ.get("GOLDLOOP_DEVICE", "").strip():
+        return torch.device(named)
     if torch.cuda.is_available():
         return torch.device("cuda")
     if torch.backends.mps.is_available():
@@ -20,7 +24,9 @@ def solving_device(device: torch.device) -> torch.device:
 def encoding_dtype(device: torch.device) -> torch.dtype:
     """The narrowest float that the hardware runs natively; an emulated one is slower."""
     if device.type == "cuda":
-        return torch.float16
+        # Some model families overflow in float16.
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
     if device.type == "cpu":
         capabilities = torch.cpu.get_capabilities()
         if capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"):

@@ -137,6 +137,10 @@ def load_encoder(name: str) -> Encoder:
         )
     except Exception as error:  # Each model family and file reader raises its own kinds.
         raise EncoderUnavailable(f"{name} could not be loaded: {error}") from error
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise EncoderUnavailable(f"{name} has no tokenizer files. Save its tokenizer beside it.")
+    # Some model families keep two positions for themselves.
+    positions = getattr(model.config, "max_position_embeddings", 0) - 2
     if model.config.is_encoder_decoder:
         model = model.get_encoder()
     return Encoder(
@@ -144,7 +148,9 @@ def load_encoder(name: str) -> Encoder:
         revision=f"{_digest(folder) if local else folder.name[:16]}-p{POOLING_VERSION}",
         folder=folder,
         prefix=_prefix(name, folder),
-        max_tokens=min(MAX_TOKENS, tokenizer.model_max_length),
+        max_tokens=min(
+            MAX_TOKENS, tokenizer.model_max_length, positions if positions > 0 else MAX_TOKENS
+        ),
         tokenizer=tokenizer,
         model=model.to(device).eval(),
     )

@@ -154,7 +154,7 @@ class _Trainer:
 
         _, classes = np.unique(examples.classes, return_inverse=True)
         self.classes = torch.tensor(classes, device=self.device)
-        self.weights = torch.tensor(examples.weights, device=self.device).float()
+        self.weights = torch.tensor(examples.weights, dtype=torch.float32, device=self.device)
         self.weights /= self.weights.mean()
         # From the classes' means, as a random classifier's first gradients would harm the encoder.
         x = torch.tensor(vectors, device=self.device).float()

@@ -129,7 +129,7 @@ def prepare_pool(items: Items) -> Pool:
     views: Views = {}
 
     def add_view(name: str, vectors: torch.Tensor, width: int) -> None:
-        axes[name] = find_axes(vectors.to(device), width)
+        axes[name] = find_axes(vectors.to(device), width, lengths_matter=name == OWN)
         views[name] = axes[name].project(vectors.to(device))
 
     for name, vectors in embeddings.items():

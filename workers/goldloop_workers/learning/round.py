@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch.nn.functional import one_hot
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.calibration import calibrate
+from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
 from goldloop_workers.learning.candidates import Candidates
 from goldloop_workers.learning.classifiers import fit_classifier
 from goldloop_workers.learning.head import Head, fit_head
@@ -32,6 +32,8 @@ SUMMARY_WEIGHT = 0.05  # Lighter views go unmentioned.
 
 # Takes rows of the pool [C] and the head's probabilities [C, K]; returns those to select by.
 Revise = Callable[[NDArray[np.int64], torch.Tensor], torch.Tensor]
+# From features [N, d] to probabilities [N, K].
+Predict = Callable[[torch.Tensor], torch.Tensor]
 
 
 def _no_rows() -> NDArray[np.int64]:
@@ -133,7 +135,7 @@ def run_round(
         pick_probabilities=None if probabilities is None else _array(probabilities[chosen]),
         held_out_probabilities=_array(predicted),
         out_of_fold=_array(model.out_of_fold),
-        model=model.record,
+        model=model.record | {"scored": len(rows)},
         device=pool.device.type,
         seconds={"fit": fitted - started, "score": scored - fitted, "select": selected - scored},
     )
@@ -145,7 +147,7 @@ class _Model:
 
     blend: Blend
     labelled: torch.Tensor  # [L, d]
-    predict: Callable[[torch.Tensor], torch.Tensor] | None
+    predict: Predict | None
     out_of_fold: torch.Tensor | None
     record: dict[str, Any]
     names: torch.Tensor | None = None  # [K, d]
@@ -172,18 +174,27 @@ def _fit(
     examples, example_of_label = _examples(pool, classes, labels)
     head = fit_head(pool, examples)
     labelled = head.features[example_of_label]
+    checks = None
+    if val is not None and len(val[0]):
+        truth = one_hot(torch.tensor(val[1]).long(), count).to(labelled)
+        checks = head.blend.join(pool.outside_views(val[0])), truth
     if make and len(labels.rows):
         other = fit_classifier(
             make, labelled, labels.rows, labels.classes, labels.weights, count, request.seed
         )
         record = {"head": other.name, **_record_views(other.name, head)}
-        return _Model(head.blend, labelled, other.predict, other.out_of_fold, record, head.names)
+        record["calibrated_on"] = "val" if checks else "nothing"
+        theirs = _tempered(other.predict, *checks) if checks else other.predict
+        return _Model(head.blend, labelled, theirs, other.out_of_fold, record)
 
-    calibrated_on = "leave-one-out scores" if len(labels.rows) else "nothing"
-    if val is not None and len(val[0]):
-        scores = head.scores(head.blend.join(pool.outside_views(val[0])))
-        truth = one_hot(torch.tensor(val[1]).long(), count).to(scores)
-        head, calibrated_on = replace(head, calibration=calibrate(scores, truth)), "val"
+    predict: Predict = head.predict
+    calibrated_on = "val" if checks else "leave-one-out scores" if len(labels.rows) else "nothing"
+    if checks and checks[1].sum(0).min() >= OFFSET_LABELS:
+        head = replace(head, calibration=calibrate(head.scores(checks[0]), checks[1]))
+        predict = head.predict
+    elif checks:
+        # A Val set that all but lacks a class says nothing of how common the classes are.
+        predict = _tempered(predict, *checks)
     record = {
         "head": "kernel ridge",
         **_record_views("Kernel ridge" if len(labels.rows) else "Class names alone,", head),
@@ -195,7 +206,12 @@ def _fit(
         "calibrated_on": calibrated_on,
     }
     out_of_fold = head.out_of_fold[example_of_label]
-    return _Model(head.blend, labelled, head.predict, out_of_fold, record, head.names)
+    return _Model(head.blend, labelled, predict, out_of_fold, record, head.names)
+
+
+def _tempered(predict: Predict, features: torch.Tensor, truth: torch.Tensor) -> Predict:
+    power = best_power(predict(features), truth)
+    return lambda given: temper(predict(given), power)
 
 
 def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, NDArray[np.int64]]:

@@ -12,11 +12,13 @@ from scipy.sparse.csgraph import connected_components
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning.candidates import Candidates
-from goldloop_workers.learning.lexical import count_grams
+from goldloop_workers.learning.lexical import MAX_CHARACTERS, count_grams
 from goldloop_workers.learning.strategies import Picks, Strategy
 
 MAX_COPIES = 2
-COPY_SIMILARITY = 0.8  # Cosine of two texts' character n-gram counts.
+COPY_SIMILARITY = 0.8  # Cosine of two texts' sets of character n-grams.
+# N-grams that only one of them has: a word or two. A shared header alone makes no copy.
+COPY_DIFFERENCE = 100
 MAX_REPICKS = 16
 SEARCHED_AT_ONCE = 512
 _NUMBER = re.compile(r"\d+")
@@ -24,7 +26,8 @@ _NUMBER = re.compile(r"\d+")
 
 def checked(name: str, strategy: Strategy, candidates: Candidates) -> Picks:
     """Run a strategy that may be anyone's, and refuse picks that break the contract."""
-    picks = np.asarray(strategy(candidates))
+    given = strategy(candidates)
+    picks = np.asarray(given.cpu() if isinstance(given, torch.Tensor) else given)
     if not (
         picks.shape == (candidates.size,)
         and picks.dtype.kind in "iu"
@@ -69,8 +72,10 @@ def without_near_copies(strategy: Strategy, candidates: Candidates) -> Picks:
 
 def _surplus(candidates: Candidates, batch: Picks) -> NDArray[np.bool_]:
     """Which picks come after the first two of their family."""
-    grams = _unit_grams(candidates, batch)
-    _, families = connected_components(grams @ grams.T >= COPY_SIMILARITY, directed=False)
+    grams = _grams(candidates, batch)
+    starts = range(0, len(batch), SEARCHED_AT_ONCE)
+    links = [sparse.csr_array(_alike(grams[at : at + SEARCHED_AT_ONCE], grams)) for at in starts]
+    _, families = connected_components(sparse.vstack(links), directed=False)
     seen: Counter[int] = Counter()
     extra = np.zeros(len(batch), dtype=bool)
     for position, family in enumerate(families.tolist()):
@@ -89,22 +94,35 @@ def _take_away_copies(candidates: Candidates, originals: Picks, free: NDArray[np
     closeness = (candidates.features @ candidates.features[originals].T).amax(1)
     order = closeness.argsort(descending=True, stable=True).cpu().numpy()
     order = order[free[order]]
-    wanted = _unit_grams(candidates, originals).T.tocsr()
+    wanted = _grams(candidates, originals)
     for start in range(0, len(order), SEARCHED_AT_ONCE):
         rows = order[start : start + SEARCHED_AT_ONCE]
-        copies = (_unit_grams(candidates, rows) @ wanted).toarray().max(1) >= COPY_SIMILARITY
+        copies = _alike(_grams(candidates, rows), wanted).any(1)
         if not copies.any():
             return
         free[rows[copies]] = False
 
 
-def _unit_grams(candidates: Candidates, rows: Picks) -> sparse.csr_array:
+def _alike(some: sparse.csr_array, others: sparse.csr_array) -> NDArray[np.bool_]:
+    shared = (some @ others.T).toarray()
+    mine, theirs = np.diff(some.indptr)[:, None], np.diff(others.indptr)
+    alike: NDArray[np.bool_] = shared >= COPY_SIMILARITY * np.sqrt(mine * theirs.astype(float))
+    alike &= mine + theirs - 2 * shared <= COPY_DIFFERENCE
+    return alike
+
+
+def _both_ends(text: str) -> str:
+    half = MAX_CHARACTERS // 2
+    return text if len(text) <= MAX_CHARACTERS else text[:half] + text[-half:]
+
+
+def _grams(candidates: Candidates, rows: Picks) -> sparse.csr_array:
     """Copies are told by their texts, with all numbers alike.
 
     The learner's features will not do: they play down what is common in the pool, which is just
     what a large family shares.
     """
-    counts = count_grams([_NUMBER.sub("0", candidates.texts[row]) for row in rows.tolist()])
-    lengths = np.sqrt(counts.multiply(counts).sum(1)).clip(min=1e-9)
-    counts.data /= np.repeat(lengths, np.diff(counts.indptr))
-    return counts
+    texts = (_both_ends(candidates.texts[row]) for row in rows.tolist())
+    grams = count_grams([_NUMBER.sub("0", text) for text in texts])
+    grams.data[:] = 1
+    return grams

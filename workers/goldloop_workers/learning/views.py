@@ -18,22 +18,25 @@ Views = dict[str, torch.Tensor]
 class Axes:
     """The mean and principal axes of one kind of vector in the pool."""
 
+    origin: torch.Tensor  # [d], from which a vector's direction is taken
     mean: torch.Tensor  # [d]
     directions: torch.Tensor  # [d, width]
 
     def project(self, vectors: torch.Tensor) -> torch.Tensor:
         """Unit rows [N, width]. A row of zeros stands for "unknown", and stays so."""
         known = vectors.any(1, keepdim=True)
-        return normalize((normalize(vectors) - self.mean) @ self.directions) * known
+        return normalize((normalize(vectors - self.origin) - self.mean) @ self.directions) * known
 
 
-def find_axes(vectors: torch.Tensor, width: int) -> Axes:
+def find_axes(vectors: torch.Tensor, width: int, *, lengths_matter: bool = False) -> Axes:
     """From the first rows, which should come in random order."""
-    sample = normalize(vectors[:AXIS_ITEMS])
+    # Seen from the middle of the pool, a short vector and a long one point different ways.
+    origin = vectors[:AXIS_ITEMS].mean(0) * lengths_matter
+    sample = normalize(vectors[:AXIS_ITEMS] - origin)
     mean = sample.mean(0)
     sample = (sample - mean).to(solving_device(vectors.device))
     _, directions = torch.linalg.eigh((sample.T @ sample).double())
-    return Axes(mean, directions.flip(1)[:, :width].float().to(vectors.device))
+    return Axes(origin, mean, directions.flip(1)[:, :width].float().to(vectors.device))
 
 
 @dataclass(frozen=True)

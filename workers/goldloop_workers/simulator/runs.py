@@ -16,14 +16,12 @@ from goldloop_workers.learning.encoders import (
     load_encoder,
 )
 from goldloop_workers.learning.plugins import find_head, find_strategy
-from goldloop_workers.learning.pool import Items, prepare_pool
+from goldloop_workers.learning.pool import OWN, Items, prepare_pool
 from goldloop_workers.learning.round import Classes, class_text
 from goldloop_workers.learning.simulation import Step, simulate
 from goldloop_workers.simulator.dataset import Dataset
 from goldloop_workers.simulator.embeddings import embed
 from goldloop_workers.simulator.results import Curve, Plan, Results
-
-OWN_EMBEDDINGS = "own"
 
 
 def run_plan(
@@ -74,8 +72,7 @@ def encode_dataset(
     """The pool, the test items and the classes as the learner sees them, without any label."""
     parts = (dataset.pool, dataset.test)
     vectors: list[dict[str, NDArray[Any]]] = [
-        {} if part.own_embeddings is None else {OWN_EMBEDDINGS: part.own_embeddings}
-        for part in parts
+        {} if part.own_embeddings is None else {OWN: part.own_embeddings} for part in parts
     ]
     names = [class_text(name) for name in dataset.classes]
     for encoder in encoders:
