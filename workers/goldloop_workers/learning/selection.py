@@ -47,14 +47,16 @@ def without_near_copies(strategy: Strategy, candidates: Candidates) -> Picks:
     Surplus picks go back, and the strategy picks again with their family taken away. The batch is
     always full: where nothing else is left, the surplus fills it.
     """
-    kept = surplus = np.empty(0, dtype=np.int64)
+    kept = surplus = families = np.empty(0, dtype=np.int64)
     free = np.ones(len(candidates), dtype=bool)
     picks = strategy(candidates)
     for repicks in range(MAX_REPICKS + 1):
         free[picks] = False
         batch = np.concatenate([kept, picks])
-        extra = _surplus(candidates, batch)
-        kept, surplus = batch[~extra], np.concatenate([surplus, batch[extra]])
+        families = _families(candidates, batch, families)
+        extra = _surplus(families)
+        kept, families = batch[~extra], families[~extra]
+        surplus = np.concatenate([surplus, batch[extra]])
         if len(kept) == candidates.size or repicks == MAX_REPICKS:
             break
         _take_away_copies(candidates, batch[extra], free)
@@ -70,14 +72,25 @@ def without_near_copies(strategy: Strategy, candidates: Candidates) -> Picks:
     return np.concatenate([kept, surplus])[: candidates.size]
 
 
-def _surplus(candidates: Candidates, batch: Picks) -> NDArray[np.bool_]:
-    """Which picks come after the first two of their family."""
+def _families(candidates: Candidates, batch: Picks, known: Picks) -> Picks:
+    """A number for each pick's family. Those of the first picks are `known`, and may merge."""
     grams = _grams(candidates, batch)
-    starts = range(0, len(batch), SEARCHED_AT_ONCE)
-    links = [sparse.csr_array(_alike(grams[at : at + SEARCHED_AT_ONCE], grams)) for at in starts]
-    _, families = connected_components(sparse.vstack(links), directed=False)
+    _, eldest, family = np.unique(known, return_index=True, return_inverse=True)
+    pairs = [(np.arange(len(known)), eldest[family])]
+    for start in range(len(known), len(batch), SEARCHED_AT_ONCE):
+        end = min(start + SEARCHED_AT_ONCE, len(batch))
+        earlier, later = np.nonzero(_alike(grams[:end], grams[start:end]))
+        pairs.append((earlier, later + start))
+    ends = tuple(np.concatenate(each) for each in zip(*pairs, strict=True))
+    links = sparse.coo_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(len(batch),) * 2)
+    found: Picks = connected_components(links, directed=False)[1]
+    return found
+
+
+def _surplus(families: Picks) -> NDArray[np.bool_]:
+    """Which picks come after the first two of their family."""
     seen: Counter[int] = Counter()
-    extra = np.zeros(len(batch), dtype=bool)
+    extra = np.zeros(len(families), dtype=bool)
     for position, family in enumerate(families.tolist()):
         seen[family] += 1
         extra[position] = seen[family] > MAX_COPIES
