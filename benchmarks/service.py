@@ -35,8 +35,9 @@ CARD_TEXT = "#text"
 def press_keys(server, project):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=services.find_program("chromium"))
-        page = browser.new_page()
-        page.goto(server.link())
+        context = browser.new_context()
+        context.request.get(server.link())
+        page = context.new_page()
         responses = []
         # With a route set, the browser uses no cache.
         page.route("**/*", lambda route: route.continue_())
@@ -66,14 +67,15 @@ def main(data, team):
     with service(team) as (server, folder):
         api, unlabelled = server.api(), texts.write(folder / "pool.jsonl", records)
         api.post("/projects", name="bank", classes=sorted(set(truth.values())))
+        # With the test file in first, no sample is drawn, so the pool is the one `simulate` has.
+        api.wait(api.upload("bank", test, split="test", gold=True))
         started = time.perf_counter()
         api.upload("bank", unlabelled)
         eventually(lambda: api.post("/projects/bank/assignments")["assignments"], pause=0.1)
         row("upload to first item", f"{time.perf_counter() - started:.1f} s")
 
-        # From here on the protocol is that of `simulate`, with the test file as a Gold test set.
+        # From here on the protocol is that of `simulate`.
         api.call("PATCH", "/projects/bank", {"auto_rounds": False})
-        api.wait(api.upload("bank", test, split="test", gold=True))
         settle(api, "bank")
         row("upload to pool and test file encoded", f"{time.perf_counter() - started:.0f} s")
         waits = [play(api, "bank", truth) for _ in range(ROUNDS)]
