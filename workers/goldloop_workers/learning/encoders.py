@@ -1,6 +1,5 @@
 """Pretrained text encoders: which to use, loading them safely, and running them fast."""
 
-import hashlib
 import json
 import re
 import threading
@@ -10,17 +9,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from goldloop_workers.learning.device import best_device, encoding_dtype
+from goldloop_workers.learning import hub
+from goldloop_workers.learning.hub import EncoderUnavailable as EncoderUnavailable
 from goldloop_workers.learning.language import is_english
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 E5 = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+READS_NAMES = True
+SHARD_ITEMS = 1024
 
 POOLING_VERSION = 2  # Raise when `encode` changes, so that cached embeddings are made again.
 # Before the last layers fold everything into topic, they still show a text's form and tone.
@@ -30,14 +32,7 @@ MAX_CHARACTERS = 16 * MAX_TOKENS  # Spares the tokenizer text that would be cut 
 CPU_BATCH_TOKENS = 2048  # Activations stay in cache.
 GPU_BATCH_TOKENS = 32768
 TOKENIZED_AT_ONCE = 8192
-HUB_TIMEOUT_SECONDS = 3.0
 WARM_ENCODERS = 4
-# Configuration, vocabularies and safetensors: nothing that could hold code or a pickle.
-HUB_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
-
-
-class EncoderUnavailable(Exception):
-    """The encoder cannot be loaded. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -119,77 +114,17 @@ def default_encoders(texts: Sequence[str]) -> list[str]:
 @lru_cache(maxsize=WARM_ENCODERS)
 def load_encoder(name: str) -> Encoder:
     """Load a Hugging Face model or a local folder, from safetensors and with no remote code."""
-    local = Path(name).is_dir()
-    folder = Path(name) if local else _snapshot(name)
-    if not _is_complete(folder):
-        raise EncoderUnavailable(
-            f"{name} needs a config.json and weights as safetensors; pickled weights are not read."
-        )
-
-    import transformers
-
-    device = best_device()
-    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        model = transformers.AutoModel.from_pretrained(
-            folder, use_safetensors=True, trust_remote_code=False, dtype=encoding_dtype(device)
-        )
-    except Exception as error:  # Each model family and file reader raises its own kinds.
-        raise EncoderUnavailable(f"{name} could not be loaded: {error}") from error
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise EncoderUnavailable(f"{name} has no tokenizer files. Save its tokenizer beside it.")
-    # Some model families keep two positions for themselves.
-    positions = getattr(model.config, "max_position_embeddings", 0) - 2
-    if model.config.is_encoder_decoder:
-        model = model.get_encoder()
+    folder = hub.model_folder(name)
+    tokenizer, model = hub.load_tokenizer(name, folder), hub.load_model(name, folder)
     return Encoder(
         name=name,
-        revision=f"{_digest(folder) if local else folder.name[:16]}-p{POOLING_VERSION}",
+        revision=f"{hub.revision(name, folder)}-p{POOLING_VERSION}",
         folder=folder,
         prefix=_prefix(name, folder),
-        max_tokens=min(
-            MAX_TOKENS, tokenizer.model_max_length, positions if positions > 0 else MAX_TOKENS
-        ),
+        max_tokens=hub.readable_tokens(model, tokenizer, MAX_TOKENS),
         tokenizer=tokenizer,
-        model=model.to(device).eval(),
+        model=model.get_encoder() if model.config.is_encoder_decoder else model,
     )
-
-
-def _is_complete(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))
-
-
-def _snapshot(name: str) -> Path:
-    """The model's folder in the Hugging Face cache. The network is used only to fill it."""
-    import huggingface_hub as hub
-
-    try:
-        cached = hub.try_to_load_from_cache(name, "config.json")
-    except ValueError as error:
-        raise EncoderUnavailable(f"{name} is neither a folder nor a model's name.") from error
-    if isinstance(cached, str):
-        folder = Path(cached).parent
-        if _is_complete(folder) and any(folder.glob("tokenizer*")):
-            return folder
-    if hub.constants.HF_HUB_OFFLINE:
-        raise EncoderUnavailable(f"{name} is not downloaded, and HF_HUB_OFFLINE is set.")
-    try:
-        # The hub's client retries for minutes when there is no network.
-        httpx.head(hub.hf_hub_url(name, "config.json"), timeout=HUB_TIMEOUT_SECONDS)
-        return Path(hub.snapshot_download(name, allow_patterns=HUB_FILES, ignore_patterns="*/*"))
-    except Exception as error:  # The client's errors share no base class.
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise EncoderUnavailable(f"{name} could not be downloaded: {reason}") from error
-
-
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in {".json", ".txt", ".model", ".safetensors"}:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
 
 
 def _prefix(name: str, folder: Path) -> str:

@@ -14,7 +14,7 @@ from goldloop_workers.learning.strategies import Strategy, random
 
 def find_strategy(name: str) -> Strategy:
     """The named strategy, held to the rules for every batch."""
-    strategy = uncertainty_herding if name == DEFAULT else _load(STRATEGIES, name)
+    strategy = uncertainty_herding if name == DEFAULT else load(STRATEGIES, name)
     if strategy is random:  # A baseline has to stay an unbiased sample.
         return random
     return partial(without_near_copies, partial(checked, name, strategy))
@@ -22,10 +22,10 @@ def find_strategy(name: str) -> Strategy:
 
 def find_head(name: str) -> Callable[[], Any] | None:
     """What makes an unfitted scikit-learn classifier, or None for the built-in head."""
-    return None if name == DEFAULT else _load(HEADS, name)
+    return None if name == DEFAULT else load(HEADS, name)
 
 
-def _load(group: str, name: str) -> Callable[..., Any]:
+def load(group: str, name: str) -> Callable[..., Any]:
     require(group, name)
     entry = entry_points(group=group)[name]
     try:
