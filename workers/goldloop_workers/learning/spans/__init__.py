@@ -1,0 +1,1 @@
+"""The learner for labelled stretches of a text."""
