@@ -74,6 +74,39 @@ def fit_classifier(
     return FittedClassifier(name, predict, torch.from_numpy(out_of_fold).to(features.device))
 
 
+def fit_one_versus_rest(
+    make: Factory,
+    features: torch.Tensor,
+    marks: torch.Tensor,
+    weights: torch.Tensor,
+    seed: int,
+) -> FittedClassifier:
+    """One classifier for each column of `marks` [E, K], on the items that have weight [E, K] in it.
+
+    The probabilities are each class's own, and do not sum to 1.
+    """
+    count = marks.shape[1]
+    out_of_fold = torch.full_like(marks, 0.5)
+    fitted = {}
+    for each in range(count):
+        used = weights[:, each] > 0
+        if used.any():
+            classes = (marks[used, each] >= 0.5).long().cpu().numpy()
+            given = weights[used, each].cpu().numpy()
+            rows = np.arange(len(classes))
+            fitted[each] = fit_classifier(make, features[used], rows, classes, given, 2, seed)
+            out_of_fold[used, each] = fitted[each].out_of_fold[:, 1]
+            out_of_fold[~used, each] = fitted[each].predict(features[~used])[:, 1]
+
+    def predict(items: torch.Tensor) -> torch.Tensor:
+        chances = torch.full((len(items), count), 0.5, device=items.device)
+        for each, classifier in fitted.items():
+            chances[:, each] = classifier.predict(items)[:, 1]
+        return chances
+
+    return FittedClassifier(type(_unfitted(make, seed)).__name__, predict, out_of_fold)
+
+
 def _unfitted(make: Factory, seed: int) -> Any:
     classifier = make()
     if not all(hasattr(classifier, method) for method in ("fit", "predict_proba", "get_params")):

@@ -1,0 +1,1 @@
+"""The learner for any number of classes an item."""
