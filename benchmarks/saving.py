@@ -83,7 +83,7 @@ def without_views(ending: str) -> dict[str, Any]:
     def outer(views: Views) -> torch.Tensor:
         return torch.cat([v for name, v in views.items() if not name.endswith((INNER, ending))], 1)
 
-    return {"round.fit_head": fit, "pool._outer": outer}
+    return {"single.fit_head": fit, "pool._outer": outer}
 
 
 def without_names() -> dict[str, Any]:

@@ -8,6 +8,8 @@ from goldloop.errors import Refusal
 DEFAULT = "default"
 STRATEGIES = "goldloop.strategies"
 HEADS = "goldloop.heads"
+SPAN_STRATEGIES = "goldloop.span_strategies"
+SPAN_HEADS = "goldloop.span_heads"
 
 
 @cache
@@ -17,5 +19,5 @@ def installed(group: str) -> list[str]:
 
 def require(group: str, name: str) -> None:
     if name not in installed(group):
-        kind = group.removeprefix("goldloop.")
+        kind = group.removeprefix("goldloop.").replace("_", " ")
         raise Refusal(f"{name!r} is not among the installed {kind}: {', '.join(installed(group))}.")

@@ -1,27 +1,52 @@
 """One class for each item. A value is the class's id."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import exp, log
 from typing import Any
 
+from goldloop import plugins
 from goldloop.errors import Refusal
-from goldloop.formats import class_key
+from goldloop.tasks.marks import Mark, class_id
 
 METRIC = "accuracy"
 FIELD = "label"
+UNIT = "item"
+MODALITIES: tuple[str, ...] = ("text", "image", "table")
+STRATEGIES = plugins.STRATEGIES
+HEADS = plugins.HEADS
+HIERARCHICAL = False
+GRID = True
 
 
-def parse(given: Any, class_ids: Mapping[str, int]) -> int:
+def parse(given: Any, class_ids: Mapping[str, int], text: str) -> int:
     if not isinstance(given, str):
         raise Refusal('This project takes one class for each item: send {"label": "CLASS"}.')
-    if (class_id := class_ids.get(class_key(given))) is None:
-        raise Refusal(f"{given!r} is not one of this project's classes.")
-    return class_id
+    return class_id(given, class_ids)
 
 
 def render(value: int, names: Mapping[int, str]) -> str:
     return names[value]
+
+
+def class_names(given: str) -> list[str]:
+    return [given]
+
+
+def describe(given: str, text: str) -> str:
+    return given
+
+
+def marks(value: int) -> list[Mark]:
+    return [(value, 0, 0)]
+
+
+def of_marks(marks: Iterable[Mark]) -> int:
+    return next(iter(marks))[0]
+
+
+def units(text: str) -> int:
+    return 1
 
 
 def vote(values: Sequence[int], accuracies: Sequence[float], class_count: int) -> tuple[int, float]:

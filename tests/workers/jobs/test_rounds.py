@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from goldloop_workers.jobs import lessons
-from goldloop_workers.learning.pool import Items, prepare_pool
-from goldloop_workers.learning.round import Classes, class_text
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Classes, Request, class_text
+from goldloop_workers.learning.pool import prepare_pool
 from goldloop_workers.learning.simulation import simulate
 from tests.support import texts
 
@@ -51,7 +52,7 @@ def test_live_rounds_score_exactly_as_simulate_does(sqlite_site):
 
     items, truth = arrays(pool)
     classes = Classes([class_text(name) for name in texts.CLASSES])
-    steps = simulate(prepare_pool(items), truth, classes, *arrays(test), batch=3, rounds=3, seed=4)
+    steps = simulate(prepare_pool(items), truth, classes, *arrays(test), Request(3, seed=4), 3)
     curve = project.get("/progress")["curve"][-3:]
     assert [(p["labels"], p["score"]) for p in curve] == [(s.labels, s.score) for s in steps]
 

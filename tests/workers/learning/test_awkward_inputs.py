@@ -5,8 +5,10 @@ import pytest
 import transformers
 
 from goldloop_workers.learning.encoders import MINILM, EncoderUnavailable, load_encoder
-from goldloop_workers.learning.pool import OWN, Items, prepare_pool
-from goldloop_workers.learning.round import Classes, Labels, Request, run_round
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Classes, Labels, Request
+from goldloop_workers.learning.pool import OWN, prepare_pool
+from goldloop_workers.learning.round import run_round
 
 
 def words(rng, count, length=8):
@@ -43,7 +45,7 @@ def test_a_val_set_of_one_class_changes_confidence_and_no_prediction(head):
         items,
     )
     val = items.take(np.arange(100, 160, 2)), np.zeros(30, dtype=np.int64)
-    plain, checked = (run_round(*given, val=each).held_out_probabilities for each in (None, val))
+    plain, checked = (run_round(*given, val=each).held_out.chances for each in (None, val))
     assert (plain.argmax(1) == checked.argmax(1)).all()
     assert not np.allclose(plain, checked, atol=1e-3)
 
@@ -54,7 +56,7 @@ def test_own_embeddings_that_differ_only_in_length_are_told_apart():
     outcome = run_round(
         prepare_pool(items), Classes(["a", "b"]), first(20, truth), Request(0), items
     )
-    assert (outcome.held_out_probabilities.argmax(1) == truth).all()
+    assert (outcome.held_out.chances.argmax(1) == truth).all()
 
 
 def test_a_local_encoder_needs_its_tokenizer_and_may_have_few_positions(tmp_path):

@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 
 from goldloop_workers.learning import blend
 from goldloop_workers.learning.blend import Fold, contest, fit_powers, in_fold, opinions
-from goldloop_workers.learning.round import Labels
+from goldloop_workers.learning.model import Labels
 from tests.support import texts
 
 
@@ -32,7 +32,7 @@ def test_the_head_is_weighted_ridge_regression():
     x = vectors - vectors[:20].mean(0)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
     plain = Ridge(blend.RIDGE, fit_intercept=False)
-    plain.fit(x[:20], np.eye(3)[labels.classes], labels.weights)
+    plain.fit(x[:20], np.eye(3)[labels.values], labels.weights)
     found = blend.fit_head(vectors, labels, 3)(vectors)
     assert found == pytest.approx(blend.SHARPNESS * plain.predict(x), abs=1e-4)
 

@@ -9,8 +9,10 @@ from sklearn.svm import LinearSVC
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning.classifiers import fit_classifier, logistic
-from goldloop_workers.learning.pool import Items, prepare_pool
-from goldloop_workers.learning.round import Classes, Labels, Request, run_round
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Classes, Labels, Request
+from goldloop_workers.learning.pool import prepare_pool
+from goldloop_workers.learning.round import run_round
 
 AXES = torch.eye(12)
 
@@ -84,5 +86,5 @@ def test_a_round_runs_on_the_logistic_head(count):
     assert len(outcome.picks) == 5
     if count == 12:
         assert "LogisticRegression" in outcome.model["summary"]
-        assert (outcome.held_out_probabilities.argmax(1) == truth).all()
-        assert (outcome.out_of_fold.argmax(1) == truth[:count]).all()
+        assert (outcome.held_out.chances.argmax(1) == truth).all()
+        assert (outcome.out_of_fold.chances.argmax(1) == truth[:count]).all()

@@ -9,8 +9,9 @@ from torch.nn.functional import normalize, one_hot
 
 from goldloop_workers.learning import calibration, herding, ridge
 from goldloop_workers.learning.graph import NEIGHBOURS, nearest
+from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.lexical import count_grams
-from goldloop_workers.learning.pool import INNER, Items, prepare_pool
+from goldloop_workers.learning.pool import INNER, prepare_pool
 
 
 def normal(*shape, seed=0):

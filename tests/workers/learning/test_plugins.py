@@ -10,9 +10,11 @@ import pytest
 
 from goldloop.errors import Refusal
 from goldloop.plugins import HEADS, STRATEGIES, installed
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.plugins import find_head, find_strategy
-from goldloop_workers.learning.pool import Items, prepare_pool
-from goldloop_workers.learning.round import Classes, Labels, Request, run_round
+from goldloop_workers.learning.pool import prepare_pool
+from goldloop_workers.learning.round import run_round
 
 GUIDE = (Path(__file__).parents[3] / "docs/strategies.md").read_text(encoding="utf-8")
 
@@ -58,7 +60,7 @@ def test_the_documented_strategy_and_head_run_a_round(module):
 
     assert truth[outcome.picks].tolist() == [2] * 4
     assert "ExtraTreesClassifier" in outcome.model["summary"]
-    assert outcome.out_of_fold.shape == (10, 3)
+    assert outcome.out_of_fold.chances.shape == (10, 3)
 
 
 def test_names_are_listed_without_loading_code_and_a_broken_plug_in_says_why(module):

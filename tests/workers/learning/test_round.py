@@ -7,9 +7,11 @@ import pytest
 from goldloop.errors import Refusal
 from goldloop_workers.learning import pool as pools
 from goldloop_workers.learning import ridge
-from goldloop_workers.learning import round as rounds
-from goldloop_workers.learning.pool import GRAPH, OWN, Items, prepare_pool
-from goldloop_workers.learning.round import Classes, Labels, Request, class_text, run_round
+from goldloop_workers.learning import single
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Classes, Labels, Request, class_text
+from goldloop_workers.learning.pool import GRAPH, OWN, prepare_pool
+from goldloop_workers.learning.round import run_round
 from goldloop_workers.learning.simulation import simulate
 
 WIDTH = 32
@@ -38,7 +40,7 @@ def gold(rows, truth):
 
 
 def accuracy(outcome, truth):
-    return (outcome.held_out_probabilities.argmax(1) == truth).mean()
+    return (outcome.held_out.chances.argmax(1) == truth).mean()
 
 
 TRUTH = np.arange(600) % 4
@@ -69,8 +71,8 @@ def test_a_full_batch_comes_from_the_fewest_labels(pool, rows):
     outcome = run_round(pool, CLASSES, gold(rows, TRUTH), Request(20), TEST)
     assert len(set(outcome.picks) - set(rows)) == 20
     assert set(TRUTH[outcome.picks]) == {0, 1, 2, 3}
-    assert outcome.out_of_fold.shape == (len(rows), 4)
-    assert np.allclose(outcome.pick_probabilities.sum(1), 1)
+    assert outcome.out_of_fold.chances.shape == (len(rows), 4)
+    assert np.allclose(outcome.picked.chances.sum(1), 1)
 
 
 @pytest.mark.parametrize(
@@ -84,27 +86,16 @@ def test_an_odd_pool_is_labelled_to_the_end(texts, class_count):
     while True:
         request = Request(2 + len(rows))
         outcome = run_round(pool, unnamed(class_count), gold(rows, truth), request, Items([""]))
-        assert np.isfinite(outcome.held_out_probabilities).all()
+        assert np.isfinite(outcome.held_out.chances).all()
         if not len(outcome.picks):
             break
         rows += outcome.picks.tolist()
     assert sorted(rows) == list(range(len(texts)))
 
 
-def test_with_no_classes_there_are_picks_but_no_model(pool):
-    outcome = run_round(pool, unnamed(0), gold([], TRUTH), Request(5), TEST)
-    assert len(outcome.picks) == 5
-    assert outcome.pick_probabilities is outcome.held_out_probabilities is None
-
-
-@pytest.mark.parametrize("width", [1, 3, 300])
-def test_own_embeddings_may_have_any_width_and_gaps(width):
-    truth = np.arange(60) % 2
-    vectors = np.random.default_rng(0).normal(size=(60, width)) + 6 * truth[:, None] - 3
-    vectors[59] = np.nan
-    items = Items([""] * 60, {OWN: vectors})
-    outcome = run_round(prepare_pool(items), unnamed(2), gold(range(8), truth), Request(4), items)
-    assert accuracy(outcome, truth) > 0.9
+def test_with_no_classes_there_is_nothing_to_learn(pool):
+    with pytest.raises(Refusal, match="no classes"):
+        run_round(pool, unnamed(0), gold([], TRUTH), Request(5), TEST)
 
 
 def test_texts_alone_are_enough():
@@ -140,14 +131,14 @@ def test_held_out_items_shape_nothing(pool):
     alone = run_round(pool, CLASSES, labels, Request(10), TEST.take(np.array([7])))
     assert together.model == alone.model
     assert together.picks.tolist() == alone.picks.tolist()
-    assert np.allclose(together.held_out_probabilities[7], alone.held_out_probabilities, atol=1e-4)
+    assert np.allclose(together.held_out.chances[7], alone.held_out.chances, atol=1e-4)
 
 
 def test_all_silver_learns_as_all_gold_does(pool):
     labels = gold(range(60), TRUTH)
     silver = replace(labels, weights=np.full(60, 0.85))
-    expected = fit(pool, labels).held_out_probabilities
-    assert np.allclose(fit(pool, silver).held_out_probabilities, expected, atol=1e-3)
+    expected = fit(pool, labels).held_out.chances
+    assert np.allclose(fit(pool, silver).held_out.chances, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("trusted", [0, 1])
@@ -155,13 +146,13 @@ def test_gold_outweighs_silver_on_equal_items(trusted):
     items = blobs(np.zeros(1, dtype=int)).take(np.zeros(2, dtype=int))
     labels = Labels(np.arange(2), np.arange(2), np.where(np.arange(2) == trusted, 1.0, 0.85))
     outcome = run_round(prepare_pool(items), Classes(["", ""]), labels, Request(0), items)
-    assert outcome.held_out_probabilities[0].argmax() == trusted
+    assert outcome.held_out.chances[0].argmax() == trusted
 
 
 def test_out_of_fold_scores_do_not_see_an_items_own_labels(pool):
     rows = np.array([*range(80, 0, -1), 0, 0])
     classes = np.array([*TRUTH[rows[:-2]], 2, 3])
-    out_of_fold = fit(pool, Labels(rows, classes, np.ones(82))).out_of_fold
+    out_of_fold = fit(pool, Labels(rows, classes, np.ones(82))).out_of_fold.chances
     assert (out_of_fold[:80].argmax(1) == classes[:80]).mean() > 0.8
     assert np.array_equal(out_of_fold[-1], out_of_fold[-2])
     assert out_of_fold[-1].argmax() == TRUTH[0]
@@ -174,7 +165,7 @@ def test_val_calibrates(pool):
     val = (blobs(TRUTH, seed=2, spread=2.0), rng.permuted(noisy.reshape(-1, 4), axis=0).ravel())
     outcome = fit(pool, gold(range(100), TRUTH), val=val)
     assert outcome.model["calibrated_on"] == "val"
-    assert outcome.held_out_probabilities.max(1).mean() == pytest.approx(
+    assert outcome.held_out.chances.max(1).mean() == pytest.approx(
         accuracy(outcome, noisy), abs=0.06
     )
 
@@ -201,7 +192,7 @@ def test_a_none_class_takes_items_that_are_like_no_other():
 
     (items, truth), (test, _) = with_strays(0), with_strays(1)
     outcome = run_round(prepare_pool(items), unnamed(11), gold(range(120), truth), Request(0), test)
-    right = outcome.held_out_probabilities.argmax(1) == truth
+    right = outcome.held_out.chances.argmax(1) == truth
     assert right[truth == 10].mean() > 0.7
     assert right[truth < 10].mean() > 0.95
 
@@ -223,13 +214,13 @@ def test_a_thousand_classes_and_a_batch_in_parts():
     outcome = run_round(pool, unnamed(1000), gold(range(500), truth), Request(3000))
     assert len(set(outcome.picks)) == 3000
     known = truth[outcome.picks] < 500
-    assert (outcome.pick_probabilities.argmax(1) == truth[outcome.picks])[known].mean() > 0.8
+    assert (outcome.picked.chances.argmax(1) == truth[outcome.picks])[known].mean() > 0.8
 
 
 def test_a_large_pool_is_sampled_afresh_each_round(monkeypatch):
-    for module in (pools, rounds):
+    for module in (pools, single):
         monkeypatch.setattr(module, "REFERENCE_ITEMS", 200)
-    monkeypatch.setattr(rounds, "SCORED_ITEMS", 100)
+    monkeypatch.setattr(single, "SCORED_ITEMS", 100)
     pool, samples = prepare_pool(blobs(TRUTH, spread=2.0)), []
 
     def record(rows, probabilities):
@@ -247,14 +238,14 @@ def test_a_large_pool_is_sampled_afresh_each_round(monkeypatch):
 
 def test_many_labels_take_the_low_rank_path(pool, monkeypatch):
     exact = fit(pool, gold(range(550), TRUTH))
-    for module in (ridge, rounds):
+    for module in (ridge, single):
         monkeypatch.setattr(module, "EXACT_LABELS", 100)
     monkeypatch.setattr(ridge, "LOW_RANK_WORK", 0)
     monkeypatch.setattr(ridge, "MIN_CENTRES", 64)
     outcome = run_round(pool, CLASSES, gold(range(550), TRUTH), Request(10), TEST)
     assert outcome.model["centres"] == 64
     assert accuracy(outcome, TRUTH) > accuracy(exact, TRUTH) - 0.03
-    assert (outcome.out_of_fold.argmax(1) == TRUTH[:550]).mean() > 0.85
+    assert (outcome.out_of_fold.chances.argmax(1) == TRUTH[:550]).mean() > 0.85
 
 
 @pytest.mark.parametrize(
@@ -274,14 +265,15 @@ def test_embeddings_that_do_not_fit_are_refused(pool):
 
 def test_a_simulation_reads_only_the_labels_it_asked_for(pool):
     class Watched:
-        def __getitem__(self, rows):
-            asked.append(len(rows))
-            return TRUTH[rows]
+        def __getitem__(self, row):
+            asked.append(row)
+            return TRUTH[row]
 
     asked = []
-    steps = list(simulate(pool, Watched(), CLASSES, TEST, TRUTH, batch=10, rounds=3))
-    assert asked == [step.labels for step in steps] == [10, 20, 30]
-    assert steps[-1].score > 0.8
+    steps = simulate(pool, Watched(), CLASSES, TEST, TRUTH, Request(10), 3)
+    for count, step in zip((10, 20, 30), steps, strict=True):
+        assert len(set(asked)) == len(asked) == step.labels == count
+    assert step.score > 0.8
 
 
 def test_class_text_is_plain_words():

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from goldloop.plugins import STRATEGIES, installed
-from goldloop_workers.learning.pool import Items, prepare_pool
-from goldloop_workers.learning.round import Classes, Labels, Request, run_round
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Classes, Labels, Request
+from goldloop_workers.learning.pool import prepare_pool
+from goldloop_workers.learning.round import run_round
 
 CLASSES = Classes(["first", "second", "third"])
 CENTRES = np.eye(3, 12)

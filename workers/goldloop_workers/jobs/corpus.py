@@ -14,7 +14,8 @@ from goldloop.store import Store
 from goldloop.store.tables import Features, Import, Item, Split
 from goldloop_workers.jobs import features, weights
 from goldloop_workers.jobs.features import Source
-from goldloop_workers.learning.pool import Items, Pool, prepare_pool
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.pool import Pool, prepare_pool
 
 Ids = npt.NDArray[np.int64]
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize, special
 
-from goldloop_workers.learning.round import Labels
+from goldloop_workers.learning.model import Labels
 
 Array = NDArray[Any]
 # The powers of the frozen model's and the fine-tuned head's probabilities, in their product.
@@ -58,7 +58,7 @@ def fit_head(vectors: Array, labels: Labels, class_count: int) -> Callable[[Arra
     """
     centre = vectors[labels.rows].mean(0, dtype=np.float32)
     x, weights = _unit(vectors[labels.rows], centre), labels.weights.astype(np.float32)
-    targets = np.eye(class_count, dtype=np.float32)[labels.classes] * weights[:, None]
+    targets = np.eye(class_count, dtype=np.float32)[labels.values] * weights[:, None]
     solved = SHARPNESS * linalg.solve(_gram(x, weights), x.T @ targets, assume_a="pos")
     return lambda items: _unit(items, centre) @ solved
 
@@ -69,11 +69,11 @@ def most_promising(embeddings: Mapping[str, Array], labels: Labels) -> str:
     def accuracy(name: str) -> float:
         vectors, weights = embeddings[name][labels.rows], labels.weights.astype(np.float32)
         x = _unit(vectors, vectors.mean(0, dtype=np.float32))
-        targets = np.eye(labels.classes.max() + 1, dtype=np.float32)[labels.classes]
+        targets = np.eye(np.max(labels.values) + 1, dtype=np.float32)[labels.values]
         spread = linalg.solve(_gram(x, weights), x.T * weights, assume_a="pos")  # [d, L]
         leverage = np.einsum("ld,dl->l", x, spread)[:, None]
         left_out = x @ (spread @ targets) - leverage * targets
-        return float(weights @ (left_out.argmax(1) == labels.classes))
+        return float(weights @ (left_out.argmax(1) == labels.values))
 
     return max(embeddings, key=accuracy)
 

@@ -1,6 +1,6 @@
 """The pool: everything that is learned from the items before any label."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from goldloop.errors import Refusal
 from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.graph import Graph, build_graph
+from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.lexical import Topics, find_topics
 from goldloop_workers.learning.views import Axes, Views, find_axes
 
@@ -26,26 +27,6 @@ OWN = "own"  # The name of embeddings that did not come from `Encoder.encode`.
 LEXICAL = "n-grams"
 GRAPH = "neighbours"
 INNER = " (inner layer)"
-
-
-@dataclass(frozen=True, eq=False)
-class Items:
-    """Texts and their embeddings [N, d] by encoder name. There may be no embeddings.
-
-    The arrays are only ever read a few rows at a time, so they may be memory-mapped.
-    """
-
-    texts: Sequence[str]
-    embeddings: Mapping[str, NDArray[Any]] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def take(self, rows: NDArray[np.int64]) -> "Items":
-        return Items(
-            [self.texts[row] for row in rows.tolist()],
-            {name: vectors[rows] for name, vectors in self.embeddings.items()},
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,45 +1,52 @@
 """Replay active learning on a labelled pool, through the round that the live service runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from goldloop_workers.learning.pool import Items, Pool
-from goldloop_workers.learning.round import Classes, Labels, Request, run_round
+from goldloop.tasks import TASKS
+from goldloop.tasks.marks import pack
+from goldloop.tasks.tally import Truth
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Classes, Labels, Prepared, Request, Values, no_rows
+from goldloop_workers.learning.round import run_round
 
 
 @dataclass(frozen=True)
 class Step:
-    labels: int
-    score: float  # Test accuracy of the model fitted on those labels.
+    labels: int  # In the task's units: items, or tokens for spans.
+    score: float  # The task's metric on the test items, of the model fitted on those labels.
+    macro_f1: float
     seconds: float  # To fit that model, score the pool and select; not to score the test set.
 
 
 def simulate(
-    pool: Pool,
-    truth: NDArray[np.int64],
+    pool: Prepared,
+    truth: Values,
     classes: Classes,
     test: Items,
-    test_truth: NDArray[np.int64],
-    *,
-    batch: int,
+    test_truth: Values,
+    request: Request,
     rounds: int,
-    seed: int = 0,
-    strategy: str = "default",
-    head: str = "default",
 ) -> Iterator[Step]:
-    """One step per round, ending early if the pool is used up. Only asked labels are revealed."""
-    request = Request(batch, strategy, seed, head=head)
-    asked = np.empty(0, dtype=np.int64)
-    outcome = run_round(pool, classes, Labels(asked, asked, np.ones(0)), request)
-    for _ in range(rounds):
+    """One step per round, ending early if the pool is used up. Only asked labels are revealed.
+
+    `request.size` is a round's units. What one round leaves unspent goes to the next.
+    """
+    task, batch = TASKS[request.task], request.size
+    right = Truth(task, [[value] for value in test_truth])
+    asked, answers, spent = no_rows(), [], 0
+    outcome = run_round(pool, classes, Labels(asked, [], np.ones(0)), replace(request, units=batch))
+    for done in range(1, rounds + 1):
         if not len(outcome.picks):
             return
         asked = np.concatenate([asked, outcome.picks])
-        labels = Labels(asked, truth[asked], np.ones(len(asked)))
+        answers += [truth[row] for row in outcome.picks.tolist()]
+        spent += sum(task.units(pool.items.texts[row]) for row in outcome.picks.tolist())
+        request = replace(request, units=(done + 1) * batch - spent, start=outcome.state)
+        labels = Labels(asked, answers, np.ones(len(asked)))
         outcome = run_round(pool, classes, labels, request, held_out=test)
-        assert outcome.held_out_probabilities is not None  # Any label makes a model.
-        right = outcome.held_out_probabilities.argmax(1) == test_truth
-        yield Step(len(asked), float(right.mean()), sum(outcome.seconds.values()))
+        assert outcome.held_out is not None  # Any label makes a model.
+        tally = right.tally(pack(task, outcome.held_out.values))
+        yield Step(spent, tally.micro_f1(), tally.macro_f1(), sum(outcome.seconds.values()))

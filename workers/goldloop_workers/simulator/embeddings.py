@@ -2,21 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from platformdirs import user_cache_path
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from goldloop_workers.learning.encoders import Encoder
-
-# Small enough that progress shows and an interrupted run resumes; large enough that the encoder
-# can still batch texts of like length.
-CHUNK_TEXTS = 2048
+from goldloop_workers.learning.gathering import gather
+from goldloop_workers.learning.items import Embeddings, of_arrays, to_arrays
+from goldloop_workers.learning.learners import Encoder
 
 
 def cache_folder() -> Path:
@@ -25,28 +22,37 @@ def cache_folder() -> Path:
 
 
 def embed(
-    encoder: Encoder, texts: Sequence[str], advance: Callable[[int], None]
-) -> NDArray[np.float16]:
-    """Embeddings [N, d]. `advance` is told how many more texts are done."""
-    chunks = []
-    for start in range(0, len(texts), CHUNK_TEXTS):
-        chunks.append(_cached(encoder, texts[start : start + CHUNK_TEXTS]))
-        advance(len(chunks[-1]))
-    return np.concatenate(chunks)
+    encoder: Encoder,
+    texts: Sequence[str],
+    at_once: int,
+    advance: Callable[[int], None] = lambda count: None,
+    content: Callable[[str], Any] = str,
+) -> Embeddings:
+    """Kept `at_once` at a time, so that an interrupted run resumes.
+
+    `advance` is told how many more are done, and `content` gives what the encoder reads of each.
+    """
+
+    def chunks() -> Iterator[Embeddings]:
+        for start in range(0, len(texts), at_once):
+            yield (chunk := _cached(encoder, texts[start : start + at_once], content))
+            advance(len(chunk))
+
+    return gather(chunks())
 
 
-def _cached(encoder: Encoder, texts: Sequence[str]) -> NDArray[np.float16]:
+def _cached(encoder: Encoder, texts: Sequence[str], content: Callable[[str], Any]) -> Embeddings:
     digest = hashlib.sha256()
-    for text in (encoder.revision, encoder.prefix, *texts):
+    for text in (encoder.name, encoder.revision, *texts):
         data = text.encode(errors="surrogatepass")
         digest.update(len(data).to_bytes(8) + data)
     path = cache_folder() / f"{digest.hexdigest()}.safetensors"
     with suppress(OSError, SafetensorError, KeyError):  # Missing or damaged: make it again.
-        return load_file(path)["embeddings"]
-    vectors = encoder.encode(texts)
+        return of_arrays(load_file(path))
+    vectors = encoder.encode([content(text) for text in texts])
     with suppress(OSError):  # A full or read-only disk only costs time.
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.partial")
-        partial.write_bytes(save({"embeddings": vectors}))
+        partial.write_bytes(save(to_arrays(vectors)))
         partial.replace(path)
     return vectors

@@ -15,8 +15,9 @@ from goldloop_workers.learning.encoders import (
     default_encoders,
     load_encoder,
 )
+from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.plugins import find_head, find_strategy
-from goldloop_workers.learning.pool import OWN, Items, prepare_pool
+from goldloop_workers.learning.pool import OWN, prepare_pool
 from goldloop_workers.learning.round import Classes, class_text
 from goldloop_workers.learning.simulation import Step, simulate
 from goldloop_workers.simulator.dataset import Dataset

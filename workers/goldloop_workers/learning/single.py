@@ -1,0 +1,211 @@
+"""The learner for one class an item."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn.functional import one_hot
+
+from goldloop.tasks import Value
+from goldloop_workers.learning import blend
+from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
+from goldloop_workers.learning.candidates import Candidates
+from goldloop_workers.learning.classifiers import fit_classifier
+from goldloop_workers.learning.head import Head, fit_head
+from goldloop_workers.learning.items import Items, Rows
+from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
+from goldloop_workers.learning.plugins import find_head, find_strategy
+from goldloop_workers.learning.pool import GRAPH, REFERENCE_ITEMS, Pool, prepare_pool
+from goldloop_workers.learning.ridge import EXACT_LABELS
+from goldloop_workers.learning.tuning import Examples
+from goldloop_workers.learning.views import Blend
+
+READS: str | None = None
+
+# More items are scored where that is cheap: where there are few labels to compare with, and the
+# pool was described in full when it was prepared.
+SCORED_ITEMS = 4000
+SCORED_PAIRS = 3_500_000  # Items × labels.
+SUMMARY_WEIGHT = 0.05  # Lighter views go unmentioned.
+SUGGESTIONS = 5
+# Up to so many classes each have a key of their own, and a suggestion would only sway people.
+UNSUGGESTED_CLASSES = 9
+
+# From features [N, d] to probabilities [N, K].
+Predict = Callable[[torch.Tensor], torch.Tensor]
+
+
+def prepare(items: Items) -> Pool:
+    return prepare_pool(items)
+
+
+def check(strategy: str, head: str) -> None:
+    find_strategy(strategy)
+    find_head(head)
+
+
+def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val | None) -> Model:
+    count = len(classes.texts)
+    labels = replace(labels, values=np.array(labels.values, dtype=np.int64))
+    frozen = _fit(pool, classes, labels, request, val)
+    tuned = None
+    if request.powers and pool.items.tuned is not None and len(labels.rows):
+        tuned = blend.fit_head(pool.items.tuned, labels, count)
+
+    def chances(features: torch.Tensor, items: Items, rows: Rows) -> torch.Tensor:
+        found = frozen.predict(features)
+        if tuned is None or items.tuned is None or not len(rows):
+            return found
+        opinions = blend.opinions(found.cpu().numpy(), tuned(items.tuned[rows]))
+        return torch.from_numpy(blend.mix(opinions, request.powers)).to(found)
+
+    def predict(items: Items) -> Guesses:
+        features = frozen.blend.join(pool.outside_views(items))
+        return _guesses(chances(features, items, np.arange(len(items))))
+
+    def score(rows: Rows, rng: np.random.Generator) -> Scored:
+        features = frozen.features(pool, rows)
+        probabilities = chances(features, pool.items, rows)
+        guesses = _guesses(probabilities)
+
+        def select() -> Rows:
+            candidates = Candidates(
+                size=min(request.size, len(rows)),
+                rng=rng,
+                probabilities=probabilities,
+                features=features,
+                labelled=frozen.labelled,
+                labelled_classes=torch.as_tensor(labels.values, device=pool.device),
+                pending=frozen.features(pool, np.asarray(request.pending, dtype=np.int64)),
+                class_count=count,
+                texts=[pool.items.texts[row] for row in rows.tolist()],
+                names=frozen.names,
+            )
+            return find_strategy(request.strategy)(candidates)
+
+        return Scored(guesses, select, lambda places: _suggestions(guesses.chances[places]))
+
+    wanted = worth_scoring(pool, len(labels.rows))
+    return Model(frozen.record, score, predict, _guesses(frozen.out_of_fold), wanted)
+
+
+def worth_scoring(pool: Pool, label_count: int) -> int:
+    cheap = SCORED_PAIRS // (1 + label_count) if len(pool) <= REFERENCE_ITEMS else 0
+    return max(SCORED_ITEMS, cheap)
+
+
+def _guesses(probabilities: torch.Tensor) -> Guesses:
+    chances = probabilities.cpu().numpy()
+    return Guesses(chances.argmax(1).tolist(), chances.max(1), chances)
+
+
+def _suggestions(chances: NDArray[np.float32]) -> list[list[Value]]:
+    count = SUGGESTIONS if chances.shape[1] > UNSUGGESTED_CLASSES else 0
+    likeliest: list[list[Value]] = np.argsort(-chances, axis=1)[:, :count].tolist()
+    return likeliest
+
+
+@dataclass(frozen=True, eq=False)
+class _Frozen:
+    """What a round needs of a head, whichever it is."""
+
+    blend: Blend
+    labelled: torch.Tensor  # [L, d]
+    predict: Predict
+    out_of_fold: torch.Tensor
+    record: dict[str, Any]
+    names: torch.Tensor | None = None  # [K, d]
+
+    def features(self, pool: Pool, rows: NDArray[np.int64]) -> torch.Tensor:
+        return self.blend.join(pool.views(rows, graph=GRAPH in self.blend.weights))
+
+
+def _fit(
+    pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val | None
+) -> _Frozen:
+    make = find_head(request.head)
+    count = len(classes.texts)
+    examples, example_of_label = _examples(pool, classes, labels)
+    head = fit_head(pool, examples)
+    labelled = head.features[example_of_label]
+    checks = None
+    if val is not None and len(val[0]):
+        truth = one_hot(torch.tensor(val[1]).long(), count).to(labelled)
+        checks = head.blend.join(pool.outside_views(val[0])), truth
+    if make and len(labels.rows):
+        other = fit_classifier(
+            make,
+            labelled,
+            labels.rows,
+            np.asarray(labels.values),
+            labels.weights,
+            count,
+            request.seed,
+        )
+        record = {"head": other.name, **_record_views(other.name, head)}
+        record["calibrated_on"] = "val" if checks else "nothing"
+        theirs = _tempered(other.predict, *checks) if checks else other.predict
+        return _Frozen(head.blend, labelled, theirs, other.out_of_fold, record)
+
+    predict: Predict = head.predict
+    calibrated_on = "val" if checks else "leave-one-out scores" if len(labels.rows) else "nothing"
+    if checks and checks[1].sum(0).min() >= OFFSET_LABELS:
+        head = replace(head, calibration=calibrate(head.scores(checks[0]), checks[1]))
+        predict = head.predict
+    elif checks:
+        # A Val set that all but lacks a class says nothing of how common the classes are.
+        predict = _tempered(predict, *checks)
+    record = {
+        "head": "kernel ridge",
+        **_record_views("Kernel ridge" if len(labels.rows) else "Class names alone,", head),
+        "ridge": round(head.settings.ridge, 4),
+        "class_name_ridge": round(head.settings.name_ridge, 4),
+        "centres": len(head.solution.centres),
+        "self_trained": head.trend is not None,
+        "sharpness": round(head.calibration.sharpness, 2),
+        "calibrated_on": calibrated_on,
+    }
+    out_of_fold = head.out_of_fold[example_of_label]
+    return _Frozen(head.blend, labelled, predict, out_of_fold, record, head.names)
+
+
+def _tempered(predict: Predict, features: torch.Tensor, truth: torch.Tensor) -> Predict:
+    power = best_power(predict(features), truth)
+    return lambda given: temper(predict(given), power)
+
+
+def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, NDArray[np.int64]]:
+    """One example for each labelled item and each class's name; and each label's example."""
+    count = len(classes.texts)
+    rows, example_of_label = np.unique(labels.rows, return_inverse=True)
+    targets = np.zeros((len(rows) + count, count), dtype=np.float32)
+    np.add.at(targets, (example_of_label, np.asarray(labels.values)), labels.weights)
+    np.fill_diagonal(targets[len(rows) :], 1)
+    weights = targets.max(1)
+    if len(rows):  # Only relative weights count, so all Silver learns as all Gold does.
+        weights[: len(rows)] /= weights[: len(rows)].mean()
+    targets /= targets.sum(1, keepdims=True)
+
+    # The graph is the dearest view to look up, and with many labels it adds nothing.
+    graph = len(targets) <= EXACT_LABELS
+    items = pool.views(rows, graph=graph)
+    names = pool.describer.describe(Items(classes.texts, classes.embeddings), graph=graph)
+    examples = Examples(
+        views={name: torch.cat([view, names[name]]) for name, view in items.items()},
+        targets=torch.from_numpy(targets).to(pool.device),
+        weights=torch.from_numpy(weights).to(pool.device),
+        is_name=torch.arange(len(targets), device=pool.device) >= len(rows),
+    )
+    return examples, example_of_label
+
+
+def _record_views(head_name: str, head: Head) -> dict[str, Any]:
+    weights = sorted(head.blend.weights.items(), key=lambda view: -view[1])
+    main = [f"{name.rpartition('/')[2]} {w:.0%}" for name, w in weights if w >= SUMMARY_WEIGHT]
+    return {
+        "summary": f"{head_name} on {', '.join(main)}",
+        "views": {name: round(weight, 3) for name, weight in weights},
+    }
