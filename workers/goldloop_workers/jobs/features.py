@@ -17,8 +17,9 @@ from goldloop.store import Store
 from goldloop.store.tables import Features, Import, Project, Split
 from goldloop_workers.jobs import weights
 from goldloop_workers.learning import pool
-from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, load_encoder
-from goldloop_workers.learning.round import Classes, class_text
+from goldloop_workers.learning.hub import EncoderUnavailable
+from goldloop_workers.learning.learners import Encoder, Encoding, encoding
+from goldloop_workers.learning.model import Classes, class_text
 
 
 class Source(NamedTuple):
@@ -45,8 +46,13 @@ def shard_path(project_id: int, import_id: int, source: Source, shard: int) -> s
     return f"{folder(project_id, source)}/{import_id}-{shard}.safetensors"
 
 
-def open_encoder(store: Store, name: str) -> Encoder:
-    return load_encoder(str(weights.fetch(store, name)) if weights.is_tuned(name) else name)
+def encoding_of(project: Project) -> Encoding:
+    return encoding(project.modality or "text", project.task)
+
+
+def open_encoder(store: Store, project: Project, name: str) -> Encoder:
+    folder = str(weights.fetch(store, name)) if weights.is_tuned(name) else name
+    return encoding_of(project).load_encoder(folder)
 
 
 def published_imports(session: Session, project: Project) -> Sequence[Import]:
@@ -84,21 +90,24 @@ def tuned_among(project: Project, sources: Sequence[Source]) -> finetuning.Tuned
 
 
 def describe_classes(
-    store: Store, project_id: int, classes: Sequence[ClassView], sources: Sequence[Source]
+    store: Store, project: Project, classes: Sequence[ClassView], sources: Sequence[Source]
 ) -> Classes:
     """Class names and definitions, embedded once for each wording and encoder."""
     texts = [class_text(each.name, each.definition) for each in classes]
     embeddings: dict[str, npt.NDArray[Any]] = {}
-    for source in sources:
-        if weights.is_tuned(source.name):
+    for source in sources if texts and encoding_of(project).READS_NAMES else ():
+        if weights.is_tuned(source.name) or source == OWN:
             continue
-        path = f"{folder(project_id, source)}/classes-{_digest(texts)}.safetensors"
+        path = f"{folder(project.id, source)}/classes-{_digest(texts)}.safetensors"
         if store.files.exists(path):
             embeddings[source.name] = store.files.arrays(path)["vectors"]
-        elif texts and source != OWN:
-            # The names only help, so a worker that cannot load the encoder does without.
-            with suppress(EncoderUnavailable):
-                if (encoder := open_encoder(store, source.name)).revision == source.revision:
-                    embeddings[source.name] = encoder.encode(texts)
-                    store.files.put_arrays(path, {"vectors": embeddings[source.name]})
-    return Classes(texts, embeddings)
+            continue
+        # The names only help, so a worker that cannot load the encoder does without.
+        with suppress(EncoderUnavailable):
+            if (encoder := open_encoder(store, project, source.name)).revision == source.revision:
+                embeddings[source.name] = encoder.encode(texts)
+                store.files.put_arrays(path, {"vectors": embeddings[source.name]})
+    places = {each.name: place for place, each in enumerate(classes)}
+    parents = {places[each.name]: places[each.parent] for each in classes if each.parent in places}
+    thresholds = {places[each.name]: each.threshold for each in classes if each.threshold}
+    return Classes(texts, embeddings, parents, thresholds)

@@ -15,9 +15,9 @@ from goldloop import classes, finetuning, jobs, rounds
 from goldloop.classes import ClassView
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
-from goldloop.store.tables import Features, Import, Job, Split
-from goldloop_workers.jobs import corpus, encoding, evidence, features, lessons, weights
-from goldloop_workers.jobs.corpus import Ids, Part
+from goldloop.store.tables import Features, Job, Split
+from goldloop_workers.jobs import encoding, evidence, features, lessons, weights
+from goldloop_workers.jobs.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.jobs.running import Run, Superseded, finish
@@ -27,7 +27,7 @@ from goldloop_workers.learning.cscore import c_scores
 from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, load_encoder
 from goldloop_workers.learning.finetune import Examples, Recipe, Report
-from goldloop_workers.learning.round import Request
+from goldloop_workers.learning.model import Request
 
 REPORT_SECONDS = 0.5
 HAND_OVER_SECONDS = 1.0
@@ -43,8 +43,7 @@ class Ground:
     """The project as the job found it."""
 
     classes: Sequence[ClassView]
-    imports: Sequence[Import]
-    sources: Sequence[Source]
+    corpus: Corpus
     head: str
     current: Tuned | None
     train: Part
@@ -97,27 +96,28 @@ def _survey(run: Run) -> Ground:
     with run.read() as (session, project):
         scheme = classes.scheme(session, project)
         sources, imports = features.usable(session, project)
-        lesson = Lesson.of(scheme.classes, evidence.gather(session, project))
+        lesson = Lesson.of(scheme, evidence.gather(session, project))
     if not any(source.name in project.active_encoders for source in sources):
         raise Refusal("The items are not encoded, so there is no encoder to fine-tune.")
-    train = corpus.part(run.store, imports, Split.TRAIN, sources)
+    corpus = Corpus(run.store, project, imports, sources)
+    train = corpus.part(Split.TRAIN)
     held = train.has(lesson.item_ids)
     held[held] = blend.in_fold([train.items.texts[row] for row in train.rows(lesson.item_ids)])
     current = features.tuned_among(project, sources)
     outside, inside = lesson.only(~held), lesson.only(held)
-    return Ground(scheme.classes, imports, sources, project.head, current, train, outside, inside)
+    return Ground(scheme.classes, corpus, project.head, current, train, outside, inside)
 
 
 def _challenge(run: Run, ground: Ground) -> None:
     labels = ground.lesson.within(ground.train)
     rows, fold = _fold(ground)
-    if len(rows) < MIN_FOLD or len(np.unique(labels.classes)) < 2:
+    if len(rows) < MIN_FOLD or len(np.unique(np.array(labels.values))) < 2:
         raise Refusal("Fine-tuning needs labels of at least two classes, on more distinct texts.")
     parent = None if run.arguments["restart"] else ground.current
     frozen = {n: v for n, v in ground.train.items.embeddings.items() if n != features.OWN.name}
     base = parent.base if parent else blend.most_promising(frozen, labels)
 
-    taught = _codes(ground.train.ids[labels.rows], ground.lesson.class_ids[labels.classes])
+    taught = _codes(ground.train.ids[labels.rows], ground.lesson.class_ids[np.array(labels.values)])
     new = np.ones(len(taught), dtype=bool)
     if parent:
         new = ~np.isin(taught, run.store.files.arrays(weights.path(parent.name, TAUGHT))["codes"])
@@ -128,18 +128,20 @@ def _challenge(run: Run, ground: Ground) -> None:
         return
     examples = Examples(
         texts=[ground.train.items.texts[row] for row in labels.rows],
-        classes=labels.classes,
+        classes=np.array(labels.values),
         weights=labels.weights,
         new=new,
         easiness=(
-            c_scores(frozen[base][labels.rows], labels.classes)
+            c_scores(frozen[base][labels.rows], np.array(labels.values))
             if run.arguments["curriculum"]
             else None
         ),
     )
 
     with tempfile.TemporaryDirectory() as folder:
-        start = features.open_encoder(run.store, parent.name if parent else base)
+        start = features.open_encoder(
+            run.store, ground.corpus.project, parent.name if parent else base
+        )
         recipe, progress = Recipe(), _reporter(run, 0, TRAINED)
         training = finetune.fine_tune(start, examples, recipe, Path(folder), progress)
         challenger = load_encoder(folder)
@@ -186,7 +188,7 @@ def _fold(ground: Ground) -> tuple[Ids, Fold]:
     labels = ground.held.within(ground.train)
     rows, places = np.unique(labels.rows, return_inverse=True)
     accepted = np.zeros((len(rows), len(ground.classes)), dtype=bool)
-    accepted[places, labels.classes] = True
+    accepted[places, np.array(labels.values)] = True
     distinct = np.zeros(len(rows), dtype=bool)
     distinct[list({ground.train.items.texts[row]: i for i, row in enumerate(rows)}.values())] = True
     return rows[distinct], Fold(accepted, np.bincount(places, labels.weights)).take(distinct)
@@ -199,28 +201,27 @@ def _contest(run: Run, ground: Ground, challenger: Encoder, rows: Ids, fold: Fol
     needed = np.union1d(labels.rows, rows)
     texts = [train.items.texts[row] for row in needed]
     vectors = finetune.encode(challenger, texts, _reporter(run, TRAINED, TRIED))
-    renumbered = ground.lesson.within(Part(train.ids[needed], train.items.take(needed)))
+    renumbered = ground.lesson.within(train.take(needed))
     theirs = blend.fit_head(vectors, renumbered, count)(vectors[np.searchsorted(needed, rows)])
     ours = None
-    if train.tuned is not None:
-        ours = blend.fit_head(train.tuned, labels, count)(train.tuned[rows])
+    if train.items.tuned is not None:
+        ours = blend.fit_head(train.items.tuned, labels, count)(train.items.tuned[rows])
     run.report(TRIED)
     outcome, _ = lessons.learn(
-        run.store,
+        ground.corpus,
         ground.lesson,
         ground.classes,
-        ground.imports,
-        ground.sources,
         Request(size=0, head=ground.head),
-        Part(train.ids[rows], train.items.take(rows)),
+        train.take(rows),
     )
-    frozen = outcome.held_out_probabilities
-    assert frozen is not None  # Any label makes a model.
+    assert outcome.held_out  # Any label makes a model.
+    frozen = outcome.held_out.chances
     return blend.contest(blend.opinions(frozen, ours), blend.opinions(frozen, theirs), fold)
 
 
 def _take_over(run: Run, winner: Tuned, report: dict[str, Any]) -> None:
-    encoder = features.open_encoder(run.store, winner.name)
+    with run.read() as (_, project):
+        encoder = features.open_encoder(run.store, project, winner.name)
     source = Source(winner.name, encoder.revision)
 
     def progress(share: float) -> None:

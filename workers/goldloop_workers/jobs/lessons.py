@@ -1,106 +1,106 @@
 """The labels that one model learned from, kept so that the model can be fitted again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-import torch
 
-from goldloop.classes import ClassView
+from goldloop.classes import ClassView, Scheme
 from goldloop.finetuning import Tuned
 from goldloop.scores import Predictions
-from goldloop.store import Store
-from goldloop.store.tables import Import, Split
-from goldloop_workers.jobs import corpus, features
-from goldloop_workers.jobs.corpus import Ids, Part
+from goldloop.store.tables import Split
+from goldloop.tasks import TASKS, Value
+from goldloop.tasks.marks import pack, renumber, unpack
+from goldloop_workers.jobs import features
+from goldloop_workers.jobs.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.evidence import Known
-from goldloop_workers.jobs.features import Source
-from goldloop_workers.learning import blend
-from goldloop_workers.learning.round import Labels, Outcome, Request, run_round
+from goldloop_workers.learning.items import Arrays
+from goldloop_workers.learning.model import Labels, Request
+from goldloop_workers.learning.round import Outcome, run_round
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """One entry for each right answer of each item. `classes` are places in `class_ids`."""
+    """One entry for each right answer of each item. In `values`, classes are places."""
 
+    task: str
     class_ids: Ids
     item_ids: Ids
-    classes: Ids
+    values: list[Value]
     weights: npt.NDArray[np.float32]
 
     @classmethod
-    def of(cls, classes: Sequence[ClassView], known: Sequence[Known]) -> "Lesson":
-        places = {each.id: place for place, each in enumerate(classes)}
-        # A class added since `classes` was read waits for the next round.
-        pairs = [(each, value) for each in known for value in each.accepted if value in places]
+    def of(cls, scheme: Scheme, known: Sequence[Known]) -> "Lesson":
+        task = TASKS[scheme.task]
+        pairs = [
+            (each, value)
+            for each in known
+            for value in each.accepted
+            # A class added since `scheme` was read waits for the next round.
+            if all(class_id in scheme.places for class_id, _, _ in task.marks(value))
+        ]
         return cls(
-            np.array(list(places), dtype=np.int64),
+            scheme.task,
+            np.array(list(scheme.places), dtype=np.int64),
             np.array([each.item_id for each, _ in pairs], dtype=np.int64),
-            np.array([places[value] for _, value in pairs], dtype=np.int64),
+            [renumber(task, value, scheme.places) for _, value in pairs],
             np.array([each.confidence / len(each.accepted) for each, _ in pairs], dtype=np.float32),
         )
 
+    def to_arrays(self) -> Arrays:
+        kept = {name: getattr(self, name) for name in ("class_ids", "item_ids", "weights")}
+        return kept | {"marks": pack(TASKS[self.task], self.values)}
+
+    @classmethod
+    def of_arrays(cls, task: str, arrays: Arrays) -> "Lesson":
+        values = unpack(TASKS[task], arrays["marks"], len(arrays["item_ids"]))
+        return cls(task, arrays["class_ids"], arrays["item_ids"], values, arrays["weights"])
+
     def only(self, kept: npt.NDArray[np.bool_]) -> "Lesson":
-        return Lesson(self.class_ids, self.item_ids[kept], self.classes[kept], self.weights[kept])
+        values = list(compress(self.values, kept))
+        return replace(
+            self, item_ids=self.item_ids[kept], values=values, weights=self.weights[kept]
+        )
 
     def within(self, part: Part) -> Labels:
-        here = part.has(self.item_ids)
-        return Labels(part.rows(self.item_ids), self.classes[here], self.weights[here])
+        here = self.only(part.has(self.item_ids))
+        return Labels(part.rows(here.item_ids), here.values, here.weights)
+
+    def stored(self, values: Sequence[Value]) -> list[Value]:
+        """A model's answers, with their classes by id."""
+        class_ids = self.class_ids.tolist()
+        return [renumber(TASKS[self.task], value, class_ids) for value in values]
 
 
 def learn(
-    store: Store,
+    corpus: Corpus,
     lesson: Lesson,
     classes: Sequence[ClassView],
-    imports: Sequence[Import],
-    sources: Sequence[Source],
     request: Request,
     test: Part,
     tuned: Tuned | None = None,
 ) -> tuple[Outcome, Predictions | None]:
     """Run the round function on a project's data, and have its model answer the test items."""
-    train, val = (corpus.part(store, imports, split, sources) for split in (Split.TRAIN, Split.VAL))
-    checks = lesson.within(val)
-    blended = _blending(lesson, train, tuned)
-
-    def revise(rows: Ids, chances: torch.Tensor) -> torch.Tensor:
-        assert blended
-        return torch.from_numpy(blended(train, rows, chances.cpu().numpy())).to(chances)
-
+    train, val = corpus.part(Split.TRAIN), corpus.part(Split.VAL)
+    labels, checks = lesson.within(train), lesson.within(val)
+    tuned = tuned if train.items.tuned is not None and len(labels.rows) else None
     outcome = run_round(
         train.pool,
-        features.describe_classes(store, imports[0].project_id, classes, sources),
-        lesson.within(train),
-        request,
+        features.describe_classes(corpus.store, corpus.project, classes, corpus.sources),
+        labels,
+        replace(request, task=lesson.task, powers=tuned.powers if tuned else ()),
         held_out=test.items if len(test.ids) else None,
-        val=(val.items.take(checks.rows), checks.classes) if len(checks.rows) else None,
-        revise=revise if blended else None,
+        val=(val.items.take(checks.rows), checks.values) if len(checks.rows) else None,
     )
-    if tuned and blended:
+    if tuned:
         outcome = replace(outcome, model=_described(outcome.model, tuned))
-    if (chances := outcome.held_out_probabilities) is None:
+    if (guesses := outcome.held_out) is None:
         return outcome, None
-    if blended:
-        chances = blended(test, np.arange(len(test.ids)), chances)
-    return outcome, Predictions(test.ids, lesson.class_ids[chances.argmax(1)], chances.max(1))
-
-
-def _blending(
-    lesson: Lesson, train: Part, tuned: Tuned | None
-) -> Callable[[Part, Ids, npt.NDArray[Any]], npt.NDArray[np.float32]] | None:
-    """What adds the fine-tuned head's opinion to the frozen model's, for some rows of a part."""
-    labels = lesson.within(train)
-    if tuned is None or train.tuned is None or not len(labels.rows):
-        return None
-    head = blend.fit_head(train.tuned, labels, len(lesson.class_ids))
-
-    def blended(part: Part, rows: Ids, frozen: npt.NDArray[Any]) -> npt.NDArray[np.float32]:
-        assert part.tuned is not None  # All parts are loaded from the same sources.
-        return blend.mix(blend.opinions(frozen, head(part.tuned[rows])), tuned.powers)
-
-    return blended
+    marks = pack(TASKS[lesson.task], lesson.stored(guesses.values))
+    return outcome, Predictions(test.ids, marks, guesses.confidence.astype(np.float32))
 
 
 def _described(model: dict[str, Any], tuned: Tuned) -> dict[str, Any]:
