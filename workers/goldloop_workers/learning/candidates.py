@@ -1,11 +1,19 @@
 """What a selection strategy sees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Sketches:
+    """What near-copies are told by. Two items are such if both their words and points are close."""
+
+    words: Sequence[str]  # [N]
+    points: torch.Tensor  # [N, d], close when no more than 1 apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +33,20 @@ class Candidates:
     class_count: int
     texts: Sequence[str]  # [C]
     names: torch.Tensor | None = None  # [K, d], the features of each class's name
+    # Takes places among the candidates. Without it, near-copies are told by `texts`.
+    sketch: Callable[[NDArray[np.int64]], Sketches] | None = None
 
     def __len__(self) -> int:
         return len(self.features)
 
     def take(self, rows: NDArray[np.int64]) -> "Candidates":
         """Only these candidates, in this order."""
+        sketch = self.sketch
         return replace(
             self,
             size=min(self.size, len(rows)),
             probabilities=None if self.probabilities is None else self.probabilities[rows],
             features=self.features[rows],
             texts=[self.texts[row] for row in rows.tolist()],
+            sketch=None if sketch is None else lambda places: sketch(rows[places]),
         )

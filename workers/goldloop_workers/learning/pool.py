@@ -1,8 +1,7 @@
 """The pool: everything that is learned from the items before any label."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,11 +9,14 @@ import torch
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
+from goldloop_workers.learning.candidates import Sketches
 from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.graph import Graph, build_graph
 from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.lexical import Topics, find_topics
-from goldloop_workers.learning.views import Axes, Views, find_axes
+from goldloop_workers.learning.model import Classes
+from goldloop_workers.learning.readers import COLUMNS, INNER, LEXICAL, NOTHING, Reader, find_reader
+from goldloop_workers.learning.readers import OWN as OWN
+from goldloop_workers.learning.views import Axes, Globe, Views, find_axes
 
 # Only so many items are described ahead of time, which bounds time and memory for any pool.
 REFERENCE_ITEMS = 16_384
@@ -23,27 +25,22 @@ LONE_VIEW_WIDTH = 256  # For n-grams with no encoder beside them, and for users'
 GRAPH_WIDTH = 192
 ITEMS_AT_ONCE = 2048
 
-OWN = "own"  # The name of embeddings that did not come from `Encoder.encode`.
-LEXICAL = "n-grams"
 GRAPH = "neighbours"
-INNER = " (inner layer)"
 
 
 @dataclass(frozen=True, eq=False)
 class Describer:
     """Turns any items into views, one by one: an item's views depend only on it and the pool."""
 
-    topics: Topics
-    axes: dict[str, Axes]
+    reader: Reader
+    axes: dict[str, Axes | Globe]
     joint: Axes
     graph: Graph
     smoothed: Axes
 
     def describe(self, items: Items, *, graph: bool = True) -> Views:
         """The view of an encoder that `items` lack is all zeros."""
-        found = {LEXICAL: self.topics.embed(items.texts)}
-        for name, vectors in items.embeddings.items():
-            found |= _layers(name, vectors)
+        found = self.reader.read(items)
         views = {}
         for name, axes in self.axes.items():
             raw = found.get(name, torch.zeros(len(items), len(axes.mean)))
@@ -93,6 +90,16 @@ class Pool:
             self._outsiders[items] = _in_parts(self.describer.describe, items)
         return self._outsiders[items]
 
+    def sketcher(self, rows: NDArray[np.int64]) -> Callable[[NDArray[np.int64]], Sketches]:
+        """`Candidates.sketch`, for candidates that are these rows."""
+        return lambda places: self.describer.reader.sketch(self.items.take(rows[places]))
+
+    def name_views(self, classes: Classes, *, graph: bool = True) -> Views | None:
+        """Views of the classes' names. Only among texts is a name like an item."""
+        if self.items.modality != "text":
+            return None
+        return self.describer.describe(Items(classes.texts, classes.embeddings), graph=graph)
+
 
 def prepare_pool(items: Items) -> Pool:
     """Do the label-free work, once. Keep the result between rounds."""
@@ -104,22 +111,21 @@ def prepare_pool(items: Items) -> Pool:
     slots = np.full(len(items), -1, dtype=np.int32)
     slots[rows] = np.arange(len(rows))
     # A blank stands in for an empty pool, so that nothing below needs to know of one.
-    sample = Items([items.texts[row] for row in rows.tolist()] or [""])
-    embeddings = items.embeddings if len(items) else {}
-    axes: dict[str, Axes] = {}
+    blank = Items(["{}" if items.modality == "table" else ""], {}, items.modality)
+    sample = replace(items, tuned=None).take(rows) if len(items) else blank
+    topic_width = VIEW_WIDTH if sample.embeddings else LONE_VIEW_WIDTH
+    reader = find_reader(sample, topic_width)
+    found = _in_parts(reader.read, sample) or {NOTHING: torch.zeros(len(sample), 1)}
+    axes: dict[str, Axes | Globe] = {}
     views: Views = {}
-
-    def add_view(name: str, vectors: torch.Tensor, width: int) -> None:
-        axes[name] = find_axes(vectors.to(device), width, lengths_matter=name == OWN)
-        views[name] = axes[name].project(vectors.to(device))
-
-    for name, vectors in embeddings.items():
-        for layer, part in _layers(name, vectors[rows]).items():
-            add_view(layer, part, LONE_VIEW_WIDTH if name == OWN else VIEW_WIDTH)
-    width = VIEW_WIDTH if embeddings else LONE_VIEW_WIDTH
-    topics = find_topics(sample.texts, width)
-    lexical = _in_parts(lambda part: {LEXICAL: topics.embed(part.texts)}, sample)
-    add_view(LEXICAL, lexical[LEXICAL], width)
+    for name in list(found):
+        vectors = found.pop(name).to(device)
+        if name == COLUMNS:
+            axes[name] = Globe(vectors.mean(0))
+        else:
+            width = {OWN: LONE_VIEW_WIDTH, LEXICAL: topic_width}.get(name, VIEW_WIDTH)
+            axes[name] = find_axes(vectors, width, lengths_matter=name == OWN)
+        views[name] = axes[name].project(vectors)
 
     outer = _outer(views)
     joint = find_axes(outer, GRAPH_WIDTH)
@@ -127,16 +133,8 @@ def prepare_pool(items: Items) -> Pool:
     smoothed = find_axes(smooth, VIEW_WIDTH)
     views[GRAPH] = smoothed.project(smooth)
     variances = {name: view.square().mean(0).cpu() for name, view in views.items()}
-    describer = Describer(topics, axes, joint, graph, smoothed)
+    describer = Describer(reader, axes, joint, graph, smoothed)
     return Pool(items, device, describer, views, slots, variances)
-
-
-def _layers(name: str, embeddings: NDArray[Any]) -> dict[str, torch.Tensor]:
-    """Split what `Encoder.encode` joined: the last layer, then an inner one."""
-    vectors = torch.tensor(np.ascontiguousarray(embeddings)).float().nan_to_num_(0, 0, 0)
-    if name == OWN or vectors.shape[1] % 2:
-        return {name: vectors}
-    return dict(zip((name, name + INNER), vectors.chunk(2, dim=1), strict=True))
 
 
 def _outer(views: Views) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.candidates import Candidates
+from goldloop_workers.learning.candidates import Candidates, Sketches
 from goldloop_workers.learning.lexical import MAX_CHARACTERS, count_grams
 from goldloop_workers.learning.strategies import Picks, Strategy
 
@@ -22,6 +22,15 @@ COPY_DIFFERENCE = 100
 MAX_REPICKS = 16
 SEARCHED_AT_ONCE = 512
 _NUMBER = re.compile(r"\d+")
+
+
+@dataclass(frozen=True, eq=False)
+class _Marks:
+    grams: sparse.csr_array  # [N, G], 1 for each n-gram that an item has
+    points: torch.Tensor  # [N, d]
+
+    def __getitem__(self, part: slice) -> "_Marks":
+        return _Marks(self.grams[part], self.points[part])
 
 
 def checked(name: str, strategy: Strategy, candidates: Candidates) -> Picks:
@@ -74,12 +83,12 @@ def without_near_copies(strategy: Strategy, candidates: Candidates) -> Picks:
 
 def _families(candidates: Candidates, batch: Picks, known: Picks) -> Picks:
     """A number for each pick's family. Those of the first picks are `known`, and may merge."""
-    grams = _grams(candidates, batch)
+    marks = _marks(candidates, batch)
     _, eldest, family = np.unique(known, return_index=True, return_inverse=True)
     pairs = [(np.arange(len(known)), eldest[family])]
     for start in range(len(known), len(batch), SEARCHED_AT_ONCE):
         end = min(start + SEARCHED_AT_ONCE, len(batch))
-        earlier, later = np.nonzero(_alike(grams[:end], grams[start:end]))
+        earlier, later = np.nonzero(_alike(marks[:end], marks[start:end]))
         pairs.append((earlier, later + start))
     ends = tuple(np.concatenate(each) for each in zip(*pairs, strict=True))
     links = sparse.coo_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(len(batch),) * 2)
@@ -107,20 +116,21 @@ def _take_away_copies(candidates: Candidates, originals: Picks, free: NDArray[np
     closeness = (candidates.features @ candidates.features[originals].T).amax(1)
     order = closeness.argsort(descending=True, stable=True).cpu().numpy()
     order = order[free[order]]
-    wanted = _grams(candidates, originals)
+    wanted = _marks(candidates, originals)
     for start in range(0, len(order), SEARCHED_AT_ONCE):
         rows = order[start : start + SEARCHED_AT_ONCE]
-        copies = _alike(_grams(candidates, rows), wanted).any(1)
+        copies = _alike(_marks(candidates, rows), wanted).any(1)
         if not copies.any():
             return
         free[rows[copies]] = False
 
 
-def _alike(some: sparse.csr_array, others: sparse.csr_array) -> NDArray[np.bool_]:
-    shared = (some @ others.T).toarray()
-    mine, theirs = np.diff(some.indptr)[:, None], np.diff(others.indptr)
+def _alike(some: _Marks, others: _Marks) -> NDArray[np.bool_]:
+    shared = (some.grams @ others.grams.T).toarray()
+    mine, theirs = np.diff(some.grams.indptr)[:, None], np.diff(others.grams.indptr)
     alike: NDArray[np.bool_] = shared >= COPY_SIMILARITY * np.sqrt(mine * theirs.astype(float))
     alike &= mine + theirs - 2 * shared <= COPY_DIFFERENCE
+    alike &= (torch.cdist(some.points, others.points) <= 1).numpy()
     return alike
 
 
@@ -129,13 +139,16 @@ def _both_ends(text: str) -> str:
     return text if len(text) <= MAX_CHARACTERS else text[:half] + text[-half:]
 
 
-def _grams(candidates: Candidates, rows: Picks) -> sparse.csr_array:
-    """Copies are told by their texts, with all numbers alike.
+def _marks(candidates: Candidates, rows: Picks) -> _Marks:
+    """Copies are told by the items themselves, with all numbers within a text alike.
 
     The learner's features will not do: they play down what is common in the pool, which is just
     what a large family shares.
     """
-    texts = (_both_ends(candidates.texts[row]) for row in rows.tolist())
-    grams = count_grams([_NUMBER.sub("0", text) for text in texts])
+    if candidates.sketch is None:
+        found = Sketches([candidates.texts[i] for i in rows.tolist()], torch.zeros(len(rows), 0))
+    else:
+        found = candidates.sketch(rows)
+    grams = count_grams([_NUMBER.sub("0", _both_ends(text)) for text in found.words])
     grams.data[:] = 1
-    return grams
+    return _Marks(grams, found.points)

@@ -51,6 +51,7 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
     count = len(classes.texts)
     labels = replace(labels, values=np.array(labels.values, dtype=np.int64))
     frozen = _fit(pool, classes, labels, request, val)
+    informed = len(labels.rows) > 0 or pool.items.modality == "text"  # By the names alone.
     tuned = None
     if request.powers and pool.items.tuned is not None and len(labels.rows):
         tuned = blend.fit_head(pool.items.tuned, labels, count)
@@ -62,20 +63,20 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
         opinions = blend.opinions(found.cpu().numpy(), tuned(items.tuned[rows]))
         return torch.from_numpy(blend.mix(opinions, request.powers)).to(found)
 
-    def predict(items: Items) -> Guesses:
+    def predict(items: Items) -> Guesses | None:
         features = frozen.blend.join(pool.outside_views(items))
-        return _guesses(chances(features, items, np.arange(len(items))))
+        return _guesses(chances(features, items, np.arange(len(items)))) if informed else None
 
     def score(rows: Rows, rng: np.random.Generator) -> Scored:
         features = frozen.features(pool, rows)
         probabilities = chances(features, pool.items, rows)
-        guesses = _guesses(probabilities)
+        guesses = _guesses(probabilities) if informed else None
 
         def select() -> Rows:
             candidates = Candidates(
                 size=min(request.size, len(rows)),
                 rng=rng,
-                probabilities=probabilities,
+                probabilities=probabilities if informed else None,
                 features=features,
                 labelled=frozen.labelled,
                 labelled_classes=torch.as_tensor(labels.values, device=pool.device),
@@ -83,12 +84,18 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
                 class_count=count,
                 texts=[pool.items.texts[row] for row in rows.tolist()],
                 names=frozen.names,
+                sketch=pool.sketcher(rows),
             )
             return find_strategy(request.strategy)(candidates)
 
-        return Scored(guesses, select, lambda places: _suggestions(guesses.chances[places]))
+        def suggest(places: Rows) -> list[list[Value]]:
+            return _suggestions(guesses.chances[places]) if guesses else [[] for _ in places]
+
+        return Scored(guesses, select, suggest)
 
     wanted = worth_scoring(pool, len(labels.rows))
+    if not informed:
+        return Model({"summary": "No labels yet"}, score, predict, None, wanted)
     return Model(frozen.record, score, predict, _guesses(frozen.out_of_fold), wanted)
 
 
@@ -169,7 +176,8 @@ def _fit(
         "calibrated_on": calibrated_on,
     }
     out_of_fold = head.out_of_fold[example_of_label]
-    return _Frozen(head.blend, labelled, predict, out_of_fold, record, head.names)
+    names = head.names if len(head.names) else None
+    return _Frozen(head.blend, labelled, predict, out_of_fold, record, names)
 
 
 def _tempered(predict: Predict, features: torch.Tensor, truth: torch.Tensor) -> Predict:
@@ -181,20 +189,21 @@ def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, N
     """One example for each labelled item and each class's name; and each label's example."""
     count = len(classes.texts)
     rows, example_of_label = np.unique(labels.rows, return_inverse=True)
-    targets = np.zeros((len(rows) + count, count), dtype=np.float32)
+    # The graph is the dearest view to look up, and with many labels it adds nothing.
+    graph = len(rows) + count <= EXACT_LABELS
+    views = pool.views(rows, graph=graph)
+    if names := pool.name_views(classes, graph=graph):
+        views = {name: torch.cat([view, names[name]]) for name, view in views.items()}
+
+    targets = np.zeros((len(rows) + (count if names else 0), count), dtype=np.float32)
     np.add.at(targets, (example_of_label, np.asarray(labels.values)), labels.weights)
     np.fill_diagonal(targets[len(rows) :], 1)
     weights = targets.max(1)
     if len(rows):  # Only relative weights count, so all Silver learns as all Gold does.
         weights[: len(rows)] /= weights[: len(rows)].mean()
     targets /= targets.sum(1, keepdims=True)
-
-    # The graph is the dearest view to look up, and with many labels it adds nothing.
-    graph = len(targets) <= EXACT_LABELS
-    items = pool.views(rows, graph=graph)
-    names = pool.describer.describe(Items(classes.texts, classes.embeddings), graph=graph)
     examples = Examples(
-        views={name: torch.cat([view, names[name]]) for name, view in items.items()},
+        views=views,
         targets=torch.from_numpy(targets).to(pool.device),
         weights=torch.from_numpy(weights).to(pool.device),
         is_name=torch.arange(len(targets), device=pool.device) >= len(rows),

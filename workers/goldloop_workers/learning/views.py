@@ -39,6 +39,29 @@ def find_axes(vectors: torch.Tensor, width: int, *, lengths_matter: bool = False
     return Axes(origin, mean, directions.flip(1)[:, :width].float().to(vectors.device))
 
 
+@dataclass(frozen=True, eq=False)
+class Globe:
+    """For measurements, where a vector's length says as much as its direction."""
+
+    mean: torch.Tensor  # [d]
+
+    def project(self, vectors: torch.Tensor) -> torch.Tensor:
+        return wrap(vectors - self.mean)
+
+
+def wrap(points: torch.Tensor) -> torch.Tensor:
+    """Points [N, d] as unit rows [N, 1 + d], by stereographic projection, which loses nothing.
+
+    Near points stay near. Those of length 1 land on the equator, as if they had been normalised.
+    """
+    squares = points.square().sum(1, keepdim=True)
+    return torch.cat([1 - squares, 2 * points], 1) / (1 + squares)
+
+
+def unwrap(view: torch.Tensor) -> torch.Tensor:
+    return view[:, 1:] / (1 + view[:, :1]).clamp(min=1e-6)
+
+
 @dataclass(frozen=True)
 class Blend:
     """Each view's share of the similarity between two items, and how many columns it keeps."""

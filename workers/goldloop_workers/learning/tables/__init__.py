@@ -1,0 +1,1 @@
+"""Learning from the records of a table."""

@@ -1,0 +1,146 @@
+"""From records to numbers on one scale."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from goldloop_workers.learning.tables.cells import Cell, Parser, Record, as_text
+from goldloop_workers.learning.tables.kinds import (
+    MAX_LEVELS,
+    Kind,
+    by_column,
+    judge,
+    levels_of,
+    parse,
+)
+
+Cells = Sequence[Cell | None]
+Numbers = NDArray[np.float64]
+
+MAX_COLUMNS = 2048  # The fullest are kept: JSON records may each bring keys of their own.
+KNOTS = 256
+TAIL_SHARE = 0.01
+RANK_SHARE = 0.5
+DAY_SECONDS = 86_400
+CYCLES = {"season": 365.2425 * DAY_SECONDS, "weekday": 7 * DAY_SECONDS, "hour": DAY_SECONDS}
+CYCLE_RADIUS = 0.7
+MIN_VARIANCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """One aspect of a column, which the labels may find more or less relevant."""
+
+    name: str
+    column: str
+    encode: Callable[[Cells], Numbers]  # Gives [N, width].
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    kinds: dict[str, Kind]
+    features: list[Feature]
+    owners: torch.Tensor  # [d], the feature of each value
+    mean: torch.Tensor  # [d]
+    radius: float  # The root mean square distance of a record from the mean.
+
+    def values(self, records: Sequence[Record]) -> torch.Tensor:
+        """[N, d], centred, and of length 1 on average."""
+        parts = [f.encode([record.get(f.column) for record in records]) for f in self.features]
+        return (_joined(parts, len(records)) - self.mean) / self.radius
+
+    @property
+    def worded(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind in ("text", "prose")]
+
+    def words(self, records: Sequence[Record]) -> list[str]:
+        """Each record's text columns as one text."""
+        worded = self.worded
+        return [" ".join(as_text(r[name]) for name in worded if name in r) for r in records]
+
+
+def find_columns(records: Sequence[Record]) -> Columns:
+    present = by_column(records)
+    kinds: dict[str, Kind] = {}
+    features, parts = [], []
+    for name in sorted(present, key=lambda name: (-len(present[name]), name))[:MAX_COLUMNS]:
+        reading = judge(name, present[name])
+        kinds[name] = reading.kind
+        cells = [record.get(name) for record in records]
+        for feature in _features(name, reading.kind, reading.parser, cells):
+            part = feature.encode(cells)
+            if part.var(0).sum() > MIN_VARIANCE:
+                features.append(feature)
+                parts.append(part)
+    values = _joined(parts, len(records))
+    widths = torch.tensor([part.shape[1] for part in parts], dtype=torch.long)
+    mean = values.mean(0)
+    radius = float((values - mean).square().sum(1).mean().sqrt()) if parts else 1.0
+    return Columns(kinds, features, torch.repeat_interleave(widths), mean, radius)
+
+
+def _joined(parts: Sequence[Numbers], count: int) -> torch.Tensor:
+    return torch.from_numpy(np.concatenate([np.zeros((count, 0)), *parts], 1, dtype=np.float32))
+
+
+def _features(name: str, kind: Kind, parser: Parser, cells: Cells) -> Iterator[Feature]:
+    if kind == "category":
+        counts = Counter(level for cell in cells if cell is not None for level in levels_of(cell))
+        places = {level: place for place, (level, _) in enumerate(counts.most_common(MAX_LEVELS))}
+        yield Feature(name, name, partial(_indicators, places))
+    if kind not in ("number", "date"):
+        return
+    numbers = parse(parser, cells)
+    yield Feature(name, name, partial(_scaled, parser, *_scale(numbers[~np.isnan(numbers)])))
+    yield Feature(
+        f"{name} (missing)", name, lambda given: np.isnan(parse(parser, given))[:, None] * 1.0
+    )
+    if kind == "date":
+        for cycle, seconds in CYCLES.items():
+            # Within one turn, a cycle repeats what the date itself says.
+            if np.nanmax(numbers) - np.nanmin(numbers) > seconds and np.nanstd(numbers % seconds):
+                yield Feature(f"{name} ({cycle})", name, partial(_cycle, parser, seconds))
+
+
+def _scale(numbers: Numbers) -> tuple[Numbers, Numbers]:
+    """Knots of a rising map from a column's values to a deviation of about 1 around 0.
+
+    It is part rank, which tames heavy tails, and part value, which keeps the gaps between
+    clusters. A column that seldom leaves one value stays small, as a rare category does.
+    """
+    ordered = np.sort(numbers)
+    knots = np.unique(np.quantile(ordered, np.linspace(0, 1, KNOTS), method="nearest"))
+    ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / 2
+    ranks = (ranks / len(ordered) - 0.5) * 12**0.5
+    low, high = np.quantile(ordered, [TAIL_SHARE, 1 - TAIL_SHARE])
+    clipped = ordered.clip(low, high)
+    values = (knots.clip(low, high) - clipped.mean()) / (clipped.std() or 1)
+    values *= np.interp(ordered, knots, ranks).std()
+    return knots, RANK_SHARE * ranks + (1 - RANK_SHARE) * values
+
+
+def _scaled(parser: Parser, knots: Numbers, heights: Numbers, cells: Cells) -> Numbers:
+    numbers = parse(parser, cells)
+    return np.where(np.isnan(numbers), 0, np.interp(numbers, knots, heights))[:, None]
+
+
+def _cycle(parser: Parser, seconds: float, cells: Cells) -> Numbers:
+    angles = parse(parser, cells) % seconds * (2 * np.pi / seconds)
+    return np.nan_to_num(CYCLE_RADIUS * np.stack([np.cos(angles), np.sin(angles)], 1))
+
+
+def _indicators(places: dict[str, int], cells: Cells) -> Numbers:
+    """A column for each level, then one for all others and one for a missing cell."""
+    found = np.zeros((len(cells), len(places) + 2))
+    columns = {
+        cell: [-1] if cell is None else [places.get(level, -2) for level in levels_of(cell)]
+        for cell in set(cells)
+    }
+    rows = np.repeat(np.arange(len(cells)), [len(columns[cell]) for cell in cells])
+    found[rows, [column for cell in cells for column in columns[cell]]] = 1
+    return found
