@@ -92,10 +92,10 @@ QUICK = (Case(1_000, real=True, peers=True), Case(3_000, labels=1_500))
 def load(folder: Path) -> Data:
     dataset = read_dataset(folder / "banking77/pool.jsonl", folder / "banking77/test.jsonl")
     encoders = [load_encoder(name) for name in default_encoders(dataset.pool.texts)]
-    pool_only = replace(dataset, test=Part([""], np.zeros(1, np.int64), None))
+    pool_only = replace(dataset, test=Part([""], [0]))
     with progress_bars() as progress:
         items, _, classes = encode_dataset(pool_only, encoders, progress)
-    return Data(items, dataset.pool.truth, classes)
+    return Data(items, np.array(dataset.pool.truth), classes)
 
 
 def synthesise(real: Data, count: int) -> Data:

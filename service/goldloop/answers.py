@@ -3,7 +3,7 @@
 import time
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field, StrictInt
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -17,17 +17,31 @@ from goldloop.values import Input, View
 RECENT = 20
 
 
+Milliseconds = Annotated[int, Field(ge=0, le=2**31)]
+
+
+class Span(BaseModel):
+    """Offsets count code points, and the end is exclusive."""
+
+    start: StrictInt
+    end: StrictInt
+    label: str
+
+
 class Verdict(Input):
     """An answer, in the field that the project's task uses."""
 
     label: str | None = None
+    labels: list[str] | None = None
+    spans: list[Span] | None = None
 
-    def parse(self, scheme: classes.Scheme) -> Value:
-        return scheme.parse(getattr(self, TASKS[scheme.task].FIELD))
+    def given(self, scheme: classes.Scheme) -> Any:
+        field = TASKS[scheme.task].FIELD
+        return self.model_dump(include={field})[field]
 
 
 class NewAnswer(Verdict):
-    milliseconds: Annotated[int, Field(ge=0, le=2**31)] | None = None
+    milliseconds: Milliseconds | None = None
     """How long the item was on screen."""
 
 
@@ -40,9 +54,22 @@ class Decision(View):
 
 
 def submit(session: Session, project: Project, assignment_id: int, new: NewAnswer) -> None:
-    """Keep an answer, however late. The first is charged, and a repeat changes nothing."""
-    value = new.parse(classes.scheme(session, project))
+    scheme = classes.scheme(session, project)
     assignment, item = assignments.get(session, assignment_id)
+    value = scheme.parse(new.given(scheme), item.text)
+    keep(session, project, assignment, item, value, new.milliseconds)
+    rounds.keep_up(session, project)
+
+
+def keep(
+    session: Session,
+    project: Project,
+    assignment: Assignment,
+    item: Item,
+    value: Value,
+    milliseconds: int | None,
+) -> None:
+    """Keep an answer, however late. The first is charged, and a repeat changes nothing."""
     earlier = labels.answers_of(session, item)
     own = [each for each in earlier if each.assignment_id == assignment.id]
     if own and own[-1].value == value:
@@ -62,9 +89,8 @@ def submit(session: Session, project: Project, assignment_id: int, new: NewAnswe
                 assignment_id=assignment.id,
             )
         assignment.state = AssignmentState.ANSWERED
-        answer = _append(session, project, assignment, value, new.milliseconds)
+        answer = _append(session, project, assignment, value, milliseconds)
         labels.derive(session, project, item, [*earlier, answer])
-    rounds.keep_up(session, project)
 
 
 def undo(session: Session, project: Project, assignment_id: int) -> None:
@@ -120,6 +146,6 @@ def recent(session: Session, project: Project, user_id: int) -> list[Decision]:
     )
     scheme = classes.scheme(session, project)
     return [
-        Decision(id=id_, item=items.view(item), label=scheme.render(value))
+        Decision(id=id_, item=items.view(project, item), label=scheme.render(value))
         for id_, item, value in rows
     ]

@@ -24,6 +24,7 @@ from goldloop.store.tables import (
     Role,
     Split,
 )
+from goldloop.tasks import TASKS
 from goldloop.values import Input, View
 
 MAX_COUNT = 10_000
@@ -46,7 +47,7 @@ class AssignmentView(View):
     id: int
     item: ItemView
     suggestions: list[Any]
-    """The model's likeliest answers. Empty for projects with few classes, and at random."""
+    """The model's likeliest answers. Empty at random, and for one class out of a few."""
     expires_at: datetime
 
 
@@ -104,30 +105,35 @@ def lease(
     """Hand out work. The project is locked, so no item can go to two people."""
     expire(session, project)
     held = _resume(session, project, user_id, request.count) if request.resume else []
-    count = budget.affordable(project, project.answer_price, request.count - len(held))
+    count = budget.answers_left(project, request.count - len(held))
     scheme = classes.scheme(session, project)
     chosen, message = _choose(session, project, user_id, count if scheme.classes else 0)
-    for item in chosen:
-        # Holding the price of a review may have taken what the later items needed.
-        if budget.affordable(project, project.answer_price, 1):
-            held.append((_open(session, project, user_id, role, item), item))
+    held += open_all(session, project, user_id, role, chosen)
     session.flush()
     rounds.keep_up(session, project)
     state = WorkState.READY
     if not held:
-        state, message = _why_no_work(session, project)
-    views = [
-        AssignmentView(
-            id=assignment.id,
-            item=items.view(item),
-            suggestions=[
-                scheme.names[each] for each in assignment.shown or () if each in scheme.names
-            ],
-            expires_at=assignment.expires_at,
-        )
-        for assignment, item in held
-    ]
+        state, message = why_no_work(session, project)
+    views = [view(project, scheme, assignment, item) for assignment, item in held]
     return Work(assignments=views, state=state, message=message, version=project.version)
+
+
+def view(
+    project: Project, scheme: classes.Scheme, assignment: Assignment, item: Item
+) -> AssignmentView:
+    task = TASKS[scheme.task]
+    # A class can be removed until the first answer, and a round may have suggested it before.
+    shown = [
+        value
+        for value in assignment.shown or ()
+        if all(each in scheme.names for each, _, _ in task.marks(value))
+    ]
+    return AssignmentView(
+        id=assignment.id,
+        item=items.view(project, item),
+        suggestions=list(map(scheme.render, shown)),
+        expires_at=assignment.expires_at,
+    )
 
 
 def _choose(session: Session, project: Project, user_id: int, count: int) -> tuple[list[Item], str]:
@@ -168,23 +174,42 @@ def _new_id() -> int:
     return now
 
 
-def _open(session: Session, project: Project, user_id: int, role: Role, item: Item) -> Assignment:
-    assignment = Assignment(
-        id=_new_id(),
-        project_id=project.id,
-        item_id=item.id,
-        user_id=user_id,
-        state=AssignmentState.OPEN,
-        price=project.answer_price,
-        shown=item.suggestions,
-        expires_at=time.time() + project.lease_seconds,
-    )
-    session.add(assignment)
-    # Labelling must not spend what measuring its result needs. Someone alone reviews nothing.
-    with_review = role == Role.ANNOTATOR and items.is_scored(project, item)
-    budget.reserve(project, assignment, with_review=with_review)
-    items.move(item, ItemState.LEASED)
-    return assignment
+def open_all(
+    session: Session, project: Project, user_id: int, role: Role, chosen: Sequence[Item]
+) -> list[tuple[Assignment, Item]]:
+    """Lease the items in order, as far as the budget goes."""
+    held = []
+    for item in chosen:
+        project.next_units = units = budget.units(project, item)
+        if not budget.answers_left(project):
+            break
+        project.next_units = 1
+        assignment = Assignment(
+            id=_new_id(),
+            project_id=project.id,
+            item_id=item.id,
+            user_id=user_id,
+            state=AssignmentState.OPEN,
+            price=project.answer_price * units,
+            shown=item.suggestions,
+            expires_at=time.time() + project.lease_seconds,
+        )
+        session.add(assignment)
+        # Labelling must not spend what measuring its result needs. Someone alone reviews nothing.
+        with_review = role == Role.ANNOTATOR and items.is_scored(project, item)
+        budget.reserve(project, assignment, project.review_price * units * with_review)
+        items.move(item, ItemState.LEASED)
+        held.append((assignment, item))
+    return held
+
+
+def reopen(project: Project, assignment: Assignment, item: Item) -> None:
+    """Hold again an item that was given back unanswered, if the budget still has its price."""
+    if budget.affordable(project, assignment.price, 1):
+        assignment.state = AssignmentState.OPEN
+        assignment.expires_at = time.time() + project.lease_seconds
+        budget.reserve(project, assignment, 0)
+        items.move(item, ItemState.LEASED)
 
 
 def _resume(
@@ -194,7 +219,7 @@ def _resume(
         select(Assignment, Item)
         .join(Item)
         .where(Assignment.project_id == project.id, Assignment.state == AssignmentState.OPEN)
-        .where(Assignment.user_id == user_id)
+        .where(Assignment.user_id == user_id, ~Assignment.grid)
         .order_by(Assignment.id)
         .limit(count)
     )
@@ -234,7 +259,8 @@ def give_back(
         Assignment.item_id == item.id, Assignment.state == AssignmentState.OPEN
     )
     if item.state == ItemState.LEASED and not session.scalar(select(elsewhere)):
-        items.move(item, ItemState.RETURNED)
+        # A grid's items were not chosen for their worth, so they take no place in line.
+        items.move(item, ItemState.FREE if assignment.grid else ItemState.RETURNED)
 
 
 def _why_random(session: Session, project: Project) -> str:
@@ -246,7 +272,7 @@ def _why_random(session: Session, project: Project) -> str:
     return ""
 
 
-def _why_no_work(session: Session, project: Project) -> tuple[WorkState, str]:
+def why_no_work(session: Session, project: Project) -> tuple[WorkState, str]:
     def unfinished(kind: jobs.Kind) -> bool:
         last = jobs.latest(session, project, kind)
         return last is not None and last.state in UNFINISHED
@@ -263,7 +289,7 @@ def _why_no_work(session: Session, project: Project) -> tuple[WorkState, str]:
         items.published(project), Item.state.in_([ItemState.FREE, ItemState.QUEUED])
     )
     more = session.scalar(unlabelled.limit(1)) is not None
-    affordable = budget.affordable(project, project.answer_price, 1)
+    affordable = budget.answers_left(project)
     if more and affordable:
         if unfinished(jobs.Kind.ROUND):
             return WorkState.WAITING, "The model is choosing the next items."

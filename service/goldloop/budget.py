@@ -5,6 +5,7 @@ from enum import StrEnum
 from sqlalchemy.orm import Session
 
 from goldloop.store.tables import Assignment, Charge, Item, Project, Split
+from goldloop.tasks import TASKS
 
 
 class Purpose(StrEnum):
@@ -24,14 +25,24 @@ def affordable(project: Project, price: int, count: int) -> int:
     return count if left is None or price == 0 else min(count, left // price)
 
 
-def reserve(project: Project, assignment: Assignment, *, with_review: bool) -> None:
+def units(project: Project, item: Item) -> int:
+    """How many times its price an answer or a review of this item costs."""
+    task = TASKS[project.task]
+    return task.units(item.text) if project.price_per == task.UNIT else 1
+
+
+def answers_left(project: Project, count: int = 1) -> int:
+    """Of `count` answers, the most that the budget may take. 0 if not even the next in line."""
+    next_in_line = affordable(project, project.answer_price * project.next_units, 1)
+    return next_in_line and affordable(project, project.answer_price, count)
+
+
+def reserve(project: Project, assignment: Assignment, review_price: int) -> None:
     assignment.reserved = assignment.price
     project.reserved += assignment.price
-    if with_review:
-        left = available(project)
-        held = project.review_price if left is None else min(project.review_price, left)
-        assignment.reserved_for_review = held
-        project.reserved += held
+    left = available(project)
+    assignment.reserved_for_review = review_price if left is None else min(review_price, left)
+    project.reserved += assignment.reserved_for_review
 
 
 def release(project: Project, assignment: Assignment) -> None:

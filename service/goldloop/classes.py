@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, combinations, product
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -15,11 +16,10 @@ from goldloop.errors import Conflict, Refusal
 from goldloop.formats import class_key
 from goldloop.store.tables import Answer, Class, Project, Review
 from goldloop.tasks import TASKS, Value
+from goldloop.tasks.marks import with_ancestors
 from goldloop.values import Input, Name, Note, View
 
 MAX_CLASSES = 1_000
-# Up to this many classes, each has a digit key of its own and nothing is suggested.
-DIGIT_KEYS = 9
 # A Japanese IME turns vowels, n and doubled letters into kana, and leaves the rest as typed.
 CODE_LETTERS = "bcdfghjkmpqrstvwxz"
 
@@ -30,6 +30,10 @@ class ClassInput(Input):
     """If left out, a class that exists keeps its own."""
     id: int | None = None
     """Names an existing class, in order to rename it."""
+    parent: Name | None = None
+    """A class that this one implies. Multi-label only. If left out, it stays as it is."""
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The probability from which it is predicted; null has rounds tune it. Multi-label only."""
 
 
 class ClassView(View):
@@ -37,6 +41,8 @@ class ClassView(View):
     name: str
     definition: str
     code: str
+    parent: str | None
+    threshold: float | None
 
 
 @dataclass(frozen=True)
@@ -54,11 +60,33 @@ class Scheme:
     def names(self) -> dict[int, str]:
         return {each.id: each.name for each in self.classes}
 
-    def parse(self, given: Any) -> Value:
-        return TASKS[self.task].parse(given, self.ids)
+    @cached_property
+    def places(self) -> dict[int, int]:
+        return {each.id: place for place, each in enumerate(self.classes)}
+
+    @cached_property
+    def parents(self) -> dict[int, int]:
+        return {each.id: self.ids[class_key(each.parent)] for each in self.classes if each.parent}
+
+    def complete(self, value: Value) -> Value:
+        """With the parents of its classes, which may have been set since it was stored."""
+        return with_ancestors(TASKS[self.task], value, self.parents)
+
+    def parse(self, given: Any, text: str) -> Value:
+        return self.complete(TASKS[self.task].parse(given, self.ids, text))
+
+    def parse_all(self, given: Iterable[Any], text: str) -> list[Value]:
+        """The distinct values, in the order given."""
+        distinct: list[Value] = []
+        values = (self.parse(each, text) for each in given)
+        distinct.extend(value for value in values if value not in distinct)
+        return distinct
 
     def render(self, value: Value) -> Any:
-        return None if value is None else TASKS[self.task].render(value, self.names)
+        return None if value is None else TASKS[self.task].render(self.complete(value), self.names)
+
+    def describe(self, value: Value, text: str) -> str:
+        return TASKS[self.task].describe(self.render(value), text)
 
 
 def _stored(session: Session, project: Project) -> Sequence[Class]:
@@ -71,9 +99,20 @@ def scheme(session: Session, project: Project) -> Scheme:
     kept: dict[int, tuple[int, Scheme]] = session.connection().info.setdefault("schemes", {})
     version, found = kept.get(project.id, (None, None))
     if found is None or version != project.version:
-        found = Scheme(
-            project.task, [ClassView.model_validate(c) for c in _stored(session, project)]
-        )
+        rows = _stored(session, project)
+        names: dict[int | None, str] = {row.id: row.name for row in rows}
+        views = [
+            ClassView(
+                id=row.id,
+                name=row.name,
+                definition=row.definition,
+                code=row.code,
+                parent=names.get(row.parent_id),
+                threshold=row.threshold,
+            )
+            for row in rows
+        ]
+        found = Scheme(project.task, views)
         # A change that has not committed may yet be rolled back.
         if not session.info.get("classes_changed"):
             kept[project.id] = (project.version, found)
@@ -102,6 +141,7 @@ def replace(session: Session, project: Project, wanted: Sequence[ClassInput]) ->
     codes = {each.code for each in left.values()}
     renamed = {each.id for each in wanted}
     by_key = {class_key(each.name): each.id for each in left.values() if each.id not in renamed}
+    rows = []
     for position, each in enumerate(wanted):
         if (class_id := each.id or by_key.get(class_key(each.name))) is None:
             code = next(code for code in _candidate_codes(each.name) if code not in codes)
@@ -114,13 +154,39 @@ def replace(session: Session, project: Project, wanted: Sequence[ClassInput]) ->
         row.name, row.position = each.name, position
         if each.definition is not None:
             row.definition = each.definition
+        if "threshold" in each.model_fields_set:
+            row.threshold = each.threshold
+        rows.append(row)
     if left and _has_answers(session, project):
         names = ", ".join(repr(each.name) for each in left.values())
         raise Conflict(f"Labelling has begun, so {names} can be renamed but not removed.")
+    session.flush()
+    _set_parents(project, wanted, rows)
+    for row in left.values():
+        row.parent_id = None
+    session.flush()
     for row in left.values():
         session.delete(row)
     project.version += 1
     session.info["classes_changed"] = True
+
+
+def _set_parents(project: Project, wanted: Sequence[ClassInput], rows: Sequence[Class]) -> None:
+    if not TASKS[project.task].HIERARCHICAL and any(c.parent or c.threshold for c in wanted):
+        raise Refusal("Only the classes of a multi-label project have parents and thresholds.")
+    ids, by_id = {class_key(row.name): row.id for row in rows}, {row.id: row for row in rows}
+    for each, row in zip(wanted, rows, strict=True):
+        if each.parent and class_key(each.parent) not in ids:
+            raise Refusal(f"The parent of {each.name!r}, {each.parent!r}, is not a class.")
+        if "parent" in each.model_fields_set or row.parent_id not in by_id:
+            row.parent_id = ids[class_key(each.parent)] if each.parent else None
+    for row in rows:
+        above: set[int] = set()
+        while row.parent_id is not None:
+            if row.id in above:
+                raise Refusal(f"{row.name!r} would be its own ancestor.")
+            above.add(row.id)
+            row = by_id[row.parent_id]
 
 
 def _check_names(names: Sequence[str]) -> None:

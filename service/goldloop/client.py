@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 from urllib.parse import quote
 
 import httpx
 
 from goldloop.errors import Refusal
+from goldloop.formats import zip_folder
 
 POLL_SECONDS = 0.05
 TIMEOUT_SECONDS = 120
@@ -48,10 +50,12 @@ class Client:
         return self.call("PUT", path, body)
 
     def upload(self, project: str, path: Path, **options: Any) -> Json:
-        """Start an import, and return its job."""
+        """Start the import of a file, or a folder of images, and return its job."""
         form = {name: value for name, value in options.items() if value is not None}
-        with path.open("rb") as file:
-            files = {"file": (path.name, file)}
+        with TemporaryFile() if path.is_dir() else path.open("rb") as file:
+            if path.is_dir():
+                zip_folder(path, file)
+            files = {"file": (f"{path.resolve().name}.zip" if path.is_dir() else path.name, file)}
             reply = self.call("POST", project_path(project, "/items"), data=form, files=files)
         job: Json = reply["job"]
         return job
@@ -68,7 +72,8 @@ class Client:
     def export(self, project: str, target: IO[bytes], format: str = "jsonl") -> None:
         path = project_path(project, "/export")
         with self.http.stream("GET", path, params={"format": format}) as response:
-            target.writelines(_checked(response).iter_bytes())
+            chunks = _checked(response).iter_bytes()
+            target.writelines(chunks)
 
 
 def _checked(response: httpx.Response) -> httpx.Response:

@@ -1,12 +1,14 @@
 """A project's items with their labels, streamed."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, Literal
 
 from sqlalchemy import select
 
-from goldloop import classes
-from goldloop.formats import WRITERS
+from goldloop import classes, items, modalities
+from goldloop.errors import Refusal
+from goldloop.formats import WRITERS, Kind
 from goldloop.store import Store
 from goldloop.store.tables import Import, Item, Label, Project
 from goldloop.tasks import TASKS
@@ -16,11 +18,22 @@ CHUNK = 2_000
 
 
 class ExportQuery(Input):
-    format: Literal["jsonl", "csv"] = "jsonl"
+    format: Literal["jsonl", "csv", "conll"] = "jsonl"
+
+
+def formats(project: Project) -> list[str]:
+    return [name for name, writer in WRITERS.items() if project.task in writer.tasks]
 
 
 def stream(store: Store, project_id: int, query: ExportQuery) -> Iterator[bytes]:
-    return WRITERS[query.format].write(_records(store, project_id))
+    with store.read() as session:
+        project = session.get_one(Project, project_id)
+        uploads = select(Import.columns).where(Import.project_id == project_id).order_by(Import.id)
+        columns = list(dict.fromkeys(chain.from_iterable(session.scalars(uploads))))
+    if query.format not in formats(project):
+        raise Refusal(f"This project can be exported as {' or '.join(formats(project))}.")
+    kind = Kind(project.modality or "text", project.task)
+    return WRITERS[query.format].write(_records(store, project_id), kind, columns)
 
 
 def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
@@ -34,18 +47,23 @@ def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
         imports = select(Import.id).where(Import.project_id == project_id, Import.published)
         for import_id in session.scalars(imports.order_by(Import.id)).all():
             rows = session.connection().execute(
-                select(Item.key, Item.text, Item.split, Item.extra)
+                select(Item.key, Item.text, Item.predicate, Item.split, Item.extra)
                 .add_columns(Label.tier, Label.accepted, Label.confidence)
                 .outerjoin(Label)
                 .where(Item.import_id == import_id)
                 .order_by(Item.id)
                 .execution_options(yield_per=CHUNK)
             )
-            for key, text, split, extra, tier, accepted, confidence in rows:
+            for key, text, predicate, split, extra, tier, accepted, confidence in rows:
                 values = [scheme.render(value) for value in accepted or ()]
+                shown = modalities.SHOW[project.modality](project.name, text)
+                if "image" in shown:
+                    # Its address here means nothing elsewhere.
+                    shown = dict.fromkeys(["text", "image"], extra.pop("file"))
                 yield {
                     "id": key,
-                    "text": text,
+                    **shown,
+                    "predicate": items.stretch(predicate),
                     "split": split,
                     "tier": tier,
                     field: values[0] if values else None,

@@ -9,6 +9,8 @@ from goldloop.errors import Conflict
 from goldloop.store.tables import UNFINISHED, Job, Label, Project, Split
 from goldloop.values import Input
 
+# By task and modality.
+TUNABLE = {("single", "text")}
 GPUS = ("cuda", "mps")
 # With fewer, the fold that is held out could not show a winner.
 MIN_LABELS = 100
@@ -50,6 +52,9 @@ def start(session: Session, project: Project, new: NewFinetuning) -> Job:
     last = jobs.latest(session, project, jobs.Kind.FINETUNE)
     if last and last.state in UNFINISHED:
         raise Conflict(f"Job {last.id} is already fine-tuning. Wait for it, or cancel it.")
+    if (project.task, project.modality) not in TUNABLE:
+        kinds = " and ".join(f"{task} on {modality}" for task, modality in sorted(TUNABLE))
+        raise Conflict(f"Fine-tuning is only for these kinds of project: {kinds}.")
     if project.encoders == []:
         raise Conflict("This project uses no encoder, so there is none to fine-tune.")
     if (labels := _labels(session, project)) < MIN_LABELS:
@@ -61,7 +66,8 @@ def start(session: Session, project: Project, new: NewFinetuning) -> Job:
 
 def keep_up(session: Session, project: Project) -> None:
     """Start by itself if there is a GPU and enough new labels. A failed try counts as a try."""
-    if not (project.auto_rounds and project.active_encoders and gpu_available(session)):
+    suited = (project.task, project.modality) in TUNABLE and project.active_encoders
+    if not (suited and project.auto_rounds and gpu_available(session)):
         return
     last = jobs.latest(session, project, jobs.Kind.FINETUNE)
     if last and last.state in UNFINISHED:

@@ -111,7 +111,7 @@ def settle(
 ) -> None:
     """Close an item's flags with a review's outcome, which is a reply in itself."""
     scheme = classes.scheme(session, project)
-    names = " or ".join(str(scheme.render(value)) for value in accepted)
+    names = " or ".join(scheme.describe(value, item.text) for value in accepted)
     outcome = f"Settled as {names}." if accepted else "Set aside: it cannot be labelled."
     close(session, item, reviewer_id, f"{reply}\n{outcome}".strip())
 
@@ -138,7 +138,13 @@ def unread_replies(session: Session, project: Project, user_id: int) -> list[Rep
         .order_by(Flag.id)
     )
     return [
-        Reply(id=each.id, item=items.view(item), note=each.note, reply=each.reply, reviewer=name)
+        Reply(
+            id=each.id,
+            item=items.view(project, item),
+            note=each.note,
+            reply=each.reply,
+            reviewer=name,
+        )
         for each, item, name in rows
     ]
 

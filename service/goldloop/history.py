@@ -79,9 +79,9 @@ def source_names(session: Session, project: Project) -> Callable[[Answer], str]:
     return lambda answer: users[answer.user_id] if answer.user_id else files[answer.import_id]
 
 
-def _view(scheme: classes.Scheme, item: Item, label: Label | None) -> LabelView:
+def _view(project: Project, scheme: classes.Scheme, item: Item, label: Label | None) -> LabelView:
     return LabelView(
-        item=items.view(item),
+        item=items.view(project, item),
         split=item.split,
         tier=label and label.tier,
         accepted=[scheme.render(value) for value in label.accepted] if label else [],
@@ -104,7 +104,7 @@ def page(session: Session, project: Project, query: LabelsQuery) -> Labels:
     rows = session.execute(wanted.limit(query.count + 1)).all()
     scheme = classes.scheme(session, project)
     return Labels(
-        labels=[_view(scheme, item, label) for item, label in rows[: query.count]],
+        labels=[_view(project, scheme, item, label) for item, label in rows[: query.count]],
         next=rows[-2][0].id if len(rows) > query.count else None,
     )
 
@@ -133,5 +133,5 @@ def of_item(session: Session, project: Project, key: str) -> History:
         if flag.replied_at and flag.user_id:
             add("reply", users[flag.replier_id], flag.replied_at, [], flag.reply or "")
 
-    current = _view(scheme, item, session.get(Label, item.id))
+    current = _view(project, scheme, item, session.get(Label, item.id))
     return History(**current.model_dump(), events=sorted(events, key=lambda event: event.at))

@@ -9,6 +9,7 @@ from typing import IO
 from goldloop import jobs, projects
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES, ReadOptions
+from goldloop.modalities import Modality
 from goldloop.store import Store
 from goldloop.store.tables import Import, Job, Split
 from goldloop.values import Input, Note
@@ -22,6 +23,8 @@ Option = Note
 class ImportOptions(Input):
     split: Split | None = None
     """Put every row in this split. `test` makes the file the project's test set."""
+    modality: Modality | None = None
+    """What the file holds, where a project's first import leaves that unclear."""
     gold: bool = False
     """The file's labels are checked. Otherwise they are Silver."""
     ignore_labels: bool = False

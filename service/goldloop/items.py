@@ -1,22 +1,40 @@
 """Finding items, and the rules for which of them are in play."""
 
 from collections import Counter
+from typing import Any
 
 from sqlalchemy import ColumnElement, and_, bindparam, func, select
 from sqlalchemy.orm import Session
 
+from goldloop import modalities
 from goldloop.errors import NotFound
 from goldloop.store.tables import Import, Item, ItemState, Project, Split
 from goldloop.values import View
 
 
+class Stretch(View):
+    start: int
+    end: int
+
+
 class ItemView(View):
     id: str
     text: str
+    """For an image or a record, words that stand for it."""
+    image: str | None = None
+    """An address on this server."""
+    thumbnail: str | None = None
+    record: dict[str, Any] | None = None
+    predicate: Stretch | None = None
 
 
-def view(item: Item) -> ItemView:
-    return ItemView(id=item.key, text=item.text)
+def stretch(predicate: list[int] | None) -> dict[str, int] | None:
+    return dict(zip(Stretch.model_fields, predicate, strict=True)) if predicate else None
+
+
+def view(project: Project, item: Item) -> ItemView:
+    shown = modalities.SHOW[project.modality](project.name, item.text)
+    return ItemView(id=item.key, predicate=stretch(item.predicate), **shown)
 
 
 def published(project: Project) -> ColumnElement[bool]:

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, items, jobs, projects, review_queue, rounds, scores, stats
+from goldloop import budget, findings, items, jobs, projects, review_queue, rounds, scores, stats
 from goldloop.jobs import JobView, WorkerView
 from goldloop.store.tables import (
     GOLD,
@@ -55,6 +55,8 @@ class Notice(View):
 
 class Progress(scores.Scores):
     metric: str
+    thresholds: list[findings.Threshold]
+    rare_combinations: findings.RareCombinations | None
     currency: str
     spent: int | float
     spent_on: dict[budget.Purpose, int | float]
@@ -143,10 +145,7 @@ def _notices(session: Session, project: Project) -> list[Notice]:
         last = jobs.latest(session, project, kind)
         if last and last.state == JobState.FAILED and last.error != jobs.CANCELLED:
             found.append(Notice(level="error", message=f"{effect} Cause: {last.error}"))
-    if not (
-        budget.affordable(project, project.answer_price, 1)
-        or rounds.open_assignments(session, project)
-    ):
+    if not (budget.answers_left(project) or rounds.open_assignments(session, project)):
         message = "The budget is spent, so no more items go out. Raise it to go on."
         if project.reserved:
             message += " What is left is held for reviewing the test sample."
@@ -160,6 +159,8 @@ def report(session: Session, project: Project) -> Progress:
     return Progress(
         **dict(scores.scores(session, project)),
         metric=TASKS[project.task].METRIC,
+        thresholds=findings.thresholds(session, project),
+        rare_combinations=findings.rare_combinations(session, project),
         currency=project.currency,
         spent=from_micros(project.spent),
         spent_on={purpose: from_micros(by_purpose[purpose]) for purpose in budget.Purpose},

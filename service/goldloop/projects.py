@@ -1,13 +1,13 @@
 """Projects and their settings."""
 
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from goldloop import accounts, classes, plugins
+from goldloop import accounts, classes, modalities, plugins
 from goldloop.classes import ClassInput, ClassView
 from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.settings import Settings
@@ -37,6 +37,8 @@ class ProjectSettings(Input):
     """The most that answers and reviews may cost together. Null means no limit."""
     answer_price: Money = Decimal(1)
     review_price: Money = Decimal(1)
+    price_per: Literal["item", "token"] = "item"
+    """What the two prices are for. Only spans can be priced by the token."""
     currency: Annotated[str, StringConstraints(max_length=12, pattern=r"^[^\x00-\x1f]*$")] = ""
     """A sign or word to show beside amounts."""
     auto_rounds: bool = True
@@ -45,6 +47,8 @@ class ProjectSettings(Input):
     """Items that a round queues. Null means 40, or one for each class if that is more."""
     strategy: Name = plugins.DEFAULT
     head: Name = plugins.DEFAULT
+    cascade: bool = False
+    """Learn each child class only among the items of its parent, not flat."""
     encoders: Annotated[list[Name], Field(max_length=4)] | None = None
     """Encoders from the operator's list. Null chooses by language; an empty list uses none."""
     test_size: Annotated[int, Field(ge=0, le=100_000)] = 1_000
@@ -57,6 +61,9 @@ class ProjectSettings(Input):
 class NewProject(ProjectSettings):
     name: AddressName
     task: str = "single"
+    """`single`, `multilabel` or `spans`."""
+    modality: modalities.Modality | None = None
+    """If left out, the first import settles it."""
 
 
 class Guide(View):
@@ -64,21 +71,25 @@ class Guide(View):
 
     name: str
     task: str
+    modality: str | None
+    grid: bool
+    """Whether grid labelling suits it."""
     guidelines: str
     classes: list[ClassView]
 
 
 class ProjectView(Guide):
-    modality: str
     version: int
     currency: str
     budget: int | float | None
     answer_price: int | float
     review_price: int | float
+    price_per: str
     auto_rounds: bool
     batch: int | None
     strategy: str
     head: str
+    cascade: bool
     encoders: list[str] | None
     test_size: int
     test_share: float
@@ -109,7 +120,11 @@ def create(session: Session, settings: Settings, user: User, new: NewProject) ->
         raise Refusal(f"{new.task!r} is not a task. Choose from: {', '.join(TASKS)}.")
     if find(session, new.name):
         raise Conflict(f"A project named {new.name!r} already exists.")
-    project = Project(name=new.name, task=new.task)
+    suited = TASKS[new.task].MODALITIES
+    if new.modality and new.modality not in suited:
+        raise Refusal(f"The {new.task} task takes {' or '.join(suited)}, not {new.modality}.")
+    modality = new.modality if len(suited) > 1 else suited[0]
+    project = Project(name=new.name, task=new.task, modality=modality)
     _apply(project, settings, new, set(ProjectSettings.model_fields))
     session.add(project)
     session.flush()
@@ -120,7 +135,7 @@ def create(session: Session, settings: Settings, user: User, new: NewProject) ->
 
 
 def update(session: Session, settings: Settings, project: Project, change: ProjectSettings) -> None:
-    guidelines = project.guidelines
+    guidelines, project.next_units = project.guidelines, 1
     _apply(project, settings, change, change.model_fields_set)
     if project.budget is not None and project.budget < project.spent + project.reserved:
         raise Conflict(
@@ -134,10 +149,15 @@ def update(session: Session, settings: Settings, project: Project, change: Proje
 
 
 def _apply(project: Project, settings: Settings, given: ProjectSettings, fields: set[str]) -> None:
-    plugins.require(plugins.STRATEGIES, given.strategy)
-    plugins.require(plugins.HEADS, given.head)
+    task = TASKS[project.task]
+    plugins.require(task.STRATEGIES, given.strategy)
+    plugins.require(task.HEADS, given.head)
+    if given.price_per not in ("item", task.UNIT):
+        raise Refusal(f"Only spans can be priced by the {given.price_per}.")
+    if given.cascade and not task.HIERARCHICAL:
+        raise Refusal("Only a multi-label project can be learned as a cascade.")
     for name in given.encoders or ():
-        if name not in settings.encoders:
+        if name not in (*settings.encoders, modalities.PIXELS):
             raise Refusal(
                 f"The encoder {name!r} is not allowed on this server. "
                 "Whoever runs it can add it to GOLDLOOP_ENCODERS."
@@ -157,6 +177,7 @@ def view(session: Session, project: Project) -> ProjectView:
     for name in MONEY_FIELDS:
         fields[name] = None if (micros := fields[name]) is None else from_micros(micros)
     fields["classes"] = classes.scheme(session, project).classes
+    fields["grid"] = TASKS[project.task].GRID and modalities.fits_grid(project.modality)
     return ProjectView.model_validate(fields)
 
 

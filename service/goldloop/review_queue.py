@@ -121,7 +121,7 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
 
     def case(item: Item, label: Label | None) -> Case:
         return Case(
-            item=items.view(item),
+            item=items.view(project, item),
             chosen=order[item.id],
             reason=_reason(order[item.id], label, questions[item.id]),
             label=label and scheme.render(label.accepted[0]),

@@ -11,7 +11,7 @@ from goldloop import assignments, budget, classes, flags, items, labels, rounds
 from goldloop.answers import Verdict
 from goldloop.errors import Conflict, Refusal
 from goldloop.store.tables import GOLD, Item, ItemState, Label, Project, Review
-from goldloop.tasks import Value
+from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, ItemId, Note, View, from_micros
 
 MAX_DECISIONS = 500
@@ -36,15 +36,10 @@ class Gold(Verdict):
     """For whoever flagged the item."""
     chosen: Chosen = Chosen.DIRECT
 
-    def values(self, scheme: classes.Scheme) -> list[Value]:
-        if sum((self.label is not None, self.accepted is not None, self.exclude)) > 1:
-            raise Refusal("Give one of label, accepted and exclude.")
-        if self.exclude:
-            return []
-        given = map(scheme.parse, self.accepted) if self.accepted else [self.parse(scheme)]
-        distinct: list[Value] = []
-        distinct.extend(value for value in given if value not in distinct)
-        return distinct
+    def values(self, scheme: classes.Scheme, text: str) -> list[Value]:
+        if sum((self.given(scheme) is not None, self.accepted is not None, self.exclude)) > 1:
+            raise Refusal(f"Give one of {TASKS[scheme.task].FIELD}, accepted and exclude.")
+        return [] if self.exclude else scheme.parse_all(self.accepted or [self.given(scheme)], text)
 
 
 class Ruling(Gold):
@@ -92,7 +87,7 @@ def _decide_all(
     scheme = classes.scheme(session, project)
     stale = []
     for item, gold, seen in decisions:
-        accepted = gold.values(scheme)
+        accepted = gold.values(scheme, item.text)
         label = session.get(Label, item.id)
         repeat = _already_so(item, label, accepted)
         if not repeat and seen is not None and seen != stamp(label):
@@ -139,7 +134,7 @@ def _record(
     )
     session.add(row)
     session.flush()
-    price = project.review_price
+    price = project.review_price * budget.units(project, item)
     if not (paid or budget.charge(session, project, item, reviewer_id, price, review_id=row.id)):
         raise Conflict(
             f"The budget cannot pay for this: a review costs {from_micros(price)}. "

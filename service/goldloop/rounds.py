@@ -22,6 +22,7 @@ from goldloop.store.tables import (
     Round,
     Split,
 )
+from goldloop.tasks import TASKS
 from goldloop.values import Input, Name, View, from_micros
 
 # An automatic round starts when the queue is down to this share of a batch.
@@ -60,7 +61,7 @@ def start(session: Session, project: Project, new: NewRound) -> Job:
     """A round that someone asked for. Its batch replaces whatever is still queued."""
     if not project.last_item_id:
         raise Conflict("This project has no items yet. Upload a file, and wait for its import.")
-    plugins.require(plugins.STRATEGIES, new.strategy or project.strategy)
+    plugins.require(TASKS[project.task].STRATEGIES, new.strategy or project.strategy)
     encoding = jobs.latest(session, project, jobs.Kind.ENCODE)
     if encoding and encoding.state == JobState.FAILED:
         encode(session, project)
@@ -110,13 +111,13 @@ def keep_up(session: Session, project: Project) -> None:
     low_water = int(batch * LOW_WATER)
     queued = items.count_in_pool(session, project, ItemState.QUEUED, low_water + 1)
     behind = project.changes >= batch
-    if queued > low_water and not behind and budget.affordable(project, project.answer_price, 1):
+    if queued > low_water and not behind and budget.answers_left(project):
         return
     last = jobs.latest(session, project, jobs.Kind.ROUND)
     if last and (last.state in UNFINISHED or _failed_lately(last)):
         return
     refill = (
-        budget.affordable(project, project.answer_price, queued + 1) > queued
+        budget.answers_left(project, queued + 1) > queued
         and items.count_in_pool(session, project, ItemState.FREE, 1)
         and not (last and _ran_short(last) and not project.changes)
     )

@@ -11,8 +11,11 @@ import safetensors.numpy
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import items, stats
+from goldloop import classes, items, stats
 from goldloop.store.tables import GOLD, SILVER, Item, ItemState, Label, Project, Round
+from goldloop.tasks import TASKS, Value
+from goldloop.tasks.marks import Packed
+from goldloop.tasks.tally import Tally, Truth
 from goldloop.values import View, from_micros
 
 Ids = npt.NDArray[np.int64]
@@ -27,8 +30,18 @@ class Predictions:
     """One model's answers for the test items, sorted by item id."""
 
     item_ids: Ids
-    class_ids: Ids
+    marks: Packed  # With classes by id.
     confidence: npt.NDArray[np.float32]
+
+    def of(self, item_ids: Ids) -> Packed | None:
+        """The marks of these items, numbered in their order. None unless all are here."""
+        places = np.searchsorted(self.item_ids, item_ids).clip(max=len(self.item_ids) - 1)
+        if (self.item_ids[places] != item_ids).any():
+            return None
+        numbers = np.full(len(self.item_ids), -1)
+        numbers[places] = np.arange(len(places))
+        marks = np.column_stack([numbers[self.marks[:, 0]], self.marks[:, 1:]])
+        return marks[marks[:, 0] >= 0]
 
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save(vars(self))
@@ -61,9 +74,11 @@ class TestSample(View):
 
 class Scores(View):
     curve: list[Point]
-    """Accuracy on Gold test labels. A round appears once it can be scored."""
+    """The task's metric on Gold test labels. A round appears once it can be scored."""
     agreement: list[Point]
     """The same figure on Silver and Gold together. It is not accuracy: Silver may be wrong."""
+    macro_f1: stats.Estimate | None
+    """The mean of each class's F1 on Gold, for the last point of the curve."""
     test: TestSample
 
 
@@ -72,31 +87,26 @@ class _TestItem(NamedTuple):
     import_id: int
     state: str
     tier: str | None
-    accepted: list[int] | None
+    accepted: list[Value] | None
 
 
-@dataclass(frozen=True)
-class _Truth:
-    """One entry for each right answer, so an item with several has several."""
+class _Answers:
+    """The right answers of some test items."""
 
-    item_ids: Ids
-    class_ids: Ids
-    n: int
+    def __init__(self, scheme: classes.Scheme, used: Sequence[_TestItem]) -> None:
+        self.item_ids = np.array([item.id for item in used], dtype=np.int64)
+        accepted = [list(map(scheme.complete, item.accepted or ())) for item in used]
+        self.truth = Truth(TASKS[scheme.task], accepted)
 
-    def score(self, predictions: Predictions) -> stats.Estimate | None:
+    def tally(self, predictions: Predictions) -> Tally | None:
         """None unless the model has an answer for every item, so that all points compare."""
-        if not self.n or not len(predictions.item_ids):
-            return None
-        places = np.searchsorted(predictions.item_ids, self.item_ids)
-        places = places.clip(max=len(predictions.item_ids) - 1)
-        if (predictions.item_ids[places] != self.item_ids).any():
-            return None
-        return stats.wilson(int((predictions.class_ids[places] == self.class_ids).sum()), self.n)
+        marks = predictions.of(self.item_ids) if self.truth.n else None
+        return None if marks is None else self.truth.tally(marks)
 
 
 def _prefix(
     sample: Sequence[_TestItem], tiers: Collection[str], passed_over: Collection[str]
-) -> _Truth:
+) -> list[_TestItem]:
     """Of each import, the labelled items up to the first that still waits.
 
     Labels past that one are left out: easy items are answered and confirmed sooner than hard ones.
@@ -108,9 +118,7 @@ def _prefix(
                 used.append(item)
             elif item.state not in passed_over:
                 break
-    pairs = [(item.id, value) for item in used for value in item.accepted or ()]
-    item_ids, class_ids = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
-    return _Truth(item_ids, class_ids, len(used))
+    return used
 
 
 def _sample(session: Session, project: Project) -> list[_TestItem]:
@@ -126,8 +134,9 @@ def _sample(session: Session, project: Project) -> list[_TestItem]:
 def scores(session: Session, project: Project) -> Scores:
     sample = _sample(session, project)
     # People skip the hard items, so accuracy waits until a reviewer has settled each of them.
-    gold = _prefix(sample, GOLD, [ItemState.EXCLUDED])
-    labelled = _prefix(sample, GOLD + SILVER, SKIPPED)
+    scheme = classes.scheme(session, project)
+    gold = _Answers(scheme, _prefix(sample, GOLD, [ItemState.EXCLUDED]))
+    labelled = _Answers(scheme, _prefix(sample, GOLD + SILVER, SKIPPED))
     fitted = (Round.project_id == project.id, Round.predictions.is_not(None))
     ids = session.scalars(select(Round.id).where(*fitted).order_by(Round.number)).all()
     places = np.linspace(0, len(ids) - 1, min(len(ids), MAX_POINTS)).round().astype(int)
@@ -138,20 +147,23 @@ def scores(session: Session, project: Project) -> Scores:
     )
     curve: list[Point] = []
     agreement: list[Point] = []
+    latest = None
     for number, spent, labels, data in rounds:
         predictions = Predictions.from_bytes(data or b"")
-        for truth, points in ((gold, curve), (labelled, agreement)):
-            if found := truth.score(predictions):
-                point = Point(round=number, spent=from_micros(spent), labels=labels, **vars(found))
-                points.append(point)
+        for answers, points in ((gold, curve), (labelled, agreement)):
+            if tally := answers.tally(predictions):
+                found = vars(tally.estimate())
+                points.append(Point(round=number, spent=from_micros(spent), labels=labels, **found))
+                latest = tally if answers is gold else latest
     return Scores(
         curve=curve,
         agreement=agreement,
+        macro_f1=latest and latest.macro_estimate(),
         test=TestSample(
             supplied=project.test_supplied,
             size=len(sample),
-            gold=gold.n,
-            labelled=labelled.n,
+            gold=gold.truth.n,
+            labelled=labelled.truth.n,
             skipped=sum(item.state in SKIPPED for item in sample),
         ),
     )

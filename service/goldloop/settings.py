@@ -6,6 +6,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+API_PREFIX = "/api/v1"
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from math import sqrt
 
+import numpy as np
+from numpy.typing import NDArray
+
 Z_95 = 1.959963984540054
+DRAWS = 1_000
+# Jeffreys' prior: half a case that is all right, and half a case that is all wrong.
+PRIOR_CASES = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,3 +31,25 @@ def wilson(right: int, n: int) -> Estimate:
     low = 0.0 if right == 0 else centre - reach
     high = 1.0 if right == n else centre + reach
     return Estimate(share, low, high, n)
+
+
+def f1(counts: NDArray[np.number]) -> NDArray[np.float64]:
+    """From marks [..., 3] that are right, predicted and true. With none of any, it is 1."""
+    total = counts[..., 1] + counts[..., 2]
+    return np.where(total > 0, 2 * counts[..., 0] / np.maximum(total, 1e-12), 1.0)
+
+
+def bootstrap_f1(counts: NDArray[np.int64]) -> Estimate:
+    """F1 of the counts [n, 3] of n items, with a Bayesian bootstrap over the items.
+
+    Marks of one item are right or wrong together, so whole items are reweighted. The prior keeps a
+    few items that are all right from giving an interval of no width.
+    """
+    base = counts.max(initial=0) + 1
+    _, first, repeats = np.unique(counts @ [base**2, base, 1], True, return_counts=True)
+    size = max(float(counts[:, 1:].mean()), 1.0)
+    kinds = np.vstack([counts[first], [[size, size, size], [0, size, size]]])
+    shapes = [*repeats, PRIOR_CASES, PRIOR_CASES]
+    draws = f1(np.random.default_rng(0).standard_gamma(shapes, (DRAWS, len(shapes))) @ kinds)
+    score, (low, high) = float(f1(counts.sum(0))), np.quantile(draws, [0.025, 0.975]).tolist()
+    return Estimate(score, min(low, score), max(high, score), len(counts))

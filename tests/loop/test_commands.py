@@ -98,6 +98,8 @@ def test_the_demo_has_a_project_to_label_and_a_curve_from_its_simulated_team(tmp
 
         progress = eventually(filled, seconds=300, pause=0.5)
         assert all(each["name"].startswith("simulated-") for each in progress["annotators"])
+        [digit] = eventually(lambda: api.post("/projects/demo-digits/assignments")["assignments"])
+        assert api.http.get(demo.url + digit["item"]["image"]).content.startswith(b"\x89PNG")
         assert "model-written" in api.get("/projects/demo-label-me")["guidelines"]
 
 

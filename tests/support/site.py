@@ -12,6 +12,7 @@ from goldloop import accounts, jobs, local
 from goldloop.client import Client, project_path
 from goldloop.store import Store
 from goldloop.store.tables import Assignment, Charge, Project
+from goldloop.tasks import TASKS
 from goldloop_workers.jobs.worker import Worker
 from tests.support import texts
 
@@ -49,9 +50,10 @@ class Site:
         defaults = {"classes": texts.CLASSES, "encoders": [], "auto_rounds": False, "test_size": 0}
         api = self.admin()
         api.post("/projects", name=name, **defaults | settings)
-        project = Workplace(self, api, name, {})
+        task = settings.get("task", "single")
+        project = Workplace(self, api, name, {}, TASKS[task].FIELD)
         if count:
-            project.add(texts.rows(count))
+            project.add(texts.MAKERS[task](count))
         return project
 
 
@@ -63,6 +65,7 @@ class Workplace:
     admin: Client
     name: str
     truth: dict
+    field: str
 
     def path(self, rest=""):
         return project_path(self.name, rest)
@@ -82,7 +85,7 @@ class Workplace:
         return self.admin.get(f"/jobs/{job['id']}")
 
     def add(self, records, labels=False, **options):
-        self.truth |= {each["id"]: each.get("label") for each in records if "id" in each}
+        self.truth |= {each["id"]: each.get(self.field) for each in records if "id" in each}
         path = texts.write(self.site.folder / "items.jsonl", records, labels)
         return self.finished(self.admin.upload(self.name, path, **options))
 
@@ -98,8 +101,8 @@ class Workplace:
         return self.ask(api, count, **body)["assignments"]
 
     def answer(self, api, assignment, label=None):
-        label = label or self.truth[assignment["item"]["id"]]
-        api.put(f"/assignments/{assignment['id']}/answer", label=label)
+        label = self.truth[assignment["item"]["id"]] if label is None else label
+        api.put(f"/assignments/{assignment['id']}/answer", **{self.field: label})
 
     def label(self, api, count):
         taken = self.take(api, count)
@@ -109,7 +112,7 @@ class Workplace:
 
     def gold(self, item, api=None, **body):
         (api or self.admin).put(
-            self.path(f"/items/{item}/gold"), **body or {"label": self.truth[item]}
+            self.path(f"/items/{item}/gold"), **body or {self.field: self.truth[item]}
         )
 
     def export(self):

@@ -2,11 +2,14 @@
 
 from typing import Annotated
 
+from flask import Response
 from pydantic import BaseModel, Field
 
-from goldloop import answers, assignments, flags, projects
-from goldloop.access import Rule, caller, reading, writing
+from goldloop import answers, assignments, flags, grid, modalities, projects
+from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
+from goldloop.errors import NotFound
+from goldloop.formats import picture_type
 from goldloop.values import View
 
 route = Routes("labelling")
@@ -18,6 +21,14 @@ class AssignmentPath(BaseModel):
 
 class ReplyPath(ProjectPath):
     reply: Annotated[int, Field(lt=2**63)]
+
+
+class ImagePath(ProjectPath):
+    digest: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class ImageQuery(BaseModel):
+    thumbnail: bool = False
 
 
 class Recent(View):
@@ -72,6 +83,40 @@ def flag_assignment(path: AssignmentPath, body: flags.NewFlag) -> Done:
     with writing() as (session, project):
         flags.flag(session, project, path.assignment, body)
     return Done()
+
+
+@route("POST", "/projects/<project>/grid", Rule.LABEL)
+def take_grid(path: ProjectPath, body: grid.PageRequest) -> grid.Page:
+    """Lease a page of items that the model gives one answer, in place of any page you hold."""
+    with writing(synced=False) as (session, project):
+        return grid.lease(session, project, caller().user.id, caller().role, body)
+
+
+@route("PUT", "/projects/<project>/grid", Rule.LABEL)
+def confirm_grid(path: ProjectPath, body: grid.Confirmation) -> Done:
+    """Confirm a page. Rejected items cost nothing, and go out next one by one."""
+    with writing() as (session, project):
+        grid.confirm(session, project, caller().user.id, body)
+    return Done()
+
+
+@route("POST", "/projects/<project>/grid/undo", Rule.LABEL)
+def undo_grid(path: ProjectPath, body: grid.Undo) -> Done:
+    """Withdraw a page's answers, and hold it again."""
+    with writing() as (session, project):
+        grid.undo(session, project, caller().user.id, body)
+    return Done()
+
+
+@route("GET", "/projects/<project>/images/<digest>", Rule.LABEL)
+def get_image(path: ImagePath, query: ImageQuery) -> Response:
+    """Download an item's image, upright."""
+    stored = modalities.picture_path(caller().project_id, path.digest, thumbnail=query.thumbnail)
+    if not store().files.exists(stored):
+        raise NotFound("This project has no such image.")
+    data = store().files.read(stored)
+    headers = {"Cache-Control": "private, max-age=86400, immutable"}
+    return Response(data, mimetype=picture_type(data), headers=headers)
 
 
 @route("GET", "/projects/<project>/recent", Rule.LABEL)

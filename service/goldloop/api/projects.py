@@ -93,7 +93,7 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
 
 @route("POST", "/projects/<project>/items", Rule.MANAGE, 202)
 def upload_items(path: ProjectPath, form: Upload) -> Started:
-    """Import a CSV or JSON Lines file."""
+    """Import a file of texts or records, or a zip of images."""
     if len(request.files.getlist("file")) != 1:
         raise Refusal("Attach one file as `file`. With curl, that is -F file=@PATH.")
     if request.args:

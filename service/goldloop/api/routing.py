@@ -10,10 +10,11 @@ from pydantic import BaseModel
 
 from goldloop.access import Rule, ViewFunction, allow
 from goldloop.jobs import JobView
+from goldloop.settings import API_PREFIX
 from goldloop.store.tables import Job
 from goldloop.values import ItemId, View
 
-PREFIX = "/api/v1"
+PREFIX = API_PREFIX
 
 
 class Problem(View):

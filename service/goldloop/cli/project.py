@@ -7,12 +7,15 @@ from urllib.parse import quote
 
 import click
 
-from goldloop.cli.shared import FILE, connect, json_option, options, show, table
+from goldloop.cli.shared import FILE, connect, json_option, modality_option, options, show, table
 from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
     from goldloop.client import Client
 
+task_option = click.option(
+    "--task", type=click.Choice(["single", "multilabel", "spans"]), help="What an answer is."
+)
 settings_options = options(
     click.option("--classes", help="Class names, separated by commas."),
     click.option(
@@ -22,10 +25,28 @@ settings_options = options(
         metavar="NAME[=DEFINITION]",
         help="One class. Repeat it for each.",
     ),
+    click.option(
+        "--parent",
+        "parents",
+        nargs=2,
+        multiple=True,
+        metavar="CLASS PARENT",
+        help="Multi-label: a class that implies another, or `none`.",
+    ),
+    click.option(
+        "--threshold",
+        "thresholds",
+        nargs=2,
+        multiple=True,
+        metavar="CLASS P",
+        help="Multi-label: predict a class from this probability, or `none` to tune it.",
+    ),
+    click.option("--cascade/--flat", default=None, help="How to learn children; flat at first."),
     click.option("--guidelines", type=FILE, help="A text file of guidelines for annotators."),
     click.option("--budget", help="The most to spend, or `none`."),
     click.option("--answer-price", help="What one answer costs; 1 at first."),
     click.option("--review-price", help="What one review costs; 1 at first."),
+    click.option("--price-per", type=click.Choice(["item", "token"]), help="What prices are for."),
     click.option("--currency", help="A sign or word to show beside amounts."),
     click.option("--auto-rounds/--no-auto-rounds", default=None, help="On at first."),
     click.option("--batch", type=int, help="Items that a round queues."),
@@ -42,12 +63,20 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
     """The API's form of the settings that were given on the command line."""
     from charset_normalizer import from_path
 
+    from goldloop.formats import class_key
+
     body = {name: value for name, value in given.items() if value not in (None, ())}
     names = next(csv.reader([body.pop("classes", "")], skipinitialspace=True))
     pairs = [each.partition("=") for each in body.pop("defined", ())]
     if names or pairs:
         body["classes"] = [{"name": name} for name in names if name.strip()]
         body["classes"] += [{"name": name, "definition": text or None} for name, _, text in pairs]
+    for field in ("parent", "threshold"):
+        for name, value in body.pop(f"{field}s", ()):
+            named = body.setdefault("classes", [])
+            if not (same := [each for each in named if class_key(each["name"]) == class_key(name)]):
+                named += (same := [{"name": name}])
+            same[0][field] = None if value == "none" else value
     if isinstance(path := body.get("guidelines"), Path):
         if (decoded := from_path(path).best()) is None:
             raise click.BadParameter(f"{path} is not a text file.", param_hint="--guidelines")
@@ -91,6 +120,8 @@ def project() -> None:
 
 @project.command()
 @click.argument("name")
+@task_option
+@modality_option
 @settings_options
 @json_option
 def create(name: str, as_json: bool, **settings: Any) -> None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldloop.cli.project import amend, settings_body, settings_options
+from goldloop.cli.project import amend, settings_body, settings_options, task_option
 from goldloop.cli.shared import (
-    FILE,
+    FILE_OR_FOLDER,
     address_options,
     column_options,
     follow,
@@ -52,9 +52,10 @@ def serve(host: str, port: int) -> None:
 
 
 @click.command()
-@click.argument("file", type=FILE)
+@click.argument("file", type=FILE_OR_FOLDER)
 @click.option("--project", "name", help="The project's name; the file's if left out.")
-@click.option("--ignore-labels", is_flag=True, help="Import the texts only.")
+@click.option("--ignore-labels", is_flag=True, help="Import the items only.")
+@task_option
 @settings_options
 @column_options
 @address_options
@@ -63,16 +64,25 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
     """Start labelling a file in the browser. Run it again to go on where you stopped."""
     from goldloop import local
     from goldloop.client import project_path
-    from goldloop.formats import ReadOptions, read_rows
+    from goldloop.formats import ReadOptions, inspect, read_rows
     from goldloop.server import listening
 
-    columns = ("text_column", "label_column", "id_column", "encoding", "ignore_labels")
+    columns = ("modality", "text_column", "label_column", "id_column", "encoding", "ignore_labels")
     reading = {option: given.pop(option) for option in columns}
-    settings, name, store = settings_body(given), name or file.stem.strip(), open_store()
+    task, settings = given.pop("task"), settings_body(given)
+    name, store = name or file.resolve().stem.strip(), open_store()
     with local.client(store) as api:
         exists = any(each["name"] == name for each in api.get("/projects")["projects"])
+        present = api.get(project_path(name)) if exists else {}
+    if task and present.get("task", task) != task:
+        raise click.UsageError(
+            f"The task of {name} is {present['task']}. Choose another --project."
+        )
+    reading["modality"] = reading["modality"] or present.get("modality")
+    names = tuple(each["name"] for each in settings.get("classes") or present.get("classes", ()))
+    options = ReadOptions(task=present.get("task", task), classes=names, **reading)
     # Reading the file first spares a faulty one an empty project.
-    labelled = sum(bool(row.labels) for row in read_rows(file, ReadOptions(**reading)))
+    labelled = sum(bool(row.labels) for row in read_rows(file, options))
     if not (exists or labelled or settings.get("classes")):
         raise click.UsageError("Name the classes, as in --classes billing,shipping,other.")
     with listening(store, host, port) as server:
@@ -80,7 +90,8 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
             if exists:
                 amend(api, name, settings)
             else:
-                api.post("/projects", name=name, **settings)
+                task = task or inspect(file, options).task or "single"
+                api.post("/projects", name=name, task=task, **settings)
             job = api.upload(name, file, **reading)
             job = see_through(store, api, job) if store.dispatcher else follow(api, job)
         click.echo(job["result"]["summary"])

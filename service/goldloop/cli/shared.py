@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 DEFAULT_PORT = 8000
 
 
@@ -29,7 +30,13 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+modality_option = click.option(
+    "--modality",
+    type=click.Choice(["text", "image", "table"]),
+    help="What the items are, if the file leaves that unclear.",
+)
 column_options = options(
+    modality_option,
     click.option("--text-column", help="The column that holds the text."),
     click.option("--label-column", help="The column that holds the label."),
     click.option("--id-column", help="The column that holds your ids."),

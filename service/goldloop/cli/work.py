@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from goldloop.cli.shared import (
-    FILE,
+    FILE_OR_FOLDER,
     column_options,
     connect,
     json_option,
@@ -14,6 +14,8 @@ from goldloop.cli.shared import (
     show,
     table,
 )
+
+FORMATS = ("jsonl", "csv", "conll")
 
 wait_option = click.option("--wait/--no-wait", default=True, help="Wait for the job to end.")
 
@@ -25,11 +27,11 @@ def _report(job: dict[str, Any], as_json: bool) -> None:
 
 @click.command("import")
 @click.argument("project")
-@click.argument("file", type=FILE)
+@click.argument("file", type=FILE_OR_FOLDER)
 @click.option("--gold", is_flag=True, help="The file's labels are checked.")
 @click.option("--test", is_flag=True, help="The file is a Gold test set.")
 @click.option("--split", type=click.Choice(["train", "val", "diag", "challenge", "test"]))
-@click.option("--ignore-labels", is_flag=True, help="Import the texts only.")
+@click.option("--ignore-labels", is_flag=True, help="Import the items only.")
 @click.option("--add-classes", is_flag=True, help="Make a class of each new label.")
 @column_options
 @wait_option
@@ -37,7 +39,7 @@ def _report(job: dict[str, Any], as_json: bool) -> None:
 def import_file(
     project: str, file: Path, test: bool, wait: bool, as_json: bool, **options: Any
 ) -> None:
-    """Add the items of a CSV or JSON Lines file to a project."""
+    """Add the items of a file, or a zip or folder of images, to a project."""
     if test:
         options |= {"split": "test", "gold": True}
     with connect() as (store, api):
@@ -112,12 +114,16 @@ def _score(points: list[dict[str, Any]], otherwise: str) -> str:
 def status(project: str, as_json: bool) -> None:
     """Show what a project has cost, and how good its model is."""
     from goldloop.client import project_path
+    from goldloop.tasks import METRIC_TITLES
 
     with connect() as (_, api):
         report = api.get(project_path(project, "/progress"))
     limit = "" if report["budget"] is None else f" of {report['budget']:,}"
     rows = [
-        ("accuracy on Gold", _score(report["curve"], "no Gold test labels yet")),
+        (
+            f"{METRIC_TITLES[report['metric']]} on Gold",
+            _score(report["curve"], "no Gold test labels yet"),
+        ),
         ("agreement on Silver", _score(report["agreement"], "no test labels yet")),
         ("spent", f"{report['spent']:,}{limit} {report['currency']}"),
         ("items", "{items:,}: {silver:,} Silver, {gold:,} Gold".format(**report["counts"])),
@@ -130,14 +136,11 @@ def status(project: str, as_json: bool) -> None:
 @click.command()
 @click.argument("project")
 @click.option("-o", "--output", default="-", type=click.Path(dir_okay=False, allow_dash=True))
-@click.option("--format", type=click.Choice(["jsonl", "csv"]), help="Else by the output's suffix.")
+@click.option("--format", type=click.Choice(FORMATS), help="Else by the output's suffix.")
 def export(project: str, output: str, format: str | None) -> None:
     """Write every item with its label."""
-    from goldloop.client import project_path
-
-    format = format or ("csv" if output.lower().endswith(".csv") else "jsonl")
-    with connect() as (_, api):
-        # A misspelt project must not empty a file that exists.
-        api.get(project_path(project))
-        with click.File("wb", lazy=False).convert(output, None, None) as target:
-            api.export(project, target, format)
+    suffix = Path(output).suffix.lower().removeprefix(".")
+    format = format or (suffix if suffix in FORMATS else FORMATS[0])
+    # Opened at the first write, so that a refusal does not empty a file that exists.
+    with connect() as (_, api), click.open_file(output, "wb", lazy=output != "-") as target:
+        api.export(project, target, format)

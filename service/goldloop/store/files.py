@@ -36,8 +36,11 @@ class Files:
     def exists(self, path: str) -> bool:
         return bool(self._system.exists(self._full(path)))
 
+    def read(self, path: str) -> bytes:
+        return bytes(self._system.cat_file(self._full(path)))
+
     def arrays(self, path: str) -> dict[str, npt.NDArray[Any]]:
-        return safetensors.numpy.load(self._system.cat_file(self._full(path)))
+        return safetensors.numpy.load(self.read(path))
 
     def remove(self, path: str) -> None:
         if self.exists(path):

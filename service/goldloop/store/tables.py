@@ -127,7 +127,8 @@ class Project(Base):
     __tablename__ = "projects"
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
-    modality: Mapped[str] = mapped_column(default="text")
+    # Unless it was given, the first import settles it.
+    modality: Mapped[str | None]
     task: Mapped[str]
     guidelines: Mapped[str]
     # Rises with each change to the classes or guidelines.
@@ -137,6 +138,9 @@ class Project(Base):
     budget: Mapped[int | None]
     answer_price: Mapped[int]
     review_price: Mapped[int]
+    price_per: Mapped[str]
+    # How many times the price the next item costs, once the budget has fallen short of it.
+    next_units: Mapped[int] = mapped_column(default=1)
     spent: Mapped[Count]
     reserved: Mapped[Count]
 
@@ -144,6 +148,7 @@ class Project(Base):
     batch: Mapped[int | None]
     strategy: Mapped[str]
     head: Mapped[str]
+    cascade: Mapped[bool]
     encoders: Mapped[list[Any] | None]
     # The encoders in use, as the workers settled them.
     active_encoders: Mapped[list[Any]] = mapped_column(default=list)
@@ -181,6 +186,9 @@ class Class(Base):
     definition: Mapped[str]
     code: Mapped[str]
     position: Mapped[int]
+    parent_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id"))
+    # The engineer's, in place of the one that rounds tune.
+    threshold: Mapped[float | None]
 
 
 class Import(Base):
@@ -195,6 +203,8 @@ class Import(Base):
     published: Mapped[bool] = mapped_column(default=False)
     # Items added, by split.
     counts: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # The names in a table's records.
+    columns: Mapped[list[Any]] = mapped_column(default=list)
     created_at: Mapped[Now]
 
 
@@ -232,7 +242,10 @@ class Item(Base):
     rank: Mapped[float]
     round_id: Mapped[int | None] = mapped_column(ForeignKey("rounds.id"))
     suggestions: Mapped[list[Any] | None]
+    # A text, a table's record as a JSON object, or an image's SHA-256.
     text: Mapped[str]
+    # Where the predicate starts and ends, for role labelling.
+    predicate: Mapped[list[Any] | None]
     extra: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
 
@@ -253,6 +266,8 @@ class Assignment(Base):
     reserved: Mapped[Count]
     reserved_for_review: Mapped[Count]
     shown: Mapped[list[Any] | None]
+    # On a page of items that are confirmed together.
+    grid: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[Now]
     # Once it has been skipped, when that was.
     expires_at: Mapped[float]
@@ -374,6 +389,10 @@ class Round(Base):
     seconds: Mapped[dict[str, Any]]
     # The model's answers for the test items, so that it can be scored on later test labels.
     predictions: Mapped[bytes | None] = mapped_column(deferred=True)
+    # Free items by the model's answer for them, as [value, item ids], for grid labelling.
+    groups: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    # What it noticed, with classes by id.
+    findings: Mapped[dict[str, Any]]
     # The imports whose test items those answers cover.
     tested: Mapped[list[Any]]
     created_at: Mapped[Now]

@@ -3,6 +3,11 @@
 from goldloop.tasks import multilabel, single, spans
 from goldloop.tasks.marks import Mark, Task, Value
 
-__all__ = ["TASKS", "Mark", "Task", "Value"]
+__all__ = ["METRIC_TITLES", "TASKS", "Mark", "Task", "Value"]
 
 TASKS: dict[str, Task] = {"single": single, "multilabel": multilabel, "spans": spans}
+METRIC_TITLES = {
+    single.METRIC: "accuracy",
+    multilabel.METRIC: "micro-F1",
+    spans.METRIC: "span F1",
+}

@@ -10,9 +10,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from goldloop import stats
+from goldloop.stats import f1
+from goldloop.tasks import single
 from goldloop.tasks.marks import Packed, Task, Value, pack
 
 Counts = NDArray[np.int64]
+
+# Draws × marks, which is what the time for a macro-F1 interval follows.
+MACRO_WORK = 2_000_000
+MIN_DRAWS = 100
 
 # Large and odd, so that two marks come to the same number about once in 2**64.
 _MIXERS = np.array(
@@ -24,14 +31,18 @@ _MIXERS = np.array(
 class Tally:
     """Marks of the truth and of a prediction for `n` items, and which true ones were found."""
 
+    task: Task
     n: int
     true: Packed
     found: NDArray[np.bool_]
     predicted: Packed
 
+    @property
+    def _marks(self) -> tuple[Packed, Packed, Packed]:
+        return self.true[self.found], self.predicted, self.true
+
     def _by(self, column: int, length: int) -> Counts:
-        marks = (self.true[self.found], self.predicted, self.true)
-        return np.stack([np.bincount(each[:, column], minlength=length) for each in marks], 1)
+        return np.stack([np.bincount(each[:, column], minlength=length) for each in self._marks], 1)
 
     @cached_property
     def by_item(self) -> Counts:
@@ -50,18 +61,39 @@ class Tally:
     def macro_f1(self) -> float:
         return float(np.mean([f1(counts) for counts in self.by_class().values()] or [1.0]))
 
+    def estimate(self) -> stats.Estimate:
+        """The task's metric, with its interval."""
+        if self.task.METRIC == single.METRIC:
+            return stats.wilson(int(self.found.sum()), self.n)
+        return stats.bootstrap_f1(self.by_item)
 
-def f1(counts: NDArray[np.number]) -> NDArray[np.float64]:
-    """From counts [..., 3]. Where there was nothing to find and nothing was claimed, it is 1."""
-    total = counts[..., 1] + counts[..., 2]
-    return np.where(total > 0, 2 * counts[..., 0] / np.maximum(total, 1e-12), 1.0)
+    def macro_estimate(self) -> stats.Estimate:
+        """With the spread of a Bayesian bootstrap over items, as in `stats.bootstrap_f1`."""
+        score, classes = self.macro_f1(), np.array(list(self.by_class()), dtype=np.int64)
+        if not len(classes):
+            return self.estimate()
+        draws = MACRO_WORK // (self.n + len(self.true) + len(self.predicted))
+        draws = min(max(draws, MIN_DRAWS), stats.DRAWS)
+        rng = np.random.default_rng(0)
+        weights = rng.standard_exponential((self.n, draws))
+        right, wrong = rng.standard_gamma(stats.PRIOR_CASES, (2, len(classes), draws))
+        counts = np.stack([right, right + wrong, right + wrong])
+        for total, marks in zip(counts, self._marks, strict=True):
+            marks = marks[marks[:, 1].argsort()]
+            present, starts = np.unique(marks[:, 1], return_index=True)
+            total[np.searchsorted(classes, present)] += np.add.reduceat(
+                weights[marks[:, 0]], starts
+            )
+        scores = f1(np.moveaxis(counts, 0, -1)).mean(0)
+        low, high = (score + np.quantile(scores - np.median(scores), [0.025, 0.975])).clip(0, 1)
+        return stats.Estimate(score, float(low), float(high), self.n)
 
 
 class Truth:
     """Every right answer of each item. A prediction is held to the one that it comes nearest."""
 
     def __init__(self, task: Task, accepted: Sequence[Sequence[Value]]) -> None:
-        self.n = len(accepted)
+        self.task, self.n = task, len(accepted)
         self._owners = np.repeat(np.arange(self.n), [len(each) for each in accepted])
         self._marks = pack(task, (value for each in accepted for value in each))
         self._answers = self._marks[:, 0].copy()
@@ -71,11 +103,11 @@ class Truth:
     def tally(self, predicted: Packed) -> Tally:
         found = np.isin(self._keys, _keys(predicted))
         if len(self._owners) == self.n:
-            return Tally(self.n, self._marks, found, predicted)
+            return Tally(self.task, self.n, self._marks, found, predicted)
         misses = np.bincount(self._answers, 1 - 2.0 * found, minlength=len(self._owners))
         order = np.lexsort((misses, self._owners))
         nearest = np.isin(self._answers, order[np.searchsorted(self._owners, np.arange(self.n))])
-        return Tally(self.n, self._marks[nearest], found[nearest], predicted)
+        return Tally(self.task, self.n, self._marks[nearest], found[nearest], predicted)
 
 
 def _keys(marks: Packed) -> NDArray[np.uint64]:

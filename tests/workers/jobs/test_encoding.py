@@ -1,7 +1,7 @@
 import pytest
 
-from goldloop_workers.jobs import encoding, features
 from goldloop_workers.jobs.bodies import BODIES
+from goldloop_workers.learning import encoders
 from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable
 from tests.support import texts
 
@@ -16,7 +16,7 @@ def encoded(monkeypatch):
         return real(self, given)
 
     monkeypatch.setattr(Encoder, "encode", encode)
-    monkeypatch.setattr(encoding, "SHARD_ITEMS", 16)
+    monkeypatch.setattr(encoders, "SHARD_ITEMS", 16)
     return seen
 
 
@@ -48,7 +48,7 @@ def test_with_no_encoder_rounds_use_lexical_features_and_the_dashboard_says_so(
     def offline(name):
         raise EncoderUnavailable(f"{name} could not be downloaded: no network.")
 
-    monkeypatch.setattr(features, "load_encoder", offline)
+    monkeypatch.setattr(encoders, "load_encoder", offline)
     sqlite_site.worker_alive()
     project = sqlite_site.project(encoders=None, auto_rounds=True)
     assert len(project.label(project.person("a"), 5)) == 5

@@ -12,7 +12,7 @@ from goldloop.cli.shared import address_options, open_store
 @address_options
 @browser_option
 def demo(host: str, port: int, browser: bool) -> None:
-    """Run the service with two demo projects."""
+    """Run the service with three demo projects."""
     from goldloop.server import listening
     from goldloop_workers.demo import projects, team
 

@@ -6,21 +6,31 @@ from pathlib import Path
 import click
 
 from goldloop import plugins
+from goldloop.cli.project import task_option
+from goldloop.cli.shared import FILE_OR_FOLDER, column_options
 from goldloop.errors import Refusal
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 MIN_BATCH = 40
+TOKEN_BATCH = 500
+
+
+def _installed(group: str, span_group: str) -> str:
+    names = (", ".join(plugins.installed(each)) for each in (group, span_group))
+    return "One of: {}. For spans: {}.".format(*names)
 
 
 @click.command()
-@click.argument("pool", type=FILE)
-@click.option("--test", type=FILE, required=True, help="Labelled items to score each round on.")
+@click.argument("pool", type=FILE_OR_FOLDER)
+@click.option(
+    "--test", type=FILE_OR_FOLDER, required=True, help="Labelled items to score each round on."
+)
 @click.option(
     "--batch",
     type=COUNT,
     metavar="N",
-    help=f"Labels a round.  [default: the number of classes, at least {MIN_BATCH}]",
+    help="Labels a round, or tokens for spans.  "
+    f"[default: the number of classes, at least {MIN_BATCH}; {TOKEN_BATCH} tokens]",
 )
 @click.option("--rounds", type=COUNT, metavar="N", default=10, help="Rounds in each run.")
 @click.option("--seeds", type=COUNT, metavar="N", default=3, help="Runs to average.")
@@ -30,13 +40,13 @@ MIN_BATCH = 40
     multiple=True,
     default=[plugins.DEFAULT],
     metavar="NAME",
-    help=f"Repeat to compare. One of: {', '.join(plugins.installed(plugins.STRATEGIES))}.",
+    help=f"Repeat to compare. {_installed(plugins.STRATEGIES, plugins.SPAN_STRATEGIES)}",
 )
 @click.option(
     "--head",
     default=plugins.DEFAULT,
     metavar="NAME",
-    help=f"The classifier. One of: {', '.join(plugins.installed(plugins.HEADS))}.",
+    help=f"The classifier. {_installed(plugins.HEADS, plugins.SPAN_HEADS)}",
 )
 @click.option(
     "--encoder",
@@ -46,10 +56,8 @@ MIN_BATCH = 40
     help="A Hugging Face model or a folder, instead of the default encoders. Repeatable.",
 )
 @click.option("--no-encoder", is_flag=True, help="Use only lexical features and own embeddings.")
-@click.option("--text-column", metavar="NAME", help="Where the text is, if that is unclear.")
-@click.option("--label-column", metavar="NAME", help="Where the label is, if that is unclear.")
-@click.option("--id-column", metavar="NAME", help="Where the id is, if that is unclear.")
-@click.option("--encoding", metavar="NAME", help="The files' encoding, if that is unclear.")
+@task_option
+@column_options
 @click.option(
     "--html",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
@@ -75,9 +83,6 @@ def simulate(
     Starts with no labels. Each round picks a batch from POOL as the service would, reveals those
     labels, refits, and scores on the test file.
     """
-    for strategy in strategies:
-        plugins.require(plugins.STRATEGIES, strategy)
-    plugins.require(plugins.HEADS, head)
     if encoders and no_encoder:
         raise Refusal("--encoder and --no-encoder contradict each other. Give one of them.")
     if html and not html.parent.is_dir():
@@ -85,13 +90,18 @@ def simulate(
     if html and html.exists() and (html.samefile(pool) or html.samefile(test)):
         raise Refusal(f"The chart would overwrite {html.name}. Give --html another name.")
 
+    from goldloop.tasks import TASKS
     from goldloop_workers.simulator.dataset import read_dataset
     from goldloop_workers.simulator.results import Plan
 
     dataset = read_dataset(pool, test, **reading)
-    batch = batch or max(len(dataset.classes), MIN_BATCH)
+    task = TASKS[dataset.task]
+    for strategy in strategies:
+        plugins.require(task.STRATEGIES, strategy)
+    plugins.require(task.HEADS, head)
+    batch = batch or (TOKEN_BATCH if task.UNIT == "token" else max(len(dataset.classes), MIN_BATCH))
     plan = Plan(batch, rounds, seeds, tuple(dict.fromkeys(strategies)), head)
-    plan.require_items(len(dataset.pool.texts))
+    plan.require(sum(map(task.units, dataset.pool.texts)), task.UNIT)
 
     from goldloop_workers.simulator import report
     from goldloop_workers.simulator.runs import run_plan

@@ -1,1 +1,1 @@
-"""Two small projects that show the loop: one to label, and one that a simulated team fills."""
+"""Small projects that show the loop: two to label, and one that a simulated team fills."""

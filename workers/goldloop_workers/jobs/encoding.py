@@ -5,15 +5,16 @@ from collections.abc import Callable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, rounds
+from goldloop import classes, items, modalities, rounds
 from goldloop.errors import Refusal
 from goldloop.store.tables import Features, Import, Item, Project, Split
 from goldloop_workers.jobs import features, rescoring, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish
-from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, default_encoders
+from goldloop_workers.learning.hub import EncoderUnavailable
+from goldloop_workers.learning.items import to_arrays
+from goldloop_workers.learning.learners import Encoder
 
-SHARD_ITEMS = 1_024
 LANGUAGE_SAMPLE = 1_000
 
 
@@ -34,7 +35,7 @@ def encode_project(run: Run) -> None:
             run.give_way()
 
         try:
-            encoder = features.open_encoder(run.store, name)
+            encoder = features.open_encoder(run.store, project, name)
         except EncoderUnavailable as error:
             faults.append(str(error))
             continue
@@ -60,7 +61,8 @@ def _wanted(session: Session, project: Project) -> list[str]:
     # The drawn test sample took the lowest positions.
     wanted = (items.published(project), Item.split == Split.TRAIN, Item.position >= 1 - share)
     sample = select(Item.text).where(*wanted)
-    return default_encoders(session.scalars(sample.order_by(Item.id)).all())
+    texts = session.scalars(sample.order_by(Item.id)).all()
+    return features.encoding_of(project).default_encoders(texts)
 
 
 def encode_all(run: Run, name: str, encoder: Encoder, report: Callable[[float], None]) -> bool:
@@ -72,7 +74,7 @@ def encode_all(run: Run, name: str, encoder: Encoder, report: Callable[[float], 
             each for each in features.published_imports(session, project) if each.id not in done
         ]
         scheme = classes.scheme(session, project)
-    features.describe_classes(run.store, run.project_id, scheme.classes, [source])
+    features.describe_classes(run.store, project, scheme.classes, [source])
     total, before = sum(map(_size, todo)), 0
     for upload in sorted(todo, key=_size):
         while (encoded := _encode_shard(run, upload, source, encoder)) < _size(upload):
@@ -87,7 +89,8 @@ def _size(upload: Import) -> int:
 
 def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) -> int:
     """Encode an import's next shard, and return how many of its items are then done."""
-    with run.read() as (session, _):
+    with run.read() as (session, project):
+        size = features.encoding_of(project).SHARD_ITEMS
         state = session.get(Features, (upload.id, source.name))
         resumes = state is not None and state.revision == source.revision
         shard, after = (state.shards, state.last_item_id) if state and resumes else (0, 0)
@@ -95,12 +98,12 @@ def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) ->
             select(Item.id, Item.text)
             .where(Item.import_id == upload.id, Item.id > after)
             .order_by(Item.id)
-            .limit(SHARD_ITEMS)
+            .limit(size)
         ).all()
-    vectors = encoder.encode([row.text for row in rows])
+    vectors = encoder.encode([modalities.content(run.store, project, row.text) for row in rows])
     path = features.shard_path(run.project_id, upload.id, source, shard)
-    run.store.files.put_arrays(path, {"vectors": vectors})
-    encoded = shard * SHARD_ITEMS + len(rows)
+    run.store.files.put_arrays(path, to_arrays(vectors))
+    encoded = shard * size + len(rows)
     with run.write() as (session, _, _):
         session.merge(
             Features(

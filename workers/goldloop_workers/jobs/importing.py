@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +13,10 @@ import numpy as np
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, rounds
+from goldloop import classes, items, labels, modalities, rounds
 from goldloop.classes import ClassInput
-from goldloop.formats import Row, class_key, read_rows
+from goldloop.errors import Refusal
+from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
 from goldloop.imports import ImportOptions
 from goldloop.store.tables import (
     Answer,
@@ -53,15 +54,49 @@ def import_file(run: Run) -> None:
     _remove_unpublished(run)
     with TemporaryDirectory() as folder:
         run.store.files.download(upload.path, path := Path(folder, "upload"))
+        (pictures := Path(folder, "pictures")).mkdir()
+        reading = _reading(run, upload, options, path, pictures)
 
-        def chunks() -> Iterator[list[Row]]:
-            rows = _with_ids(read_rows(path, options.for_reading(), name=upload.file_name), upload)
+        def chunks(notes: list[str] | None = None) -> Iterator[list[Row]]:
+            rows = _with_ids(read_rows(path, reading, name=upload.file_name, notes=notes), upload)
             return iter(lambda: list(islice(rows, CHUNK)), [])
 
-        found = survey(run, upload, options, chunks())
+        found = Survey(reading.modality)
+        survey(run, upload, options, chunks(found.notes), found)
         _add_classes(run, found.new_classes.values())
+        _keep_pictures(run, pictures)
         written = _write(run, upload, options, found, chunks())
     _publish(run, upload, found, written)
+
+
+def _reading(
+    run: Run, upload: Import, options: ImportOptions, path: Path, pictures: Path
+) -> ReadOptions:
+    """How to read the file, given what the project already is."""
+    with run.read() as (session, project):
+        names = tuple(classes.scheme(session, project).names.values())
+    modality = project.modality or options.modality
+    if options.modality not in (None, modality):
+        raise Refusal(f"This project's modality is {modality}, not {options.modality}.")
+    reading = replace(
+        options.for_reading(),
+        task=project.task,
+        modality=modality,
+        classes=names,
+        pictures=pictures,
+    )
+    modality = modality or inspect(path, reading, name=upload.file_name).modality
+    return replace(reading, modality=modality)
+
+
+def _keep_pictures(run: Run, folder: Path) -> None:
+    """They are named by their content, so one that an earlier import kept is the same file."""
+    for number, picture in enumerate(folder.iterdir()):
+        path = modalities.picture_path(run.project_id, picture.stem, thumbnail=bool(picture.suffix))
+        with picture.open("rb") as file:
+            run.store.files.put(path, file)
+        if not number % CHUNK:
+            run.report(0.0)
 
 
 def _with_ids(rows: Iterable[Row], upload: Import) -> Iterator[Row]:
@@ -125,6 +160,7 @@ def _write(
                     "import_id": upload.id,
                     "key": row.id,
                     "text": row.text,
+                    "predicate": row.predicate,
                     "extra": row.extra or None,
                     "split": Split.TEST if drawn else split,
                     "drawn": drawn,
@@ -164,7 +200,7 @@ def _write_labels(
     scheme, now = classes.scheme(session, project), time.time()
     answers, values = [], []
     for item_id, row, item in labelled:
-        accepted = list(dict.fromkeys(map(scheme.parse, row.labels)))
+        accepted = scheme.parse_all(row.labels, row.text)
         confidence = 1.0 if row.gold else labels.PRIOR_ACCURACY
         tier = labels.gold_tier(accepted) if row.gold else Tier.SILVER
         common = {"project_id": project.id, "item_id": item_id}
@@ -188,7 +224,8 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
         if found.new:
             row = session.get_one(Import, upload.id)
             row.published, row.counts = True, written.counts
-            project.last_item_id = written.last_item_id
+            row.columns = list(found.columns)
+            project.last_item_id, project.modality = written.last_item_id, found.modality
             project.test_supplied |= found.supplies_test
             project.changes += written.labelled
             if found.embedding_width:
@@ -229,4 +266,4 @@ def _summary(found: Survey, written: _Written) -> str:
         text += " The score now rests on this test set, not on the drawn sample."
     if found.new_classes:
         text += f" New classes: {len(found.new_classes):,}."
-    return text
+    return " ".join([text, *found.notes])

@@ -1,19 +1,22 @@
 """The rescoring job: have earlier rounds' models answer test items that came after them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, jobs
+from goldloop import jobs
+from goldloop.classes import ClassView
 from goldloop.finetuning import Tuned
 from goldloop.scores import Predictions
 from goldloop.store.tables import Import, Project, Round, Split
-from goldloop_workers.jobs import corpus, features, lessons
+from goldloop_workers.jobs import features, lessons
+from goldloop_workers.jobs.corpus import Corpus
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish
-from goldloop_workers.learning.round import Request
+from goldloop_workers.learning.model import Request
 
 
 def test_imports(imports: Sequence[Import]) -> list[int]:
@@ -47,19 +50,17 @@ def rescore_rounds(run: Run) -> None:
     with run.read() as (session, project):
         imports = features.published_imports(session, project)
         behind = _behind(session, project)
-        by_id = {each.id: each for each in classes.scheme(session, project).classes}
     for done, played in enumerate(behind, 1):
-        lesson = lessons.Lesson(**run.store.files.arrays(played.inputs["labels"]))
-        sources = [Source(*source) for source in played.inputs["encoders"]]
+        given, files = played.inputs, run.store.files
+        corpus = Corpus(run.store, project, imports, [Source(*each) for each in given["encoders"]])
+        start = files.arrays(given["start"]) if given["start"] else None
         _, fresh = lessons.learn(
-            run.store,
-            lesson,
-            [by_id[class_id] for class_id in lesson.class_ids.tolist()],
-            [each for each in imports if each.id in played.inputs["imports"]],
-            sources,
-            Request(size=0, seed=played.seed, head=played.head),
-            corpus.part(run.store, imports, Split.TEST, sources),
-            Tuned(**played.inputs["tuned"]) if "tuned" in played.inputs else None,
+            replace(corpus, imports=[each for each in imports if each.id in given["imports"]]),
+            lessons.Lesson.of_arrays(project.task, files.arrays(given["labels"])),
+            [ClassView(**each) for each in given["classes"]],
+            Request(0, seed=played.seed, head=played.head, cascade=given["cascade"], start=start),
+            corpus.part(Split.TEST),
+            given["tuned"] and Tuned(**given["tuned"]),
         )
         with run.write() as (session, _, job):
             row = session.get_one(Round, played.id)
@@ -73,8 +74,10 @@ def rescore_rounds(run: Run) -> None:
 
 def _keeping(stored: bytes | None, fresh: Predictions) -> Predictions:
     """What the model said at the time stands; a refit can differ in its last digits."""
-    if stored:
-        old = Predictions.from_bytes(stored)
-        places = np.searchsorted(fresh.item_ids, old.item_ids)
-        fresh.class_ids[places], fresh.confidence[places] = old.class_ids, old.confidence
-    return fresh
+    if not stored:
+        return fresh
+    old = Predictions.from_bytes(stored)
+    places = np.searchsorted(fresh.item_ids, old.item_ids)
+    fresh.confidence[places] = old.confidence
+    said = np.column_stack([places[old.marks[:, 0]], old.marks[:, 1:]])
+    return replace(fresh, marks=np.vstack([said, fresh.marks[~np.isin(fresh.marks[:, 0], places)]]))

@@ -1,5 +1,6 @@
 """The first pass of an import, which finds every reason to refuse a file before any is written."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -11,12 +12,14 @@ from goldloop.errors import Refusal
 from goldloop.formats import Row, class_key
 from goldloop.imports import ImportOptions
 from goldloop.store.tables import Import, Item, Split
+from goldloop.tasks import TASKS
 from goldloop.values import describe
 from goldloop_workers.jobs.running import Run
 
 
 @dataclass
 class Survey:
+    modality: str | None
     new: int = 0
     # Places in the file, from 0, of the rows that the project or an earlier row already has.
     known: set[int] = field(default_factory=set)
@@ -26,13 +29,19 @@ class Survey:
     supplies_test: bool = False
     replaces_sample: bool = False
     embedding_width: int = 0
+    # The names in a table's records, in order.
+    columns: dict[str, None] = field(default_factory=dict)
+    # What the reader left out or assumed.
+    notes: list[str] = field(default_factory=list)
 
 
-def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[list[Row]]) -> Survey:
+def survey(
+    run: Run, upload: Import, options: ImportOptions, chunks: Iterable[list[Row]], found: Survey
+) -> None:
     with run.read() as (session, project):
         class_ids = classes.scheme(session, project).ids
         has_sample = not project.test_supplied and items.split_sizes(session, project)[Split.TEST]
-    found, labelled = Survey(), False
+    task, labelled = TASKS[project.task], False
     # By id: the hashes of the text and labels, and the line, of its first row in this file.
     seen: dict[str | None, tuple[int, int]] = {}
 
@@ -58,7 +67,8 @@ def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[li
         stored = _stored(run, chunk) if project.last_item_id else {}
         for row in chunk:
             labelled |= bool(row.labels)
-            content = hash((row.text, row.split, *map(class_key, row.labels)))
+            names = [name for answer in row.labels for name in task.class_names(answer)]
+            content = hash((row.text, row.predicate, row.split, repr(row.labels).casefold()))
             if (twin := seen.get(row.id)) and twin[0] != content:
                 raise refuse(
                     row, f"the id {row.id!r} is also on line {twin[1]}, with other content."
@@ -66,7 +76,7 @@ def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[li
             if row.id in stored and stored[row.id][0] != row.text:
                 raise refuse(
                     row,
-                    f"the project already has the id {row.id!r}, with another text. "
+                    f"the project already has the id {row.id!r}, with other content. "
                     "Give these rows new ids, or remove the id column.",
                 )
             if row.split == Split.TEST and row.id in stored and stored[row.id][1] != Split.TEST:
@@ -82,8 +92,10 @@ def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[li
             seen[row.id] = (content, row.line)
             found.new += 1
             found.supplies_test |= row.split == Split.TEST
+            if found.modality == "table":
+                found.columns |= dict.fromkeys(json.loads(row.text))
             found.embedding_width = len(row.embedding or ())
-            for name in row.labels:
+            for name in names:
                 if (key := class_key(name)) not in class_ids and key not in found.new_classes:
                     note_class(row, name)
         run.report(0.0)
@@ -105,7 +117,6 @@ def survey(run: Run, upload: Import, options: ImportOptions, chunks: Iterable[li
             f"The project's items have {_embeddings(project.embedding_width)}, but those in "
             f"{upload.file_name} have {_embeddings(found.embedding_width)}. They must be alike."
         )
-    return found
 
 
 def _embeddings(width: int) -> str:

@@ -8,7 +8,7 @@ from io import BytesIO
 from pathlib import Path
 
 from goldloop.store import Store
-from goldloop_workers.learning.encoders import EncoderUnavailable
+from goldloop_workers.learning.hub import EncoderUnavailable
 
 # No model on the hub has a colon in its name.
 PREFIX = "tuned:"

@@ -48,6 +48,10 @@ def of_arrays(arrays: Arrays) -> Embeddings:
     return Ragged(**arrays) if "lengths" in arrays else arrays["vectors"]
 
 
+def predicate_rows(predicates: Sequence[Sequence[int] | None]) -> Rows | None:
+    return np.array([each or (0, 0) for each in predicates], np.int64) if any(predicates) else None
+
+
 @dataclass(frozen=True, eq=False)
 class Items:
     # A text, a table's record as a JSON object, or an image's SHA-256.

@@ -6,6 +6,7 @@ from pathlib import Path
 from plotly import graph_objects as go
 
 from goldloop.errors import Refusal
+from goldloop.tasks import METRIC_TITLES
 from goldloop_workers.simulator.report import table_caption, table_rows
 from goldloop_workers.simulator.results import Results
 
@@ -42,7 +43,7 @@ def write_chart(results: Results, path: Path) -> None:
     if results.plan.seeds > 1:
         paragraphs.append("Lines are means. Bands run from the worst seed to the best.")
     page = PAGE.format(
-        title=escape(f"{results.name}: {results.metric} by labels used"),
+        title=escape(f"{results.name}: {METRIC_TITLES[results.metric]} by {results.counted}"),
         paragraphs="\n".join(f"<p>{escape(text)}</p>" for text in paragraphs),
         chart=_figure(results).to_html(
             full_html=False, include_plotlyjs=True, config={"displayModeBar": False}
@@ -96,6 +97,10 @@ def _figure(results: Results) -> go.Figure:
         hovermode="x unified",
         showlegend=True,
         legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},
-        xaxis={"title": "Labels", "rangemode": "tozero", "zeroline": False},
-        yaxis={"title": f"Test {results.metric}", "tickformat": ".1~%", "hoverformat": ".1%"},
+        xaxis={"title": results.counted.capitalize(), "rangemode": "tozero", "zeroline": False},
+        yaxis={
+            "title": f"Test {METRIC_TITLES[results.metric]}",
+            "tickformat": ".1~%",
+            "hoverformat": ".1%",
+        },
     )

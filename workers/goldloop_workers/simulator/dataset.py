@@ -1,70 +1,78 @@
 """A labelled pool and its test set, read from files and stripped to what a simulation may use."""
 
+import atexit
+import shutil
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, class_key, read_rows
+from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
 from goldloop.formats.rows import listed
-
-UNKNOWN_CLASS = -1  # No prediction equals it.
+from goldloop.tasks import TASKS, Task, Value
+from goldloop_workers.learning.items import Rows, predicate_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    texts: list[str]
-    truth: NDArray[np.int64]  # [N], indices into the classes
-    own_embeddings: NDArray[np.float32] | None  # [N, d]
+    texts: list[str]  # As in `Items`.
+    truth: list[Value]  # Classes are places. One that the pool lacks comes after all the others.
+    own_embeddings: NDArray[np.float32] | None = None  # [N, d]
+    predicates: Rows | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
+    modality: str
+    task: str
     classes: list[str]
     pool: Part
     test: Part
     notes: list[str]  # What was assumed or left out, for the user to read.
+    content: Callable[[str], str | bytes]  # What an encoder reads of an item.
 
 
-def read_dataset(
-    pool_path: Path,
-    test_path: Path,
-    *,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    id_column: str | None = None,
-    encoding: str | None = None,
-) -> Dataset:
-    options = ReadOptions(text_column, label_column, id_column, encoding)
-    notes: list[str] = []
+def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
+    """`reading` holds fields of `ReadOptions`. What it leaves open, the pool's file settles."""
+    options = ReadOptions(**reading)
+    kind = inspect(pool_path, options)
+    if folder := Path(mkdtemp()) if kind.modality == "image" else None:
+        atexit.register(shutil.rmtree, folder)
+    options = replace(options, modality=kind.modality, task=kind.task or "single", pictures=folder)
+    task, notes = TASKS[kind.task or "single"], list[str]()
     pool = _labelled_rows(pool_path, options, "train", notes)
+    classes = _class_names(task, pool)
+    options = replace(options, classes=tuple(classes.values()))
     test = _labelled_rows(test_path, options, "test", notes)
 
-    classes = _class_names(pool)
-    if len(classes) < 2:
+    if len({repr(row.labels[0]).casefold() for row in pool}) < 2:
         raise Refusal(
-            f"{pool_path.name}: Every row has the label {listed(classes.values())}. "
+            f"{pool_path.name}: Every row has the label {listed(classes.values()) or 'none'}. "
             "A simulation needs at least two classes."
         )
-    unknown = [row.labels[0] for row in test if class_key(row.labels[0]) not in classes]
-    if len(unknown) == len(test):
-        raise Refusal(
-            f"{test_path.name} shares no class with {pool_path.name}: it has "
-            f"{listed(sorted(set(unknown)), 3)}, and the pool has {listed(classes.values(), 3)}."
-        )
-    if unknown:
+    tested = _class_names(task, test)
+    if unknown := [name for key, name in tested.items() if key not in classes]:
+        if len(unknown) == len(tested):
+            raise Refusal(
+                f"{test_path.name} shares no class with {pool_path.name}: it has "
+                f"{listed(unknown, 3)}, and the pool has {listed(classes.values(), 3)}."
+            )
+        lost = sum(any(class_key(n) not in classes for n in _names(task, [row])) for row in test)
         notes.append(
-            f"{len(unknown):,} of {len(test):,} test rows count as wrong, because the pool has no "
-            f"{listed(sorted(set(unknown)))}."
+            f"{lost:,} of {len(test):,} test rows count as wrong, because the pool has no "
+            f"{listed(unknown)}."
         )
-    pool_texts = {row.text for row in pool}
-    if leaked := sum(row.text in pool_texts for row in test):
+    pool_texts = {(row.text, row.predicate) for row in pool}
+    if leaked := sum((row.text, row.predicate) in pool_texts for row in test):
         notes.append(
-            f"{leaked:,} of {len(test):,} test texts are also in the pool, which can raise the "
+            f"{leaked:,} of {len(test):,} test items are also in the pool, which can raise the "
             "score."
         )
     pool_width, test_width = (len(rows[0].embedding or ()) for rows in (pool, test))
@@ -73,15 +81,24 @@ def read_dataset(
             f"Embeddings have {pool_width} numbers in {pool_path.name} and {test_width} in "
             f"{test_path.name}. Give both files embeddings from the same model, or neither."
         )
-    index = {key: position for position, key in enumerate(classes)}
+    places = {key: place for place, key in enumerate(classes | tested)}
     return Dataset(
-        pool_path.name, list(classes.values()), _part(pool, index), _part(test, index), notes
+        name=pool_path.name,
+        modality=kind.modality,
+        task=kind.task or "single",
+        classes=list(classes.values()),
+        pool=_part(task, pool, places),
+        test=_part(task, test, places),
+        notes=notes,
+        content=lambda text: (folder / text).read_bytes() if folder else text,
     )
 
 
 def _labelled_rows(path: Path, options: ReadOptions, split: str, notes: list[str]) -> list[Row]:
     """Where a file names splits, as an export does, only the wanted one is used."""
-    rows = list(read_rows(path, options))
+    rows = list(read_rows(path, options, notes=notes))
+    if options.pictures:  # Class folders put the images in the order of their labels.
+        rows.sort(key=lambda row: row.text)
     wanted = [row for row in rows if (row.split or "train") == split]
     if wanted and len(wanted) < len(rows):
         notes.append(f"{path.name}: Used the {len(wanted):,} of {len(rows):,} rows in `{split}`.")
@@ -105,20 +122,27 @@ def _labelled_rows(path: Path, options: ReadOptions, split: str, notes: list[str
     return rows
 
 
-def _class_names(rows: list[Row]) -> dict[str, str]:
+def _names(task: Task, rows: list[Row]) -> Iterator[str]:
+    return (name for row in rows for name in task.class_names(row.labels[0]))
+
+
+def _class_names(task: Task, rows: list[Row]) -> dict[str, str]:
     """Each class's commonest spelling by its key.
 
     Sorted by key: an order by first appearance or by size would tell the learner about labels
     that it has not asked for.
     """
-    spellings = Counter(row.labels[0] for row in rows)
+    spellings = Counter(_names(task, rows))
     names: dict[str, str] = {}
     for name in sorted(spellings, key=lambda name: (class_key(name), -spellings[name], name)):
         names.setdefault(class_key(name), name)
     return names
 
 
-def _part(rows: list[Row], index: dict[str, int]) -> Part:
-    truth = [index.get(class_key(row.labels[0]), UNKNOWN_CLASS) for row in rows]
-    own = np.array([row.embedding for row in rows], np.float32) if rows[0].embedding else None
-    return Part([row.text for row in rows], np.array(truth, np.int64), own)
+def _part(task: Task, rows: list[Row], places: dict[str, int]) -> Part:
+    return Part(
+        [row.text for row in rows],
+        [task.parse(row.labels[0], places, row.text) for row in rows],
+        np.array([row.embedding for row in rows], np.float32) if rows[0].embedding else None,
+        predicate_rows([row.predicate for row in rows]),
+    )

@@ -6,6 +6,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from goldloop.tasks import METRIC_TITLES
 from goldloop_workers.simulator.results import Curve, Results
 
 TABLE_WIDTH = 1000  # Rich would otherwise cut figures to fit a narrow terminal.
@@ -32,7 +33,7 @@ def score_cells(curve: Curve) -> list[str]:
 def table_caption(results: Results) -> str:
     seeds = results.plan.seeds
     spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
-    return f"Test {results.metric} in per cent, {spread}"
+    return f"Test {METRIC_TITLES[results.metric]} in per cent, {spread}"
 
 
 def table_rows(results: Results) -> list[list[str]]:
@@ -40,8 +41,8 @@ def table_rows(results: Results) -> list[list[str]]:
     curves = results.curves
     labels = [f"{count:,}" for count in curves[0].labels]
     return [
-        ["labels", *(curve.strategy for curve in curves)],
-        *map(list, zip(labels, *map(score_cells, curves), strict=True)),
+        [results.counted, *(curve.strategy for curve in curves)],
+        *map(list, zip(labels, *map(score_cells, curves), strict=False)),
         ["seconds a round", *(f"{curve.seconds.mean():.2f}" for curve in curves)],
     ]
 

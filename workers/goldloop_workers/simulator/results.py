@@ -17,13 +17,13 @@ class Plan:
     strategies: tuple[str, ...]
     head: str
 
-    def require_items(self, available: int) -> None:
+    def require(self, available: int, unit: str) -> None:
         """Refuse a pool that would run out, and name a plan that fits it."""
         if self.batch * self.rounds <= available:
             return
         rounds = min(self.rounds, available)
         raise Refusal(
-            f"The plan needs {self.batch * self.rounds:,} items ({self.rounds} × {self.batch}), "
+            f"The plan needs {self.batch * self.rounds:,} {unit}s ({self.rounds} × {self.batch}), "
             f"and the pool has {available:,}. Try --batch {available // rounds} --rounds {rounds}."
         )
 
@@ -35,6 +35,7 @@ class Curve:
     strategy: str
     labels: list[int]  # [R]
     scores: NDArray[np.float64]  # [S, R]
+    macro_f1: NDArray[np.float64]  # [S, R]
     seconds: NDArray[np.float64]  # [S, R]
 
     def rows(self) -> list[dict[str, Any]]:
@@ -42,11 +43,12 @@ class Curve:
             {
                 "labels": labels,
                 "score": float(scores.mean()),
+                "macro_f1": float(macro.mean()),
                 "seconds": float(seconds.mean()),
                 "scores": scores.tolist(),
             }
-            for labels, scores, seconds in zip(
-                self.labels, self.scores.T, self.seconds.T, strict=True
+            for labels, scores, macro, seconds in zip(
+                self.labels, self.scores.T, self.macro_f1.T, self.seconds.T, strict=True
             )
         ]
 
@@ -56,6 +58,9 @@ class Results:
     name: str
     plan: Plan
     metric: str
+    unit: str  # What `labels` counts.
+    task: str
+    modality: str
     curves: list[Curve]
     classes: int
     pool_items: int
@@ -65,15 +70,22 @@ class Results:
 
     def setting(self) -> str:
         """One line that says what was run."""
-        features = ", ".join(self.encoders) or "none (lexical features)"
+        features = ", ".join(self.encoders) or "none"
         return (
             f"{self.pool_items:,} pool items, {self.test_items:,} test items, "
             f"{self.classes} classes. Head: {self.plan.head}. Encoders: {features}."
         )
 
+    @property
+    def counted(self) -> str:
+        return "labels" if self.unit == "item" else f"labelled {self.unit}s"
+
     def as_json(self) -> dict[str, Any]:
         return {
             "metric": self.metric,
+            "task": self.task,
+            "modality": self.modality,
+            "unit": self.unit,
             "curve": self.curves[0].rows(),
             "strategy": self.curves[0].strategy,
             "strategies": {curve.strategy: curve.rows() for curve in self.curves},

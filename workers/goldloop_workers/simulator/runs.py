@@ -1,26 +1,21 @@
 """Encode a data set once, then run every strategy and seed of a plan on it."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from rich.progress import Progress
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.encoders import (
-    Encoder,
-    EncoderUnavailable,
-    default_encoders,
-    load_encoder,
-)
+from goldloop.tasks import TASKS
+from goldloop_workers.learning.hub import EncoderUnavailable
 from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.plugins import find_head, find_strategy
-from goldloop_workers.learning.pool import OWN, prepare_pool
-from goldloop_workers.learning.round import Classes, class_text
+from goldloop_workers.learning.learners import Encoder, encoding, learner
+from goldloop_workers.learning.model import Classes, Request, class_text
+from goldloop_workers.learning.pool import OWN
 from goldloop_workers.learning.simulation import Step, simulate
-from goldloop_workers.simulator.dataset import Dataset
+from goldloop_workers.simulator.dataset import Dataset, Part
 from goldloop_workers.simulator.embeddings import embed
 from goldloop_workers.simulator.results import Curve, Plan, Results
 
@@ -28,16 +23,15 @@ from goldloop_workers.simulator.results import Curve, Plan, Results
 def run_plan(
     plan: Plan, dataset: Dataset, encoder_names: Sequence[str] | None, progress: Progress
 ) -> Results:
-    """`encoder_names` None means the defaults for these texts, as far as they can be had."""
+    """`encoder_names` None means the defaults for these items, as far as they can be had."""
     # A plug-in that cannot load should say so before minutes of encoding.
-    find_head(plan.head)
     for strategy in plan.strategies:
-        find_strategy(strategy)
+        learner(dataset.task).check(strategy, plan.head)
     notes = list(dataset.notes)
     encoders = _load_encoders(encoder_names, dataset, notes)
     items, test, classes = encode_dataset(dataset, encoders, progress)
     task = progress.add_task("Preparing the pool", total=1)
-    pool = prepare_pool(items)
+    pool = learner(dataset.task).prepare(items)
     progress.advance(task)
 
     replay = partial(simulate, pool, dataset.pool.truth, classes, test, dataset.test.truth)
@@ -46,18 +40,22 @@ def run_plan(
         task = progress.add_task(f"Rounds of {strategy}", total=plan.seeds * plan.rounds)
         runs: list[list[Step]] = [[] for _ in range(plan.seeds)]
         for seed, run in enumerate(runs):
-            for step in replay(
-                batch=plan.batch, rounds=plan.rounds, seed=seed, strategy=strategy, head=plan.head
-            ):
+            request = Request(plan.batch, strategy, seed, head=plan.head, task=dataset.task)
+            for step in replay(request, plan.rounds):
                 run.append(step)
                 progress.advance(task)
-        scores = np.array([[step.score for step in run] for run in runs])
-        seconds = np.array([[step.seconds for step in run] for run in runs])
-        curves.append(Curve(strategy, [step.labels for step in runs[0]], scores, seconds))
+        # Long items can use a pool up a round sooner under one seed than under another.
+        steps = np.array([[astuple(step) for step in run[: min(map(len, runs))]] for run in runs])
+        labels, scores, macro, seconds = np.moveaxis(steps, -1, 0)
+        counts = labels.mean(0).round().astype(int).tolist()
+        curves.append(Curve(strategy, counts, scores, macro, seconds))
     return Results(
         name=dataset.name,
         plan=plan,
-        metric="accuracy",
+        metric=TASKS[dataset.task].METRIC,
+        unit=TASKS[dataset.task].UNIT,
+        task=dataset.task,
+        modality=dataset.modality,
         curves=curves,
         classes=len(dataset.classes),
         pool_items=len(items),
@@ -71,31 +69,34 @@ def encode_dataset(
     dataset: Dataset, encoders: Sequence[Encoder], progress: Progress
 ) -> tuple[Items, Items, Classes]:
     """The pool, the test items and the classes as the learner sees them, without any label."""
-    parts = (dataset.pool, dataset.test)
-    vectors: list[dict[str, NDArray[Any]]] = [
-        {} if part.own_embeddings is None else {OWN: part.own_embeddings} for part in parts
-    ]
+    kind = encoding(dataset.modality, dataset.task)
+    total = len(dataset.pool.texts) + len(dataset.test.texts)
+    bars = [progress.add_task(f"Encoding with {each.name}", total=total) for each in encoders]
+
+    def items(part: Part) -> Items:
+        vectors = {} if part.own_embeddings is None else {OWN: part.own_embeddings}
+        for each, bar in zip(encoders, bars, strict=True):
+            advance = partial(progress.advance, bar)
+            vectors[each.name] = embed(each, part.texts, kind.SHARD_ITEMS, advance, dataset.content)
+        return Items(part.texts, vectors, dataset.modality, predicates=part.predicates)
+
     names = [class_text(name) for name in dataset.classes]
-    for encoder in encoders:
-        total = sum(len(part.texts) for part in parts)
-        task = progress.add_task(f"Encoding with {encoder.name}", total=total)
-        for part, by_encoder in zip(parts, vectors, strict=True):
-            by_encoder[encoder.name] = embed(encoder, part.texts, partial(progress.advance, task))
-    classes = Classes(names, {encoder.name: encoder.encode(names) for encoder in encoders})
-    return Items(dataset.pool.texts, vectors[0]), Items(dataset.test.texts, vectors[1]), classes
+    named = {each.name: each.encode(names) for each in encoders if kind.READS_NAMES}
+    return items(dataset.pool), items(dataset.test), Classes(names, named)
 
 
 def _load_encoders(
     chosen: Sequence[str] | None, dataset: Dataset, notes: list[str]
 ) -> list[Encoder]:
-    encoders = []
-    for name in default_encoders(dataset.pool.texts) if chosen is None else dict.fromkeys(chosen):
+    kind, encoders = encoding(dataset.modality, dataset.task), []
+    names = kind.default_encoders(dataset.pool.texts) if chosen is None else chosen
+    for name in dict.fromkeys(names):
         try:
-            encoders.append(load_encoder(name))
+            encoders.append(kind.load_encoder(name))
         except EncoderUnavailable as error:
             if chosen is not None:
                 raise Refusal(str(error)) from error
             notes.append(str(error))
-    if chosen is None and not encoders and dataset.pool.own_embeddings is None:
+    if names and not encoders and dataset.pool.own_embeddings is None:
         notes.append("No encoder is available, so these scores are from lexical features alone.")
     return encoders

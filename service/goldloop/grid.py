@@ -1,0 +1,163 @@
+"""Grid labelling: a page of items that the model gives one answer, confirmed in one stroke."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from goldloop import answers, assignments, budget, classes, items, modalities, rounds
+from goldloop.answers import Milliseconds
+from goldloop.assignments import AssignmentView, WorkState
+from goldloop.errors import Conflict, NotFound, Refusal
+from goldloop.store.tables import (
+    Assignment,
+    AssignmentState,
+    Item,
+    ItemState,
+    Project,
+    Role,
+    Round,
+)
+from goldloop.tasks import TASKS, Value
+from goldloop.values import Input, View
+
+MAX_PAGE = 100
+
+Ids = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=MAX_PAGE)]
+
+
+class PageRequest(Input):
+    count: Annotated[int, Field(ge=1, le=MAX_PAGE)] = 24
+    label: str | list[str] | None = None
+    """One of the `choices`. If left out, the one that the model most needs."""
+
+
+class Choice(View):
+    label: Any
+    count: int
+
+
+class Page(View):
+    label: Any
+    assignments: list[AssignmentView]
+    choices: list[Choice]
+    state: WorkState
+    message: str
+    version: int
+
+
+class Confirmation(Input):
+    confirmed: Ids = Field(default_factory=list)
+    rejected: Ids = Field(default_factory=list)
+    milliseconds: Milliseconds | None = None
+    """How long the page was on screen."""
+
+
+class Undo(Input):
+    assignments: Ids
+
+
+def lease(
+    session: Session, project: Project, user_id: int, role: Role, request: PageRequest
+) -> Page:
+    if not (TASKS[project.task].GRID and modalities.fits_grid(project.modality)):
+        raise Conflict("Grid labelling is for classes of images and short texts.")
+    assignments.expire(session, project)
+    held = _mine(project, user_id).where(Assignment.state == AssignmentState.OPEN)
+    for assignment, _ in session.execute(held).all():
+        assignments.give_back(session, project, assignment, AssignmentState.EXPIRED)
+    scheme = classes.scheme(session, project)
+    groups = _groups(session, project, scheme)
+    wanted = None if request.label is None else scheme.parse(request.label, "")
+    value, ids = next((group for group in groups if wanted in (None, group[0])), (wanted, []))
+    ids = ids[: budget.answers_left(project, request.count)]
+    chosen = session.scalars(select(Item).where(Item.id.in_(ids))).all()
+    opened = assignments.open_all(session, project, user_id, role, chosen)
+    for assignment, _ in opened:
+        assignment.grid, assignment.shown = True, [value]
+    session.flush()
+    rounds.keep_up(session, project)
+    state, message = (WorkState.READY, "") if opened else _why_empty(session, project)
+    return Page(
+        label=scheme.render(value),
+        assignments=[assignments.view(project, scheme, *each) for each in opened],
+        choices=[Choice(label=scheme.render(each), count=len(ids)) for each, ids in groups],
+        state=state,
+        message=message,
+        version=project.version,
+    )
+
+
+def _groups(
+    session: Session, project: Project, scheme: classes.Scheme
+) -> list[tuple[Value, list[int]]]:
+    """What is still free of the latest groups. Those with most queued items come first."""
+    mine = select(Round.groups).where(Round.project_id == project.id, Round.groups.is_not(None))
+    stored = session.scalar(mine.order_by(Round.number.desc()).limit(1)) or []
+    listed = Item.id.in_(chain.from_iterable(ids for _, ids in stored))
+    states = dict(session.execute(select(Item.id, Item.state).where(listed)).all())
+    free = (ItemState.FREE, ItemState.QUEUED)
+    groups = [
+        (scheme.complete(value), left)
+        for value, ids in stored
+        if (left := [each for each in ids if states[each] in free])
+    ]
+
+    def need(group: tuple[Value, list[int]]) -> tuple[int, int]:
+        return sum(states[each] == ItemState.QUEUED for each in group[1]), len(group[1])
+
+    return sorted(groups, key=need, reverse=True)
+
+
+def _why_empty(session: Session, project: Project) -> tuple[WorkState, str]:
+    if not budget.answers_left(project):
+        return assignments.why_no_work(session, project)
+    return WorkState.WAITING, "The model has nothing to put here now. Label items one by one."
+
+
+def confirm(session: Session, project: Project, user_id: int, given: Confirmation) -> None:
+    if not set(given.confirmed).isdisjoint(given.rejected):
+        raise Refusal("An assignment cannot be both confirmed and rejected.")
+    shown = max(len(given.confirmed) + len(given.rejected), 1)
+    each = given.milliseconds and given.milliseconds // shown
+    for assignment, item in _page(session, project, user_id, given.confirmed):
+        assert assignment.shown
+        if assignment.state != AssignmentState.ANSWERED:
+            # Test items are never shown with a prediction, so their share goes out one by one.
+            project.test_credit += project.test_share
+        answers.keep(session, project, assignment, item, assignment.shown[0], each)
+    for assignment, item in _page(session, project, user_id, given.rejected):
+        if assignment.state == AssignmentState.ANSWERED:
+            answers.undo(session, project, assignment.id)
+        if assignment.state == AssignmentState.OPEN:
+            assignments.give_back(session, project, assignment, AssignmentState.EXPIRED)
+        if item.state == ItemState.FREE:
+            # The model is wrong about it, which makes it well worth an answer.
+            items.move(item, ItemState.RETURNED)
+            item.suggestions = None
+    rounds.keep_up(session, project)
+
+
+def undo(session: Session, project: Project, user_id: int, given: Undo) -> None:
+    for assignment, item in _page(session, project, user_id, given.assignments):
+        if assignment.state == AssignmentState.ANSWERED:
+            answers.undo(session, project, assignment.id)
+        elif item.state == ItemState.RETURNED:
+            assignments.reopen(project, assignment, item)
+
+
+def _mine(project: Project, user_id: int) -> Select[Assignment, Item]:
+    mine = (Assignment.project_id == project.id, Assignment.user_id == user_id)
+    return select(Assignment, Item).join(Item).where(*mine, Assignment.grid)
+
+
+def _page(
+    session: Session, project: Project, user_id: int, ids: Sequence[int]
+) -> list[tuple[Assignment, Item]]:
+    rows = session.execute(_mine(project, user_id).where(Assignment.id.in_(ids))).all()
+    if len(rows) < len(set(ids)):
+        raise NotFound("Some of these assignments are not from a grid page of yours.")
+    return [(assignment, item) for assignment, item in rows]

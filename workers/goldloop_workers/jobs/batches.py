@@ -1,0 +1,91 @@
+"""Putting a round's choices before people: the queue, and the groups for grid labelling."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, bindparam, func, select, true, update
+from sqlalchemy.orm import Session
+
+from goldloop import budget, modalities
+from goldloop.store.tables import Item, ItemState, Project, Round
+from goldloop.tasks import TASKS, Value
+from goldloop_workers.jobs.corpus import Part
+from goldloop_workers.jobs.lessons import Lesson
+from goldloop_workers.learning.round import Outcome
+
+# Test items never carry suggestions, so some of the others go without as well.
+BLIND_SHARE = 0.15
+MAX_GROUPS = 150
+GROUPED_ITEMS = 2_400
+MIN_GROUP = 24
+
+# Picked items' ids, best first, each with the answers to suggest.
+Batch = dict[int, list[Value] | None]
+
+
+def replaced(project: Project, automatic: bool) -> ColumnElement[bool]:
+    """The queued items that a new batch replaces. Only an engineer replaces an engineer's."""
+    by_itself = select(Round.id).where(Round.project_id == project.id, Round.automatic)
+    return Item.round_id.in_(by_itself) if automatic else true()
+
+
+def of(train: Part, lesson: Lesson, outcome: Outcome, seed: int) -> Batch:
+    shown = np.random.default_rng(seed).random(len(outcome.picks)) >= BLIND_SHARE
+    offers = zip(train.ids[outcome.picks].tolist(), outcome.suggestions, shown, strict=True)
+    return {
+        item: lesson.stored(values) if values and show else None for item, values, show in offers
+    }
+
+
+def queue(session: Session, project: Project, played: Round, batch: Batch) -> int:
+    queued = (Item.project_id == project.id, Item.state == ItemState.QUEUED)
+    session.connection().execute(
+        update(Item)
+        .where(*queued, replaced(project, played.automatic))
+        .values(state=ItemState.FREE, rank=Item.position, round_id=None, suggestions=None)
+    )
+    kept, last_rank = session.execute(
+        select(func.count(), func.max(Item.rank)).where(*queued)
+    ).one()
+    # People went on working while the round ran.
+    free = set(
+        session.scalars(select(Item.id).where(Item.id.in_(batch), Item.state == ItemState.FREE))
+    )
+    room = budget.answers_left(project, kept + len(batch)) - kept
+    picks = [item_id for item_id in batch if item_id in free][: max(room, 0)]
+    if picks:
+        session.connection().execute(
+            update(Item)
+            .where(Item.id == bindparam("item"))
+            .values(state=ItemState.QUEUED, round_id=played.id),
+            [
+                {"item": item_id, "rank": (last_rank or 0) + place, "suggestions": batch[item_id]}
+                for place, item_id in enumerate(picks, 1)
+            ],
+        )
+    return len(picks)
+
+
+def groups(train: Part, lesson: Lesson, outcome: Outcome) -> list[Any] | None:
+    """Scored items by the model's answer: its picks, then the surer half of the rest at random.
+
+    The surest of all would be quickest to confirm, but would teach it nothing.
+    """
+    task, guesses, items = TASKS[lesson.task], outcome.sampled, train.items
+    if not (task.GRID and guesses and len(outcome.sample) and len(lesson.values)):
+        return None
+    places = defaultdict(list)
+    for place, row in enumerate(outcome.sample.tolist()):
+        if modalities.fits_grid(items.modality, items.texts[row]):
+            places[tuple(task.marks(guesses.values[place]))].append(place)
+    largest = sorted(places.values(), key=len, reverse=True)[:MAX_GROUPS]
+    picked = np.isin(outcome.sample, outcome.picks)
+    found = []
+    for group in map(np.array, largest):
+        sure = guesses.confidence[group] >= np.median(guesses.confidence[group])
+        kept = np.concatenate([group[picked[group]], group[sure & ~picked[group]]])
+        kept = kept[: max(MIN_GROUP, GROUPED_ITEMS // len(largest))]
+        (value,) = lesson.stored([guesses.values[group[0]]])
+        found.append([value, train.ids[outcome.sample[kept]].tolist()])
+    return found
