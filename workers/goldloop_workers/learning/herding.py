@@ -33,14 +33,20 @@ SEARCH_SHORTLIST = 64
 
 def uncertainty_herding(candidates: Candidates) -> NDArray[np.int64]:
     """A few likely examples of rare classes, then a cover of the doubtful items."""
+    picks = _search_for_rare_classes(candidates)
+    return cover_shortlist(candidates, *_shortlist(candidates, picks), picks)
+
+
+def cover_shortlist(
+    candidates: Candidates, rows: torch.Tensor, doubt: torch.Tensor, first: list[int]
+) -> NDArray[np.int64]:
+    """Fill a batch that starts with `first` by herding among `rows`, given all the doubt [C]."""
     if len(candidates.labelled) > MAX_LABELLED:
         sample = candidates.rng.permutation(len(candidates.labelled))[:MAX_LABELLED]
         labelled = candidates.labelled[sample]
     else:
         labelled = candidates.labelled
-    picks = _search_for_rare_classes(candidates)
-    wanted = candidates.size - len(picks)
-    rows, doubt = _shortlist(candidates, picks)
+    picks, wanted = list(first), candidates.size - len(first)
     # A large batch is herded in parts, each from an even slice of the shortlist.
     parts = -(-len(rows) // MAX_SHORTLIST)
     for part in range(parts):

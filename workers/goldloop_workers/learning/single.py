@@ -14,7 +14,7 @@ from goldloop_workers.learning import blend
 from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
 from goldloop_workers.learning.candidates import Candidates
 from goldloop_workers.learning.classifiers import fit_classifier
-from goldloop_workers.learning.head import Head, fit_head
+from goldloop_workers.learning.head import fit_head
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
 from goldloop_workers.learning.plugins import find_head, find_strategy
@@ -152,7 +152,7 @@ def _fit(
             count,
             request.seed,
         )
-        record = {"head": other.name, **_record_views(other.name, head)}
+        record = {"head": other.name, **record_views(other.name, head.blend)}
         record["calibrated_on"] = "val" if checks else "nothing"
         theirs = _tempered(other.predict, *checks) if checks else other.predict
         return _Frozen(head.blend, labelled, theirs, other.out_of_fold, record)
@@ -167,7 +167,7 @@ def _fit(
         predict = _tempered(predict, *checks)
     record = {
         "head": "kernel ridge",
-        **_record_views("Kernel ridge" if len(labels.rows) else "Class names alone,", head),
+        **record_views("Kernel ridge" if len(labels.rows) else "Class names alone,", head.blend),
         "ridge": round(head.settings.ridge, 4),
         "class_name_ridge": round(head.settings.name_ridge, 4),
         "centres": len(head.solution.centres),
@@ -211,8 +211,8 @@ def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, N
     return examples, example_of_label
 
 
-def _record_views(head_name: str, head: Head) -> dict[str, Any]:
-    weights = sorted(head.blend.weights.items(), key=lambda view: -view[1])
+def record_views(head_name: str, blend: Blend) -> dict[str, Any]:
+    weights = sorted(blend.weights.items(), key=lambda view: -view[1])
     main = [f"{name.rpartition('/')[2]} {w:.0%}" for name, w in weights if w >= SUMMARY_WEIGHT]
     return {
         "summary": f"{head_name} on {', '.join(main)}",
