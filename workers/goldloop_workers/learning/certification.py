@@ -1,0 +1,184 @@
+"""Certify the share of a pool that a model labels within a tolerable error rate.
+
+Items are ranked by confidence and cut at fixed thresholds. Each stretch between two thresholds is
+audited at random, at the same rate. The errors found above a threshold are then a sum of
+independent trials, whose lower tail the binomial's bounds (Hoeffding 1956). Thresholds are tested
+in order until one fails, which needs no correction for their number.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.stats import beta, binom
+
+from goldloop.errors import Refusal
+from goldloop_workers.learning.items import Arrays, Rows
+
+Floats = NDArray[np.floating[Any]]
+
+RISK = 0.05  # That any attempt in a project certifies too much.
+FIRST_SHARE = 0.8  # Of that risk, for the first attempt.
+# The audit stays among the surest items, as far down as the model's own confidence puts their
+# error rate at so many times the tolerable one. It covers at least so many items for each audited.
+HOPE = 2.0
+ITEMS_PER_AUDITED = 10
+START = 0.4  # The first threshold has this share of the audit above it, or more.
+MOST_THRESHOLDS = 30
+ROUNDING = 0.995  # Room for stretches being whole numbers of items.
+LARGER_AUDITS = (2, 4, 8, 16)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that is fixed before the audit. Rows are places in the `confidence` it was made from."""
+
+    error_rate: float
+    attempt: int
+    ranked: Rows  # The rows that may be certified, surest first, with ties in random order.
+    audit: Rows  # The rows to review, in random order.
+    # Each [T], for the thresholds in the order in which they are tested.
+    thresholds: Floats  # The lowest confidence above it.
+    ends: Rows  # How many of `ranked` are above it,
+    audited: Rows  # how many of those are audited,
+    allowed: Rows  # and how many of those may be wrong.
+
+    def to_arrays(self) -> Arrays:
+        return {each.name: np.atleast_1d(getattr(self, each.name)) for each in fields(self)}
+
+    @classmethod
+    def of_arrays(cls, arrays: Arrays) -> "Plan":
+        numbers = {name: arrays[name].item() for name in ("error_rate", "attempt")}
+        return cls(**(arrays | numbers))
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    rows: Rows  # To label with the model's answers. None of them was audited.
+    threshold: float | None  # Their lowest confidence. An item that ties with it may be left out.
+    # The test that passed last, or else the first: its counts, and its bound on the error rate.
+    audited: int
+    wrong: int
+    bound: float
+    # Sizes for the next attempt's audit, and how many more items each would probably certify.
+    larger_audits: list[tuple[int, int]]
+
+
+def risk(attempt: int) -> float:
+    """The shares of attempts 1, 2, 3 and so on without end add up to `RISK`."""
+    return RISK * (FIRST_SHARE if attempt == 1 else (1 - FIRST_SHARE) / (attempt * (attempt - 1)))
+
+
+def plan(
+    confidence: Floats, error_rate: float, audit_size: int, attempt: int, rng: np.random.Generator
+) -> Plan:
+    """`confidence` [N] is the model's, for the items that have no label."""
+    if not 0 < error_rate < 1:
+        raise Refusal(f"The tolerable error rate must lie between 0 and 1, not at {error_rate}.")
+    if not np.isfinite(confidence).all():
+        raise Refusal("The model's confidence is not a number for some items. Run another round.")
+    shuffled = rng.permutation(len(confidence))
+    ranked = shuffled[np.argsort(-confidence[shuffled], kind="stable")]
+    expected = np.cumsum(1 - confidence[ranked], dtype=np.float64) / np.arange(1, len(ranked) + 1)
+    hopeful = int((expected <= HOPE * error_rate).sum())
+
+    # An audit of more than half would leave too little for its errors to be a share of.
+    sizes = np.arange(1, len(ranked) // 2 + 1)
+    reaches = np.maximum(hopeful, ITEMS_PER_AUDITED * sizes).clip(max=len(ranked))
+    rates = ROUNDING * error_rate * (1 - sizes / reaches)
+    enough = sizes[(1 - rates) ** sizes <= risk(attempt)]
+    size = min(audit_size, len(sizes))
+    aim = f"certify {100 * error_rate:g}% errors"
+    if not len(enough):
+        raise Refusal(
+            f"{len(ranked):,} unlabelled items are too few to {aim}, even with half of them "
+            "audited. Have people label them, or tolerate more errors."
+        )
+    if size < enough[0]:
+        raise Refusal(
+            f"An audit of {audit_size:,} items cannot {aim}, even if it finds none. "
+            f"That takes at least {enough[0]:,}."
+        )
+
+    reach = int(reaches[size - 1])
+    audited = _audited_above_thresholds(size, float(rates[size - 1]), risk(attempt))
+    ends = audited * reach // size
+    allowed = _allowed(audited, _intolerable(error_rate, ends, audited), risk(attempt))
+    stretches = np.split(ranked[:reach], ends[:-1])
+    counts = np.diff(audited, prepend=0)
+    drawn = [rng.choice(rows, n, replace=False) for rows, n in zip(stretches, counts, strict=True)]
+    audit = rng.permutation(np.concatenate(drawn))
+    thresholds = confidence[ranked[ends - 1]]
+    return Plan(error_rate, attempt, ranked[:reach], audit, thresholds, ends, audited, allowed)
+
+
+def certify(plan: Plan, wrong: ArrayLike) -> Certificate:
+    """`wrong` says of each row of `plan.audit` whether the model's whole answer was wrong.
+
+    An item that a reviewer could not decide must count as wrong.
+    """
+    wrong = np.asarray(wrong, bool)
+    if wrong.shape != plan.audit.shape:
+        raise Refusal(f"The audit has {len(plan.audit):,} items, and {wrong.size:,} are reviewed.")
+    found = np.cumsum(np.isin(plan.ranked, plan.audit[wrong]))[plan.ends - 1]
+    passed = int(np.cumprod(found <= plan.allowed).sum())
+    last = max(passed - 1, 0)
+    above = plan.ranked[: plan.ends[last] if passed else 0]
+    rows = above[~np.isin(above, plan.audit)]
+
+    audited, errors = int(plan.audited[last]), int(found[last])
+    rate = beta.isf(risk(plan.attempt), errors + 1, audited - errors) if errors < audited else 1
+    most = np.ceil(rate * audited / _least_share(plan.ends, plan.audited)[last]) - 1
+    return Certificate(
+        rows=rows,
+        threshold=float(plan.thresholds[last]) if passed else None,
+        audited=audited,
+        wrong=errors,
+        bound=min(float(most / (plan.ends[last] - audited)), 1.0),
+        larger_audits=_larger_audits(plan, found, len(rows)),
+    )
+
+
+def _audited_above_thresholds(size: int, rate: float, chance: float) -> Rows:
+    """A threshold goes wherever the audit has just grown enough to allow one more error."""
+    counts = np.arange(1, size + 1)
+    allowed = _allowed(counts, np.full(size, rate), chance)
+    steps = counts[(np.diff(allowed, prepend=-1) > 0) & (counts >= START * size)]
+    return np.unique(np.r_[steps[:: 1 + len(steps) // MOST_THRESHOLDS], size])
+
+
+def _least_share(ends: Rows, audited: Rows) -> Floats:
+    """The lowest chance of being audited, among the items above each threshold."""
+    shares: Floats = np.minimum.accumulate(np.diff(audited, prepend=0) / np.diff(ends, prepend=0))
+    return shares
+
+
+def _intolerable(error_rate: float, ends: Rows, audited: Rows) -> Floats:
+    """The least error rate to expect of the audit, if too many of the other items are wrong."""
+    errors = np.floor(error_rate * (ends - audited)) + 1
+    rates: Floats = errors * _least_share(ends, audited) / audited
+    return rates
+
+
+def _allowed(audited: Rows, rates: Floats, chance: float) -> Rows:
+    """The most errors that are too few to be luck at these rates, or -1."""
+    allowed: Rows = binom.ppf(chance, audited, rates).astype(np.int64) - 1
+    return allowed
+
+
+def _larger_audits(plan: Plan, found: Rows, certified: int) -> list[tuple[int, int]]:
+    """If the error rates that were seen hold. It is a forecast, and certifies nothing."""
+    rates = (found + 0.5) / (plan.audited + 1)
+    left = plan.ends - plan.audited
+    forecasts, best = [], certified
+    for times in LARGER_AUDITS:
+        audited = times * plan.audited
+        if 2 * audited[-1] > left[-1]:
+            break
+        tolerable = plan.error_rate * (1 - audited / left)
+        passes = rates * audited <= _allowed(audited, tolerable, risk(plan.attempt + 1))
+        if (count := int((left - audited)[passes].max(initial=0))) > best:
+            forecasts.append((int(audited[-1]), count - certified))
+            best = count
+    return forecasts
