@@ -1,169 +1,203 @@
 """Deciding which column is the text, the label and the id, for every format alike."""
 
 import re
-import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from goldloop.formats.rows import ReadOptions, Unreadable, class_key, listed, shown
-
-Record = dict[str, Any]
-
-# Every export has these fields, and a file that has them all is taken for one.
-EXPORT_FIELDS = ("id", "text", "split", "tier", "label")
-
-
-def _names(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-# For each role: the names that settle it, then names that count only without one of those.
-_TEXT = (
-    _names("text テキスト"),
-    _names(
-        "texts body content message sentence utterance review comment description document"
-        " question query tweet feedback texte texto testo tekst"
-        " 本文 文章 文 内容 メッセージ コメント 発話 質問 レビュー 問い合わせ内容 お問い合わせ内容"
-    ),
+from goldloop.formats.answers import separators_in
+from goldloop.formats.headings import (
+    FILE,
+    ID,
+    LABEL,
+    TEXT,
+    TOKENS,
+    heading_key,
+    is_export,
+    named,
+    option,
 )
-_LABEL = (
-    _names("label ラベル"),
-    _names("labels class category intent sentiment topic target クラス カテゴリ カテゴリー 分類"),
-)
-_ID = (_names("id"), _names("uid uuid guid identifier itemid 識別子"))
-_OTHER = _names("split tier embedding")
-_KNOWN = _OTHER.union(*_TEXT, *_LABEL, *_ID)
+from goldloop.formats.label_columns import Free, Labels, find_labels, holds_tokens, named_labels
+from goldloop.formats.rows import ReadOptions, Record, Unreadable, listed, shown
+from goldloop.formats.text_columns import evident_text, likely_text
+from goldloop.formats.values import parsed
 
-_SEPARATORS = re.compile(r"[\s_\-\ufeff\u200b]+")
-# A word, or two characters of a script that is written without spaces.
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}|(?<!\S)[^\W\d_]+")
-_PROSE_WORDS = 3
+# What pandas calls its row numbers after a file has been through it twice.
+_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_0__")
+_LABEL_TWINS = ("", "s", "id", "name", "text", "code", "index", "encoded")
 
 
 @dataclass(frozen=True)
 class Columns:
     """The heading that plays each role, as the file spells it."""
 
-    text: str
-    label: str | None
-    id: str | None
-    split: str | None
-    tier: str | None
-    accepted: str | None
-    confidence: str | None
-    embedding: str | None
-    extra: str | None
-    exported: bool
+    modality: str
+    text: str | None = None  # For images, the file's name.
+    tokens: str | None = None
+    tagged: bool = False  # Whether `label` holds a tag for each token.
+    label: str | None = None
+    indicators: tuple[str, ...] = ()  # A 0/1 column for each class, in place of `label`.
+    id: str | None = None
+    split: str | None = None
+    tier: str | None = None
+    accepted: str | None = None
+    confidence: str | None = None
+    embedding: str | None = None
+    extra: str | None = None
+    predicate: str | None = None
+    record: str | None = None  # In an export of a table, the item as an object.
+    dropped: tuple[str, ...] = ()  # Columns of a table that are no part of the item.
+    exported: bool = False
+    verbatim: bool = False  # Whether a label's cell is one class name, whatever it looks like.
+    separators: str = ""  # What may stand between the class names in a cell.
+    remark: str | None = None  # A guess that the user should hear of.
 
 
-def heading_key(heading: str) -> str:
-    """The form in which headings are compared."""
-    return _SEPARATORS.sub("", class_key(heading)) or heading.strip()
-
-
-def known_headings(options: ReadOptions) -> frozenset[str]:
-    """The keys of the headings that mark a row as the header."""
-    named = (options.text_column, options.label_column, options.id_column)
-    keys = {heading_key(name) for name in named if name and not name.isdecimal()}
-    # A column given by number suggests no header, so a word like "question" is no longer enough.
-    if options.text_column and options.text_column.isdecimal():
-        return _TEXT[0] | _LABEL[0] | _ID[0] | keys
-    return _KNOWN | keys
-
-
-def option(role: str, example: str | None = None) -> str:
-    """An option in words and as a flag, since CLI, API and browser show the same message."""
-    value = f" {shlex.quote(shown(example)[1:-1])}" if example else ""
-    return f"the {role} column option (--{role}-column{value})"
-
-
-def is_prose(values: Sequence[object]) -> bool:
-    """Whether a column holds varied running text, unlike codes, dates or class names."""
-    texts = [value for value in values if isinstance(value, str) and value.strip()]
-    words = sum(len(_WORD.findall(text[:200])) for text in texts)
-    return bool(texts) and words >= _PROSE_WORDS * len(texts) and 2 * len(set(texts)) > len(texts)
+# What a reader gives for each row: its line, its fields, and their roles.
+Entry = tuple[int, Record, Columns]
 
 
 def choose_columns(
-    headings: Sequence[str], sample: Sequence[Mapping[str, Any]], options: ReadOptions
+    headings: Sequence[str],
+    sample: Sequence[Record],
+    options: ReadOptions,
+    *,
+    unheaded: str | None = None,
 ) -> Columns:
     """Give each role its column, or say which option would settle it."""
-    text = _named(headings, "text", options.text_column)
-    label = _named(headings, "label", options.label_column)
-    id_ = _named(headings, "id", options.id_column)
-    if text is not None and text == label:
+    text = None if options.modality == "table" else named(headings, "text", options.text_column)
+    labels = named_labels(headings, options)
+    id_ = named(headings, "id", options.id_column)
+    if text is not None and text in labels.names:
         raise Unreadable(
             f"{shown(text)} cannot be both the text and the label. "
             f"Change {option('text')} or {option('label')}."
         )
-    free = {name: heading_key(name) for name in headings if name not in (text, label, id_)}
+    free = Free({name: heading_key(name) for name in headings})
+    free.remove(text, id_, *labels.names)
+    exported = is_export(headings)
+    record = _exported_record(headings, sample) if exported and not text else None
+    table = options.modality == "table" or bool(record and not options.modality)
+    if options.modality == "image":
+        text = text or _file_column(free, headings, exported)
+    elif not table:
+        text = text or free.take("text", TEXT[0])
+    tokens = free.take("tokens", TOKENS) if not table and holds_tokens(free, sample) else None
 
-    def take(role: str, *ranks: frozenset[str]) -> str | None:
-        for names in ranks or (frozenset([role]),):
-            if found := [name for name, key in free.items() if key in names]:
-                del free[_only(found, role)]
-                return found[0]
-        return None
-
-    exported = set(EXPORT_FIELDS) <= {heading_key(name) for name in headings}
-    if label is None and not options.ignore_labels:
-        label = take("label", *_LABEL)
-    if id_ is None:
-        id_ = take("id", *_ID)
-    split, tier, embedding, extra = take("split"), take("tier"), take("embedding"), take("extra")
-    # Anyone's file may have columns with these two names, meaning something else.
-    accepted = take("accepted") if tier else None
-    confidence = take("confidence") if exported else None
-    if text is None:
-        text = take("text", _TEXT[0]) or _likely_text(free, headings, sample)
+    id_ = id_ or free.take("id", *ID)
+    columns = Columns("text", id=id_, split=free.take("split"), embedding=free.take("embedding"))
+    index = [name for name in free if name == unheaded or _INDEX.fullmatch(name)]
+    if not (text or tokens or table):
+        # Labels are set aside first: they are not the text, and do not make a file a wide table.
+        fields = {name: key for name, key in free.items() if key not in LABEL[0] | LABEL[1]}
+        fields = {name: key for name, key in fields.items() if name not in index} or fields
+        if options.modality == "text" or options.task == "spans" or not fields:
+            text = likely_text(fields, headings, sample)
+        else:
+            text = evident_text(fields, sample)
+            # Nested fields, such as another tool's annotations, may hold the text and the label.
+            if text is None and _is_nested(sample):
+                raise Unreadable(
+                    f"None of the fields ({listed(headings)}) is the text, and some hold objects. "
+                    'Give each row a "text" of its own (from Label Studio, export JSON-MIN). '
+                    "To label whole records, use the modality option (--modality table)."
+                )
+        free.remove(text)
+        table = text is None
+    if not labels.names and (table or not options.ignore_labels):
+        labels = find_labels(free, sample, options, table=table, tokens=tokens)
+        free.remove(*labels.names)
+    if table:
+        columns = _of_table(columns, free, labels, index, sample, record, exported)
+    else:
+        columns = _of_items(columns, free, options, exported)
+        tagged = bool(tokens) and labels.are_tags(sample, tokens)
+        # Beside a text, tokens that have no tags are a column like any other.
+        tokens = tokens if tagged or not text else None
+        columns = replace(columns, text=text, tokens=tokens, tagged=tagged)
     if options.ignore_labels:
-        label = None
-    return Columns(text, label, id_, split, tier, accepted, confidence, embedding, extra, exported)
-
-
-def _named(headings: Sequence[str], role: str, name: str | None) -> str | None:
-    """The column that an option names, by heading or by position."""
-    if not name:
-        return None
-    if name in headings:
-        return name
-    if found := [heading for heading in headings if heading_key(heading) == heading_key(name)]:
-        return _only(found, role)
-    if name.isdecimal() and len(name) < 6 and 1 <= int(name) <= len(headings):
-        return headings[int(name) - 1]
-    raise Unreadable(
-        f"There is no column {shown(name)}. Set {option(role)} to one of {listed(headings)}."
+        return columns
+    verbatim = exported and heading_key(labels.label or "") == "label"
+    cells = [row.get(labels.label) for row in sample] if labels.label else []
+    return replace(
+        columns,
+        label=labels.label,
+        indicators=labels.indicators,
+        verbatim=verbatim,
+        separators="" if verbatim else separators_in(cells, options),
+        remark=" ".join(filter(None, [labels.remark, columns.remark])) or None,
     )
 
 
-def _only(found: Sequence[str], role: str) -> str:
-    if len(found) == 1:
-        return found[0]
-    fix = "Rename all but one."
-    if role in ("text", "label", "id"):
-        fix = f"Pick one with {option(role, found[0])}."
-    raise Unreadable(f"The columns {listed(found)} could each be the {role}. {fix}")
+def _of_items(columns: Columns, free: Free, options: ReadOptions, exported: bool) -> Columns:
+    """The remaining roles in a file of texts or images."""
+    tier = free.take("tier")
+    spans = options.task == "spans" or (exported and not options.task)
+    return replace(
+        columns,
+        modality=options.modality or "text",
+        tier=tier,
+        # Anyone's file may have columns with these two names, meaning something else.
+        accepted=free.take("accepted") if tier else None,
+        confidence=free.take("confidence") if exported else None,
+        extra=free.take("extra"),
+        predicate=free.take("predicate") if spans else None,
+        exported=exported,
+    )
 
 
-def _likely_text(
-    free: Mapping[str, str], headings: Sequence[str], sample: Sequence[Mapping[str, Any]]
-) -> str:
-    values = {name: [record.get(name) for record in sample] for name in free}
-    found = [name for name, key in free.items() if key in _TEXT[1] or is_prose(values[name])]
-    if not found:
-        found = [
-            name
-            for name, key in free.items()
-            if key not in _KNOWN and any(_has_letters(value) for value in values[name])
-        ]
-    if not found:
-        raise Unreadable(
-            f"None of the columns ({listed(headings)}) looks like the text. "
-            f'Call one "text", or pick it with {option("text")}.'
-        )
-    return _only(found, "text")
+def _of_table(
+    columns: Columns,
+    free: Free,
+    labels: Labels,
+    index: Sequence[str],
+    sample: Sequence[Record],
+    record: str | None,
+    exported: bool,
+) -> Columns:
+    """The remaining roles in a table, where a column is ours in every row or in none."""
+    tiers = (str(row.get(name)) for name, key in free.items() if key == "tier" for row in sample)
+    ours = exported or any(tier.startswith(("gold_", "silver_")) for tier in tiers)
+    tier = free.take("tier") if ours else None
+    accepted = free.take("accepted") if ours else None
+    confidence = free.take("confidence") if ours else None
+    twins: list[str] = []
+    if not record:
+        stems = {"label", heading_key(labels.label or "label")}
+        keys = {stem + ending for stem in stems for ending in _LABEL_TWINS}
+        twins = [name for name, key in free.items() if key in keys]
+    dropped = (*labels.names, *twins, *(() if record else index), tier, accepted, confidence)
+    remark = f"Left out of the items, to keep the label hidden: {listed(twins)}." if twins else None
+    return replace(
+        columns,
+        modality="table",
+        tier=tier,
+        accepted=accepted,
+        record=record,
+        dropped=tuple(filter(None, dropped)),
+        exported=exported,
+        remark=remark,
+    )
 
 
-def _has_letters(value: object) -> bool:
-    return isinstance(value, str) and any(map(str.isalpha, value))
+def _is_nested(sample: Sequence[Record]) -> bool:
+    values = (value for row in sample for value in row.values())
+    return any(isinstance(value, dict) for value in values)
+
+
+def _exported_record(headings: Sequence[str], sample: Sequence[Record]) -> str | None:
+    values = (parsed(row.get("record")) for row in sample)
+    fits = "record" in headings and all(v is None or isinstance(v, dict) for v in values)
+    return "record" if fits else None
+
+
+def _file_column(free: Free, headings: Sequence[str], exported: bool) -> str:
+    for keys in (TEXT[0],) if exported else FILE:
+        if found := [name for name, key in free.items() if key in keys]:
+            name = found[0]
+            if free[name] != "id":
+                free.remove(name)
+            return name
+    raise Unreadable(
+        f"None of the columns ({listed(headings)}) names the image files. "
+        f'Call one "file_name", pick it with {option("text")}, or take this file out.'
+    )

@@ -6,25 +6,27 @@ from itertools import chain, islice
 from typing import TextIO
 
 from goldloop.formats.cells import QUOTE_FIX, split_cells, unguard
-from goldloop.formats.columns import Columns, choose_columns
+from goldloop.formats.columns import Columns, Entry, choose_columns
+from goldloop.formats.headings import is_export
 from goldloop.formats.layout import Layout, find_layout, sample_rows
-from goldloop.formats.records import build_row
-from goldloop.formats.rows import ReadOptions, Row, Unreadable, class_key, listed
+from goldloop.formats.rows import ReadOptions, Unreadable, class_key, listed
 
 _SAMPLE_CHARACTERS = 1 << 19
 _SERIAL = re.compile(r"\s*[\w.#/-]*\d[\w.#/-]*\s*")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
-def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Row]:
+def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
     head = file.readlines(_SAMPLE_CHARACTERS)
     layout = find_layout(head, options)
     headings, width = layout.headings, len(layout.headings)
+    if is_export(headings):
+        headings = [unguard(heading) for heading in headings]
     sample = [
         dict(zip(headings, cells, strict=False))
         for _, cells, _ in sample_rows(head, layout.dialect, layout.first_line)
     ]
-    columns = choose_columns(headings, sample, options)
+    columns = choose_columns(headings, sample, options, unheaded=layout.unheaded)
     classes = {class_key(row.get(columns.label, "")) for row in sample if columns.label} - {""}
     # Files joined end to end repeat their header. In a single column it may be a real text.
     repeated_header = layout.header if width > 1 else None
@@ -34,7 +36,9 @@ def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Row]:
         if cells == repeated_header:
             continue
         if len(cells) != width:
-            _check_width(line, cells, layout, columns)
+            _check_width(line, cells, layout, columns, classes)
+            if columns.modality == "table":
+                cells += [""] * (width - len(cells))
         if columns.exported:
             cells = [unguard(cell) for cell in cells]
         elif span > 1 and _swallows_rows(cells, layout, columns, classes):
@@ -44,10 +48,12 @@ def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Row]:
                 "If it really is one cell, import the file as JSON Lines.",
                 line,
             )
-        yield build_row(line, dict(zip(headings, cells, strict=False)), columns, options)
+        yield line, dict(zip(headings, cells, strict=False)), columns
 
 
-def _check_width(line: int, cells: Sequence[str], layout: Layout, columns: Columns) -> None:
+def _check_width(
+    line: int, cells: Sequence[str], layout: Layout, columns: Columns, classes: set[str]
+) -> None:
     """Allow empty cells to be added or left out at the end of a row, where that is all it is."""
     headings = layout.headings
     if len(cells) > len(headings):
@@ -57,6 +63,13 @@ def _check_width(line: int, cells: Sequence[str], layout: Layout, columns: Colum
             layout.dialect.delimiter or "", "the delimiter"
         )
         fix = f"Put quotes around any cell that holds {name}, and give every column a heading."
+    elif columns.text is None:
+        # One half of a row cut in two is this short. A class at the end means a gap further left.
+        if 2 * len(cells) > len(headings) + 1 and (
+            class_key(cells[-1]) not in classes or headings[len(cells) - 1] == columns.label
+        ):
+            return
+        fix = "Add the missing cells, even if empty."
     else:
         # A text cut by an unquoted line break also leaves short rows. A row is whole if a cell
         # follows its text, or if it starts with an id, as the second half of a text would not.
@@ -90,7 +103,7 @@ def _swallows_rows(
     if columns.label is None:
         return False
     label = headings.index(columns.label)
-    if label > headings.index(columns.text):
+    if label > (headings.index(columns.text) if columns.text else 0):
         label -= len(headings)
     known = classes | {class_key(parts[0 if label >= 0 else -1][label])} - {""}
     return all(class_key(part[label]) in known for part in parts)

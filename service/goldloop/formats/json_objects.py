@@ -7,13 +7,14 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from goldloop.formats.columns import Columns, Record, choose_columns, heading_key, option
-from goldloop.formats.records import build_row
+from goldloop.formats.columns import Columns, Entry, choose_columns
+from goldloop.formats.headings import heading_key, option
+from goldloop.formats.label_columns import label_names
 from goldloop.formats.rows import (
     MAX_ROW_CHARACTERS,
     SAMPLE_ROWS,
     ReadOptions,
-    Row,
+    Record,
     Unreadable,
     listed,
     shown,
@@ -31,7 +32,7 @@ _SHAPE = 'Write one object a line, like {"text": "..."}, or one array of such ob
 _Object = tuple[int, Record, str]
 
 
-def read_json(file: TextIO, options: ReadOptions) -> Iterator[Row]:
+def read_json(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
     objects = _objects(file)
     head = list(islice(objects, SAMPLE_ROWS))
     if not head:
@@ -39,17 +40,18 @@ def read_json(file: TextIO, options: ReadOptions) -> Iterator[Row]:
     sample = [dict(record) for _, record, _ in head]
     fields = dict.fromkeys(name for record in sample for name in record)
     columns = _columns_so_far(list(fields), sample, options)
+    options = replace(options, text_column=columns.text, modality=columns.modality)
     for line, record, source in chain(head, objects):
         # Rows often leave out what they lack, so the first label may come late in the file.
         if not record.keys() <= fields.keys():
             fields.update(dict.fromkeys(record))
-            columns = _widened(columns, list(fields), options, line)
+            columns = _widened(columns, list(fields), [*sample, record], options, line)
         for name in (columns.id, columns.label, columns.text):
             if name and type(record.get(name)) is float:
                 record[name] = _decode_as_typed(source)[name]
-        yield build_row(line, record, columns, options)
+        yield line, record, columns
     # Refuses an option that named a field which never came.
-    choose_columns(list(fields), (), replace(options, text_column=columns.text))
+    choose_columns(list(fields), sample, options)
 
 
 def _columns_so_far(
@@ -59,14 +61,20 @@ def _columns_so_far(
     keys = {heading_key(name) for name in fields}
     awaited = [
         name
-        for name in (options.label_column, options.id_column)
+        for name in (*label_names(fields, options), options.id_column)
         if name and not name.isdecimal() and heading_key(name) not in keys
     ]
     return choose_columns([*fields, *awaited], sample, options)
 
 
-def _widened(columns: Columns, fields: Sequence[str], options: ReadOptions, line: int) -> Columns:
-    wider = _columns_so_far(fields, (), replace(options, text_column=columns.text))
+def _widened(
+    columns: Columns,
+    fields: Sequence[str],
+    sample: Sequence[Record],
+    options: ReadOptions,
+    line: int,
+) -> Columns:
+    wider = _columns_so_far(fields, sample, options)
     for role, old, new in (("label", columns.label, wider.label), ("id", columns.id, wider.id)):
         if old and new and heading_key(old) != heading_key(new):
             raise Unreadable(

@@ -11,14 +11,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from goldloop.formats.cells import CellRow, Dialect, split_cells
-from goldloop.formats.columns import heading_key, is_prose, known_headings, option
+from goldloop.formats.headings import MAX_HEADING_CHARACTERS, heading_key, known_headings, option
 from goldloop.formats.rows import SAMPLE_ROWS, ReadOptions, Unreadable, listed, shown
+from goldloop.formats.text_columns import is_prose
 
 _DELIMITERS = ("\t", ",", ";", "|")
 _MAX_TITLE_ROWS = 20
-_MAX_HEADING_CHARACTERS = 200
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
-_NUMBER = re.compile(r"\s*-?\d[\d.,:/\- ]*")
+_NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]?\.?\d[\d.,:/\-'\s]*(?:[eE][-+]?\d+|T[\d:.+Z-]+)?[%€)]?\s*")
+_MISSING = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Layout:
     headings: list[str]  # Distinct, and none blank.
     header: list[str] | None  # The header's cells as they came, if the file has one.
     first_line: int  # Where the data starts.
+
+    @property
+    def unheaded(self) -> str | None:
+        """The first column if its heading is blank, as pandas and R write their row numbers."""
+        return self.headings[0] if self.header and not self.header[0].strip() else None
 
 
 def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout:
@@ -45,17 +51,33 @@ def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout:
         _, index, delimiter = max(headers, key=lambda header: header[0])
         return _with_header(lines, tables[delimiter], index, delimiter)
 
+    by_number = bool(options.text_column and options.text_column.isdecimal())
+    if not by_number:
+        places = {d: _unfamiliar_header(tables[d]) for d in delimiters}
+        if evident := {d: index for d, index in places.items() if index is not None}:
+            delimiter = min(evident, key=evident.__getitem__)
+            return _with_header(lines, tables[delimiter], evident[delimiter], delimiter)
+
     delimiter = next((d for d in delimiters if _is_regular(tables[d])), None)
     rows = tables[delimiter]
     if not rows:
         # Raises the quoting error that left the sample empty, if there is one.
         next(split_cells(lines[start - 1 :], Dialect(delimiter), start), None)
         raise Unreadable("The file has no rows. Add a header and at least one row of text.")
-    if options.text_column and options.text_column.isdecimal():
+    table = options.modality == "table"
+    if by_number or (table and _starts_with_data(rows)):
         headings = [f"column {n}" for n in range(1, len(rows[0][1]) + 1)]
         return Layout(Dialect(delimiter), headings, None, start)
-    if options.text_column or _heads_numbers(rows):
+    words = not any(map(_NUMBER.fullmatch, rows[0][1]))
+    if options.text_column or _heads_numbers(rows) or (table and words):
         return _with_header(lines, rows, 0, delimiter)
+    if table:
+        raise Unreadable(
+            f"Goldloop cannot tell whether this row ({listed(rows[0][1], 4)}) is a header or an "
+            f"item. If it is a header, give one of its headings in {option('label')} or "
+            f"{option('id')}. If not, add a header.",
+            rows[0][0],
+        )
     raise _unsure(rows)
 
 
@@ -74,7 +96,7 @@ def _known_header(
     """How many familiar headings the likeliest header has, and its place among `rows`."""
     best = None
     for index, (_, cells, _) in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
-        if (delimiter and len(cells) == 1) or max(map(len, cells)) > _MAX_HEADING_CHARACTERS:
+        if (delimiter and len(cells) == 1) or max(map(len, cells)) > MAX_HEADING_CHARACTERS:
             continue
         familiar = [n for n, cell in enumerate(cells) if heading_key(cell) in known]
         if not familiar or (best and len(familiar) <= best[0]):
@@ -120,14 +142,59 @@ def _is_regular(rows: Sequence[CellRow]) -> bool:
     return len(even) >= 0.8 * len(rows) and not punctuation
 
 
+def _unfamiliar_header(rows: Sequence[CellRow]) -> int | None:
+    """The place of a header that has no familiar heading, going by the values below it."""
+    widths = [_filled(cells) for _, cells, _ in rows[: _MAX_TITLE_ROWS + 1]]
+    for index, filled in enumerate(widths):
+        table = rows[index:]
+        # One heading may be blank, above pandas' row numbers.
+        if filled < max(2, max(widths) - (not table[0][1][0].strip())):
+            continue
+        headed = _heads_numbers(table) or _heads_categories(table)
+        if headed and _is_regular(table) and _only_titles_above(rows, index):
+            return index
+        break
+    return None
+
+
+def _columns_below(rows: Sequence[CellRow]) -> list[tuple[str, list[str]]]:
+    """Each cell of the first row, with the values below it that are not missing."""
+    first, *below = ([cell.strip() for cell in cells] for _, cells, _ in rows)
+    return [
+        (cell, [row[n] for row in below if n < len(row) and row[n].lower() not in _MISSING])
+        for n, cell in enumerate(first)
+    ]
+
+
 def _heads_numbers(rows: Sequence[CellRow]) -> bool:
     """Whether the first row has a word above a column of numbers, as only a header does."""
-    first, *below = (cells for _, cells, _ in rows)
-    return len(below) > 1 and any(
-        cell.strip()
-        and not any(map(str.isdigit, cell))
-        and all(n < len(cells) and _NUMBER.fullmatch(cells[n]) for cells in below)
-        for n, cell in enumerate(first)
+    return any(
+        len(values) > 1
+        and any(map(str.isalpha, cell))
+        and cell.lower() not in _MISSING
+        and not _NUMBER.fullmatch(cell)
+        and all(map(_NUMBER.fullmatch, values))
+        for cell, values in _columns_below(rows)
+    )
+
+
+def _heads_categories(rows: Sequence[CellRow]) -> bool:
+    """Whether several columns repeat a few values, and the first row has none of them."""
+    columns = _columns_below(rows)
+    if any(cell in values or _NUMBER.fullmatch(cell) for cell, values in columns):
+        return False
+    return sum(0 < 2 * len(set(values)) <= len(values) for _, values in columns) > 1
+
+
+def _starts_with_data(rows: Sequence[CellRow]) -> bool:
+    """Whether each cell of the first row is like those below it."""
+    cells = [cell.strip() for cell in rows[0][1]]
+    # pandas numbers the columns that have no names.
+    if [cell for cell in cells if cell] == list(map(str, range(_filled(cells)))):
+        return False
+    return all(
+        cell in values or cell.lower() in _MISSING or _NUMBER.fullmatch(cell)
+        for cell, values in _columns_below(rows)
     )
 
 
@@ -171,6 +238,7 @@ def _unsure(rows: Sequence[CellRow]) -> Unreadable:
     return Unreadable(
         f"Goldloop cannot tell whether this row ({listed(first, 4)}) is a header or an item. "
         f"If it is a header, give the text's heading in {option('text', heading)}. "
-        f"If the file has no header, give the column's number (--text-column {text + 1}).",
+        f"If the file has no header, give the column's number (--text-column {text + 1}). "
+        "To label whole records, use the modality option (--modality table).",
         line,
     )

@@ -1,95 +1,93 @@
-"""The way in for every file: pick its reader, and check what holds for the file as a whole."""
+"""The way in for every file: find what it holds, and check what goes for the file as a whole."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
 
-from goldloop.errors import Refusal
-from goldloop.formats.decoding import open_text
-from goldloop.formats.delimited import read_delimited
-from goldloop.formats.json_objects import read_json
-from goldloop.formats.records import split_named
-from goldloop.formats.rows import MAX_FILE_BYTES, MAX_ROWS, ReadOptions, Row, Unreadable
-
-Reader = Callable[[TextIO, ReadOptions], Iterator[Row]]
+from goldloop.formats import images
+from goldloop.formats.archives import is_archive
+from goldloop.formats.inference import kind_of
+from goldloop.formats.records import build_row, split_named
+from goldloop.formats.rows import (
+    FIELDS,
+    MAX_FILE_BYTES,
+    MAX_ROWS,
+    MODALITIES,
+    Kind,
+    ReadOptions,
+    Row,
+    Unreadable,
+    listed,
+    refusing,
+    shown,
+)
+from goldloop.formats.text_files import read_entries
 
 _DEFAULTS = ReadOptions()
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-_MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
-_SIGNATURES = {
-    b"PK\x03\x04": "a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Office document",
-    b"\x1f\x8b": "a gzip archive",
-    b"PAR1": "a Parquet file",
-    b"%PDF-": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"SQLite format 3\0": "an SQLite database",
-    b"{\\rtf": "a rich-text document",
-}
-_SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_FORMATS = "Goldloop reads CSV, TSV, JSON Lines and JSON"
+
+
+def inspect(path: Path, options: ReadOptions = _DEFAULTS, *, name: str | None = None) -> Kind:
+    """What a file or folder holds, as far as the options leave that open."""
+    name = name or path.name
+    with refusing(name):
+        suffix = Path(name).suffix.lower()
+        if _holds_images(path, suffix, options):
+            return Kind("image", options.task or images.task_of(path, options))
+        if options.modality and (options.task or options.ignore_labels):
+            return Kind(options.modality, options.task)
+        return kind_of(read_entries(path, suffix, options), options)
 
 
 def read_rows(
-    path: Path, options: ReadOptions = _DEFAULTS, *, name: str | None = None
+    path: Path,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    name: str | None = None,
+    notes: list[str] | None = None,
 ) -> Iterator[Row]:
     """Stream the rows of a file. `name` is what the user calls it, if `path` is a stored copy.
 
     A Refusal can come after any number of good rows, so publish nothing until the last one.
+    By then `notes` has gained any sentences that the user should see.
     """
-    name = name or path.name
-    try:
-        if options.split:
-            options = replace(options, split=split_named(options.split))
-        yield from _checked(_read(path, Path(name).suffix.lower(), options))
-    except Unreadable as problem:
-        where = f"{name}, line {problem.line}" if problem.line else name
-        raise Refusal(f"{where}: {problem}") from None
-    except OSError as error:
-        raise Refusal(f"{name}: The file cannot be read ({error.strerror}).") from error
+    name, notes = name or path.name, [] if notes is None else notes
+    kind = inspect(path, options, name=name)
+    with refusing(name):
+        split = split_named(options.split) if options.split else None
+        options = replace(options, split=split, task=kind.task, modality=kind.modality)
+        if kind.modality == "image":
+            yield from _checked(images.read_images(path, options, notes))
+            return
+        entries = read_entries(path, Path(name).suffix.lower(), options)
+        yield from _checked(
+            build_row(line, record, columns, options, notes) for line, record, columns in entries
+        )
 
 
-def _read(path: Path, suffix: str, options: ReadOptions) -> Iterator[Row]:
-    _check_file(path, suffix)
-    with open_text(path, options.encoding) as file:
-        reader = _reader_for(file.read(4096), suffix)
-        file.seek(0)
-        yield from reader(file, options)
-
-
-def _check_file(path: Path, suffix: str) -> None:
+def _holds_images(path: Path, suffix: str, options: ReadOptions) -> bool:
+    """Also refuses a file that is too large, or that the options cannot fit."""
+    for given, known in ((options.task, FIELDS), (options.modality, MODALITIES)):
+        if given and given not in known:
+            raise Unreadable(f"{shown(given)} is not one of {listed(known)}.")
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise Unreadable(
             f"The file has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. "
             "Divide it into smaller files."
         )
-    with path.open("rb") as file:
-        start = file.read(16)
-    for signature, kind in _SIGNATURES.items():
-        if not start.startswith(signature):
-            continue
-        if suffix in _SPREADSHEET_SUFFIXES:
-            raise Unreadable(f'This is a spreadsheet, and {_FORMATS}. Save it as "CSV UTF-8".')
-        fix = "Unpack it first" if "archive" in kind else "Save its texts in one of those formats"
-        raise Unreadable(f"This is {kind}, and {_FORMATS}. {fix}.")
-
-
-def _reader_for(start: str, suffix: str) -> Reader:
-    """Content counts for more than the suffix, which an upload may lack or have wrong."""
-    if not start:
-        raise Unreadable("The file is empty. Add a header and at least one row of text.")
-    if start.count("\0") > max(2, len(start) // 20):
+    found = is_archive(path, suffix)
+    if options.modality == "image" and not found:
         raise Unreadable(
-            f"This is not a text file, and {_FORMATS}. If it is UTF-16 with no byte-order mark, "
-            "say so with the encoding option (--encoding utf-16-le)."
+            "Images come as a folder or a zip. Put this file in one with the images, or import "
+            "it to a project of texts or tables."
         )
-    if _MARKUP_START.match(start):
-        raise Unreadable(f"This is HTML or XML, and {_FORMATS}. Save it in one of those formats.")
-    return read_json if suffix in _JSON_SUFFIXES or _JSON_START.match(start) else read_delimited
+    if found and options.modality not in (None, "image"):
+        raise Unreadable(
+            "A folder or a zip archive is read as images, which this project does not hold. "
+            "Import the files inside it one by one, or make a project of images."
+        )
+    if options.task == "spans" and (found or options.modality == "table"):
+        raise Unreadable("Spans are marked in texts only. Choose another task (--task).")
+    return found
 
 
 def _checked(rows: Iterator[Row]) -> Iterator[Row]:

@@ -2,22 +2,25 @@
 
 import json
 import math
-import re
-from typing import Any
 
-from goldloop.formats.columns import Columns, Record, option
+from goldloop.formats import answers, spans
+from goldloop.formats.columns import Columns
+from goldloop.formats.headings import option
 from goldloop.formats.rows import (
     MAX_ID_CHARACTERS,
     MAX_TEXT_CHARACTERS,
+    Answer,
     ReadOptions,
+    Record,
     Row,
     Unreadable,
     class_key,
-    listed,
+    note,
     shown,
 )
+from goldloop.formats.values import json_safe, parsed, storable, string
 
-_SPLITS = {
+SPLITS = {
     **dict.fromkeys(["train", "training", "pool"], "train"),
     **dict.fromkeys(["val", "dev", "development", "valid", "validation"], "val"),
     **dict.fromkeys(["diag", "diagnostic"], "diag"),
@@ -32,13 +35,12 @@ _IS_GOLD = {
     "gold_verified": True,
     "gold_free_variation": True,
 }
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_MAX_DEPTH = 50
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def split_named(name: str, line: int | None = None) -> str:
     """The split that a name such as `dev` stands for."""
-    if split := _SPLITS.get(name) or _SPLITS.get(class_key(name)):
+    if split := SPLITS.get(name) or SPLITS.get(class_key(name)):
         return split
     fix = ", or put every row in one split with the split option (--split)" if line else ""
     raise Unreadable(
@@ -46,33 +48,75 @@ def split_named(name: str, line: int | None = None) -> str:
     )
 
 
-def build_row(line: int, record: Record, columns: Columns, options: ReadOptions) -> Row:
-    """Take the roles out of `record`. What is left of it becomes the row's `extra`."""
+def build_row(
+    line: int, record: Record, columns: Columns, options: ReadOptions, notes: list[str]
+) -> Row:
+    """Take the roles out of `record`. What is left is the row's `extra`, or a table's item."""
     # Read before anything is taken out, since the id may be the text's own column.
-    id_ = _id(record.get(columns.id), columns.id, line) if columns.id else None
-    row = Row(line, id_, _text(record.pop(columns.text, None), columns.text, line))
-    if columns.label:
-        row.labels = _label(record.pop(columns.label, None), columns.label, line)
+    id_ = checked_id(record.get(columns.id), columns.id, line) if columns.id else None
+    row = Row(line, id_, "")
+    if columns.text:
+        row.text = _text(record.pop(columns.text, None), columns.text, line)
+    if columns.tokens:
+        _take_tokens(row, record, columns, options)
+    if columns.label and not columns.tagged:
+        value = record.pop(columns.label, None)
+        if (answer := _answer(value, columns.label, row, columns, options, notes)) is not None:
+            row.labels = (answer,)
+    elif columns.indicators:
+        row.labels = answers.indicated(record, columns.indicators, options, line)
     if columns.id:
         record.pop(columns.id, None)
     row.split = options.split
     if columns.split:
         split = record.pop(columns.split, None)
-        if not options.split and (name := _string(split, columns.split, line).strip()):
+        if not options.split and (name := string(split, columns.split, line).strip()):
             row.split = split_named(name, line)
     if record:
-        _take_export_fields(row, record, columns)
+        _take_export_fields(row, record, columns, options, notes)
         if columns.embedding:
             row.embedding = _embedding(record.pop(columns.embedding, None), line)
-        row.extra = {
-            _storable(name, name, line): _json_safe(value, name, line)
-            for name, value in record.items()
-        }
+        if columns.predicate:
+            row.predicate = spans.predicate(record.pop(columns.predicate, None), row.text, line)
+        if columns.modality != "table":
+            row.extra = _kept(record, line)
+    if columns.modality == "table":
+        row.text = _table_item(record, columns, line)
+    if columns.remark:
+        note(notes, columns.remark)
     return row
 
 
+def _kept(record: Record, line: int) -> Record:
+    return {
+        storable(name, name, line): json_safe(value, name, line) for name, value in record.items()
+    }
+
+
+def _table_item(record: Record, columns: Columns, line: int) -> str:
+    for name in columns.dropped:
+        record.pop(name, None)
+    if columns.record and (whole := parsed(record.pop(columns.record, None))) is not None:
+        if not isinstance(whole, dict):
+            raise Unreadable(f"{shown(columns.record)} is not a JSON object. Empty it.", line)
+        record = whole
+    if not record:
+        raise Unreadable("This row has no fields to label it by. Add some, or delete it.", line)
+    text = _to_json(record)
+    # Most records are plainly fine, which is quicker to see in the JSON than value by value.
+    if not text.isascii() or "\\u0000" in text or "Infinity" in text or "[" in text[1:]:
+        text = _to_json(_kept(record, line))
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise Unreadable(
+            f"The record has {len(text):,} characters as JSON, and the limit is "
+            f"{MAX_TEXT_CHARACTERS:,}. Leave out some columns.",
+            line,
+        )
+    return text
+
+
 def _text(value: object, column: str, line: int) -> str:
-    text = _string(value, column, line)
+    text = string(value, column, line)
     if not text or text.isspace():
         raise Unreadable(
             f"This row has no text in {shown(column)}. Fill it in or delete the row, "
@@ -88,8 +132,8 @@ def _text(value: object, column: str, line: int) -> str:
     return text
 
 
-def _id(value: object, column: str, line: int) -> str | None:
-    id_ = _string(value, column, line).strip()
+def checked_id(value: object, column: str, line: int) -> str | None:
+    id_ = string(value, column, line).strip()
     if len(id_) > MAX_ID_CHARACTERS:
         raise Unreadable(
             f"The id has {len(id_):,} characters, and the limit is {MAX_ID_CHARACTERS}. "
@@ -99,38 +143,47 @@ def _id(value: object, column: str, line: int) -> str | None:
     return id_ or None
 
 
-def _label(value: object, column: str, line: int) -> tuple[str, ...]:
-    if not isinstance(value, list):
-        name = _string(value, column, line).strip()
-        return (name,) if name else ()
-    names = _class_names(value, column, line)
-    if len(names) > 1:
-        raise Unreadable(
-            f"This row has several labels ({listed(names)}), and an item takes one. "
-            "Keep one. An import can also take the texts alone: ignore labels (--ignore-labels).",
-            line,
-        )
-    return names
+def _answer(
+    value: object, column: str, row: Row, columns: Columns, options: ReadOptions, notes: list[str]
+) -> Answer | None:
+    if options.task == "spans":
+        return spans.read(value, column, row, notes, trusted=columns.exported)
+    if options.task == "multilabel":
+        return answers.several(value, column, columns.separators, options, row.line)
+    if columns.verbatim and isinstance(value, str):
+        return string(value, column, row.line).strip() or None
+    return answers.one(value, column, options, row.line)
 
 
-def _class_names(values: list[Any], column: str, line: int) -> tuple[str, ...]:
-    names: dict[str, str] = {}
-    for value in values:
-        if name := _string(value, column, line).strip():
-            names.setdefault(class_key(name), name)
-    return tuple(names.values())
+def _take_tokens(row: Row, record: Record, columns: Columns, options: ReadOptions) -> None:
+    assert columns.tokens
+    tokens = spans.strings(record.pop(columns.tokens, None), columns.tokens, row.line)
+    row.text = row.text or _text(spans.joined(tokens), columns.tokens, row.line)
+    if not (columns.label and columns.tagged):
+        return
+    if tags := spans.strings(record.pop(columns.label, None), columns.label, row.line):
+        if options.task != "spans":
+            raise answers.not_classes(columns.label, row.line)
+        row.labels = (spans.tagged(row, tokens, tags),)
 
 
-def _take_export_fields(row: Row, record: Record, columns: Columns) -> None:
+def _take_export_fields(
+    row: Row, record: Record, columns: Columns, options: ReadOptions, notes: list[str]
+) -> None:
     """Read back what an export adds. A value that an export would not write stays in `extra`."""
     if columns.accepted:
-        accepted = _parsed(record.get(columns.accepted))
+        accepted = parsed(record.get(columns.accepted))
         if accepted is None or isinstance(accepted, list):
             record.pop(columns.accepted, None)
-            names = _class_names(accepted or [], columns.accepted, row.line)
-            # A label that was edited or cleared after the export overrules the list.
-            if names and row.labels and class_key(row.labels[0]) in map(class_key, names):
-                row.labels = _class_names([*row.labels, *names], columns.accepted, row.line)
+            if accepted and row.labels:
+                given = (
+                    _answer(each, columns.accepted, row, columns, options, notes)
+                    for each in accepted
+                )
+                others = {answers.key(each): each for each in given if each is not None}
+                # A label that was edited or cleared after the export overrules the list.
+                if others.pop(answers.key(row.labels[0]), None) is not None:
+                    row.labels += tuple(others.values())
     if columns.tier:
         tier = record.get(columns.tier) or ""
         if isinstance(tier, str) and (key := tier.strip().lower()) in _IS_GOLD:
@@ -140,7 +193,7 @@ def _take_export_fields(row: Row, record: Record, columns: Columns) -> None:
     if columns.confidence:
         record.pop(columns.confidence, None)
     if columns.extra:
-        nested = _parsed(record.get(columns.extra))
+        nested = parsed(record.get(columns.extra))
         if nested is None and columns.exported:
             record.pop(columns.extra, None)
         elif isinstance(nested, dict) and not (nested.keys() - {columns.extra}) & record.keys():
@@ -152,7 +205,7 @@ def _take_export_fields(row: Row, record: Record, columns: Columns) -> None:
 
 
 def _embedding(value: object, line: int) -> list[float] | None:
-    numbers = _parsed(value)
+    numbers = parsed(value)
     if numbers is None:
         return None
     if isinstance(numbers, list) and numbers and set(map(type, numbers)) <= {int, float}:
@@ -166,59 +219,3 @@ def _embedding(value: object, line: int) -> list[float] | None:
         "Write it like [0.12, -0.5], or rename the column.",
         line,
     )
-
-
-def _parsed(value: object) -> object:
-    """A cell that holds a JSON list or object, as that value; a blank one as None."""
-    if not isinstance(value, str):
-        return value
-    if value.lstrip().startswith(("[", "{")):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            return value
-    return value if value.strip() else None
-
-
-def _string(value: object, column: str, line: int) -> str:
-    if isinstance(value, str):
-        return value if value.isascii() and "\0" not in value else _storable(value, column, line)
-    if value is None:
-        return ""
-    if isinstance(value, int | float):
-        return json.dumps(value)
-    kind = "a list" if isinstance(value, list) else "an object"
-    raise Unreadable(
-        f"{shown(column)} holds {kind} where text or a number belongs. Give it one plain value.",
-        line,
-    )
-
-
-def _storable(text: str, column: str, line: int) -> str:
-    """PostgreSQL stores neither of these, and changing the text would shift its offsets."""
-    if "\0" in text:
-        cause = "a NUL character (U+0000)"
-    elif not text.isascii() and (half := _SURROGATE.search(text)):
-        cause = f"half of a character (\\u{ord(half[0]):x}), such as an emoji that was cut in two"
-    else:
-        return text
-    raise Unreadable(f"{shown(column)} holds {cause}, which cannot be stored. Remove it.", line)
-
-
-def _json_safe(value: Any, column: str, line: int, depth: int = 0) -> Any:
-    if isinstance(value, str):
-        return _storable(value, column, line)
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if depth > _MAX_DEPTH:
-        raise Unreadable(
-            f"{shown(column)} is nested more than {_MAX_DEPTH} levels deep. Flatten it.", line
-        )
-    if isinstance(value, list):
-        return [_json_safe(item, column, line, depth + 1) for item in value]
-    if isinstance(value, dict):
-        return {
-            _storable(key, column, line): _json_safe(item, column, line, depth + 1)
-            for key, item in value.items()
-        }
-    return value

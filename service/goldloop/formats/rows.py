@@ -1,9 +1,14 @@
 """What every reader takes and gives, and the limits that all of them share."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
+
+from goldloop.errors import Refusal
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_ROWS = 5_000_000
@@ -13,6 +18,27 @@ MAX_ID_CHARACTERS = 200
 MAX_ROW_CHARACTERS = 10_000_000
 # Readers look at this many rows to settle the layout and the columns.
 SAMPLE_ROWS = 200
+
+MAX_IMAGES = 500_000
+MAX_IMAGE_BYTES = 100_000_000
+MAX_IMAGE_PIXELS = 80_000_000
+MAX_UNPACKED_BYTES = 4_000_000_000
+
+# The field that holds each task's answer in an export.
+FIELDS = {"single": "label", "multilabel": "labels", "spans": "spans"}
+MODALITIES = ("text", "image", "table")
+
+Record = dict[str, Any]
+# A class name, a list of them, or a list of {"start", "end", "label"}.
+Answer = Any
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a file or a project holds."""
+
+    modality: str
+    task: str | None  # None for a file with no labels.
 
 
 @dataclass(frozen=True)
@@ -25,6 +51,14 @@ class ReadOptions:
     encoding: str | None = None
     split: str | None = None  # Puts every row in this split, whatever a split column says.
     ignore_labels: bool = False
+    task: str | None = None
+    modality: str | None = None
+    pictures: Path | None = None  # A folder for each image as it is shown, and its thumbnail.
+    classes: tuple[str, ...] = ()  # The project's, as evidence of how the labels are written.
+
+    @cached_property
+    def class_keys(self) -> frozenset[str]:
+        return frozenset(map(class_key, self.classes))
 
 
 @dataclass(slots=True)
@@ -33,26 +67,50 @@ class Row:
 
     line: int  # Where the row starts, counting from 1.
     id: str | None
-    text: str
-    labels: tuple[str, ...] = ()  # The label first, then any other accepted values.
+    text: str  # For a table, the record as JSON. For an image, the SHA-256 of its file.
+    labels: tuple[Answer, ...] = ()  # The answer first, then any other accepted ones.
     split: str | None = None
     gold: bool = False
     embedding: list[float] | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+    predicate: tuple[int, int] | None = None
 
 
 class Unreadable(Exception):
-    """A cause and its fix. `read_rows` adds the file's name and raises it as a Refusal."""
+    """A cause and its fix. `refusing` adds the file's name and raises it as a Refusal."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
         self.line = line
+        self.member: str | None = None  # The file inside a zip or folder that has this line.
+
+
+@contextmanager
+def refusing(name: str) -> Iterator[None]:
+    """Turn what goes wrong with a file into a Refusal that says where."""
+    try:
+        yield
+    except Unreadable as problem:
+        where = filter(None, [name, problem.member, problem.line and f"line {problem.line}"])
+        raise Refusal(f"{', '.join(map(str, where))}: {problem}") from None
+    except OSError as error:
+        raise Refusal(f"{name}: The file cannot be read ({error.strerror}).") from error
 
 
 def class_key(name: str) -> str:
     """The form in which class names are compared: case, width and spacing do not count."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return " ".join(unicodedata.normalize("NFKC", folded).split())
+
+
+def note(notes: list[str], sentence: str) -> None:
+    """Tell the user once, however many rows give cause and however often the file is read."""
+    if sentence not in notes:
+        notes.append(sentence)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shown(value: object) -> str:

@@ -32,7 +32,7 @@ def test_numbers_and_booleans_are_kept_as_typed(items):
         '{"id": 0, "text": 42, "label": 0}\n{"id": 1e3, "text": "b", "label": false}\n'
         '{"id": 1.50, "text": "c", "label": NaN}\n{"id": null, "text": "d", "label": ["x"]}\n'
     )
-    assert items(content) == [
+    assert items(content, task="single") == [
         ("0", "42", "0"),
         ("1e3", "b", "false"),
         ("1.50", "c"),
@@ -72,7 +72,9 @@ def test_a_named_field_that_never_comes_is_refused(refusal):
     ],
 )
 def test_a_bad_row_is_reported_with_its_line_and_cause(refusal, row, cause):
-    message = refusal(f'{{"text": "first"}}\n{row}\n{{"text": "last"}}\n', "items.jsonl")
+    message = refusal(
+        f'{{"text": "first"}}\n{row}\n{{"text": "last"}}\n', "items.jsonl", task="single"
+    )
     assert message.startswith("items.jsonl, line 2: ")
     assert cause in message
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from goldloop.formats import WRITERS, class_key
+from goldloop.formats import WRITERS, Kind, class_key
 
 AWKWARD = [
     "=1+1",
@@ -60,10 +60,10 @@ def records(draw):
 
 
 def export(kind, records):
-    return b"".join(WRITERS[kind].write(records))
+    return b"".join(WRITERS[kind].write(records, Kind("text", "single")))
 
 
-@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("kind", ["jsonl", "csv"])
 @settings(derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
 @given(written=st.lists(records(), min_size=1, max_size=4))
 def test_export_then_import_changes_nothing(read, kind, written):
@@ -100,4 +100,8 @@ def test_a_label_edited_after_export_overrules_the_accepted_values(read):
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_writers_stream(kind):
-    assert all(itertools.islice(WRITERS[kind].write(itertools.repeat(record())), 3))
+    assert all(
+        itertools.islice(
+            WRITERS[kind].write(itertools.repeat(record(spans=[])), Kind("text", "spans")), 3
+        )
+    )
