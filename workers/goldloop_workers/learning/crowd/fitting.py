@@ -1,0 +1,73 @@
+"""What the tasks' models share: finding a fixed point, copying, and drawing other likely fits."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy import linalg, sparse
+
+from goldloop_workers.learning.crowd.votes import Case, Floats
+
+TINY = np.float32(1e-12)
+
+# A fit stops when no chance moves by more than this, or when it has had its steps. Large cases
+# get fewer, and need fewer: each source is then well known after the first few.
+SETTLED = 2e-3
+MOST_STEPS, FEWEST_STEPS = 80, 14
+PAIRS_IN_ALL = 50_000_000
+MOMENTUM = 0.7
+
+# Before any evidence, someone has taken this share of so many suggestions without looking.
+COPYING, COPYING_ANSWERS = 0.05, 4
+# A model that can be checked on so many items gets half of its say.
+EARNING_ITEMS = 30
+
+# How far a skill may lie from what is assumed, in log odds: for a whole team, and within one.
+TEAM_SPREAD, SOURCE_SPREAD = 0.7, 0.8
+DRAWS = 24
+# So many parameters are drawn jointly. Those with the least data behind them are drawn alone.
+JOINT = 1200
+
+
+def settle(step: Callable[[Floats], Floats], start: Floats, pairs: int) -> Floats:
+    """Repeat `step` on some chances until they stand still.
+
+    With one answer an item, trust in the model and in people trade off along a flat ridge, where
+    plain repetition crawls. Momentum carries it along.
+    """
+    chances = ahead = start
+    for done in range(np.clip(PAIRS_IN_ALL // max(pairs, 1), FEWEST_STEPS, MOST_STEPS)):
+        chances, before = step(ahead), chances
+        moved = chances - before
+        if done > 2 and np.abs(moved).max(initial=0) < SETTLED:
+            break
+        # The limit keeps every chance between 0 and 1.
+        room = np.minimum(chances, 1 - chances).clip(min=0)
+        ahead = chances + (min(MOMENTUM, done / (done + 3)) * moved).clip(-room, room)
+    return chances
+
+
+def copying_rates(case: Case, copied: Floats) -> Floats:
+    """[S], from each vote's chance of having been copied."""
+    taken = case.by_source(copied) + COPYING * COPYING_ANSWERS
+    return taken / (case.by_source(case.assisted) + COPYING_ANSWERS)
+
+
+def earned(item_count: int) -> float:
+    return item_count**2 / (item_count**2 + EARNING_ITEMS**2)
+
+
+def other_fits(scores: sparse.sparray, spreads: Floats, teams: Floats) -> Iterator[Floats]:
+    """Shifts [P] of the parameters that the data would also allow (a Laplace approximation).
+
+    `scores` [items, P] are the slopes of each item's log likelihood. Before any data, parameters
+    vary alone by `spreads` [P], and together along each row of `teams` [T, P].
+    """
+    information = sparse.csr_array(scores.T @ scores).astype(np.float64)
+    alone = information.diagonal() + spreads**-2.0
+    joint = np.argsort(-information.diagonal())[:JOINT]
+    before = np.diag(spreads[joint] ** 2.0) + teams[:, joint].T @ teams[:, joint]
+    root = linalg.cholesky(linalg.inv(before) + information[joint][:, joint].toarray())
+    noise = np.random.default_rng(0).standard_normal((len(spreads), DRAWS))
+    shifts = noise / np.sqrt(alone)[:, None]
+    shifts[joint] = linalg.solve_triangular(root, noise[joint])
+    yield from shifts.T.astype(np.float32)

@@ -1,0 +1,142 @@
+"""The posterior for one class an item. Chances are [C + 1, N], as in `choices`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from goldloop.tasks import Value
+from goldloop_workers.learning.crowd import fitting
+from goldloop_workers.learning.crowd.choices import Belief, centred, list_classes, normalised
+from goldloop_workers.learning.crowd.confusions import SKILL, Confusions
+from goldloop_workers.learning.crowd.fitting import TINY
+from goldloop_workers.learning.crowd.skills import Record
+from goldloop_workers.learning.crowd.votes import Case, Floats, sums
+
+TUNE_EVERY = 4  # Steps.
+# People err on the same items, so n votes count as n / (1 + this × (n - 1)).
+ALIKE = 0.0
+
+
+class Posterior:
+    def __init__(self, case: Case) -> None:
+        self.case, votes = case, case.votes
+        self.given = np.asarray(votes.values, np.int64)
+        shown = np.full(case.item_count, -1)
+        if votes.shown is not None:
+            shown[votes.items[case.assisted]] = [each for each in votes.shown if each is not None]
+        shares = 1 / case.by_item()[votes.items]
+        common = sums(self.given, shares, case.class_count) + 1
+        common /= common.sum()
+        self.listed = list_classes(case, self.given, shown, common)
+        self.belief = Belief(case, self.listed, shown, common)
+        self.confusions = Confusions(case, self.given, self.listed, common)
+        self.witnessed = case.witnessed().astype(np.float32)
+
+        self.barred = np.zeros((len(self.listed) + 1, case.item_count), np.float32)
+        gold = list(case.gold)
+        right = self.listed[:, gold] == np.array(list(case.gold.values()), np.int64)
+        self.barred[:-1, gold] = np.where(right, 0, -np.inf)
+        self.barred[-1, gold] = -np.inf
+
+        # Starting from their rate of accepting lets a copier be found in a few steps.
+        self.copying = fitting.copying_rates(case, case.accepted.astype(np.float32)) ** 8
+        self.copied = self.copying[votes.sources] * case.accepted
+        self._steps = 0
+        self.before = normalised(self.belief.logs())
+        named = self._by_item(self.confusions.hits * (1 - self.copied), 0 * shares)
+        start = normalised(np.log(named + (1 - SKILL) * self.before + TINY) + self.barred)
+        self.after = fitting.settle(self._step, start, self.confusions.hits.size)
+
+    def _by_item(self, listed: Floats, unlisted: Floats) -> Floats:
+        return np.array([self.case.by_item(row) for row in (*listed, unlisted)])
+
+    def _step(self, chances: Floats) -> Floats:
+        case = self.case
+        chances = chances / chances.sum(0)
+        if self._steps:
+            self.belief.learn(self.before, chances)
+        weights = self.witnessed * (1 - self.copied)
+        counts = chances[:-1].take(case.votes.items, axis=1) * weights
+        tune = self._steps % TUNE_EVERY == 0
+        listed, unlisted = self.confusions.likelihoods(counts, weights, tune)
+        self._steps += 1
+        self.own = listed, unlisted
+        if case.accepted.any():
+            rate = self.copying[case.votes.sources] * case.accepted
+            listed, unlisted = rate + (1 - rate) * listed, rate + (1 - rate) * unlisted
+        logs = self.belief.logs()
+        self.before = normalised(logs)
+        evidence = self._by_item(np.log(listed + TINY), np.log(unlisted + TINY))
+        evidence /= 1 + ALIKE * (case.by_item(1 - self.copied) - 1).clip(min=0)
+        self.logs = logs + evidence + self.barred
+        after = normalised(self.logs)
+        if case.accepted.any():
+            mine = after.take(case.votes.items, axis=1)
+            self.copied = rate * (mine / (np.vstack([listed, unlisted]) + TINY)).sum(0)
+            self.copying = fitting.copying_rates(case, self.copied)
+        return after
+
+    def best(self) -> tuple[list[Value | None], Floats]:
+        places = self.after[:-1].argmax(0)
+        values = self.listed[places, np.arange(len(places))]
+        return values.tolist(), self.after[:-1].max(0)
+
+    def _right(self, chances: Floats) -> Floats:
+        mine = chances[:-1].take(self.case.votes.items, axis=1)
+        right: Floats = np.einsum("cv,cv->v", mine, self.confusions.hits)
+        return right
+
+    def wrong(self) -> Floats:
+        return (1 - self._right(self.after)).clip(min=0)
+
+    def chances(self) -> Floats:
+        items = np.arange(self.case.item_count)
+        chances = np.tile(self.belief.common, (len(items), 1))
+        chances[items, self.listed] = 0
+        chances *= (self.after[-1] / (chances.sum(1) + TINY))[:, None]
+        chances[items, self.listed] = self.after[:-1]
+        return chances
+
+    def record(self) -> Record:
+        case, confusions = self.case, self.confusions
+        mine = self.after.take(case.votes.items, axis=1)
+        count = case.class_count
+        cells = sums(confusions.cells, mine[:-1], len(confusions.cell_keys))
+        sources, true = np.divmod(confusions.row_keys[confusions.cell_rows], count)
+        right = self._right(self.after)
+        return Record(
+            case,
+            right=right,
+            total=np.ones_like(right),
+            unsure=right * (1 - right),
+            chance=confusions.chance,
+            copying=self.copying,
+            cells=np.stack([sources, true, confusions.cell_keys % count]),
+            counts=cells,
+            others=((each, np.ones_like(right)) for each in self._other_rights(mine)),
+        )
+
+    def _other_rights(self, mine: Floats) -> Iterator[Floats]:
+        """Each vote's chance of being right, under other likely skills and trust in the model."""
+        case, hits = self.case, self.confusions.hits
+        items, sources = case.votes.items, case.votes.sources
+        # A rise of 1 in the log odds of a source's being right moves a vote's log likelihood so.
+        listed, unlisted = self.own
+        looked = 1 - self.copied
+        accuracy = case.by_source(self._right(self.after) * looked) + SKILL
+        accuracy = (accuracy / (case.by_source(looked) + 1))[sources]
+        slopes = looked * (self._right(self.after) - accuracy) * self.witnessed
+        clues = centred(self.belief.clues, self.before)
+        scores = sparse.hstack(
+            [
+                sparse.coo_array((slopes, (items, sources)), (case.item_count, case.source_count)),
+                sparse.coo_array(((clues * self.after).sum(1) * self.belief.counted).T),
+            ]
+        )
+        alone = np.full(case.source_count, fitting.SOURCE_SPREAD)
+        team = np.r_[np.full(case.source_count, fitting.TEAM_SPREAD), 0 * self.belief.spreads]
+        for shift in fitting.other_fits(scores, np.r_[alone, self.belief.spreads], team[None]):
+            logs = self.logs + self._by_item(hits * (looked * shift[sources]), 0 * looked)
+            logs += np.tensordot(shift[case.source_count :], clues, 1)
+            yield self._right(normalised(logs))
