@@ -3,6 +3,7 @@
 import re
 import sys
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.tasks.spans import UNSPACED
-from goldloop_workers.learning.items import Items, Rows
+from goldloop_workers.learning.items import Items, Ragged, Rows
 
 KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"
 # Zero-width joiners and skin tones belong to the character before them, as combining marks do.
@@ -53,6 +54,21 @@ class Units:
 
     def __len__(self) -> int:
         return len(self.bounds)
+
+    def take(self, rows: Rows) -> "Units":
+        return Units(self.items.take(rows), self.bounds[self.within(rows)], self.lengths[rows])
+
+    def within(self, rows: Rows) -> Rows:
+        """The units of these items, in their order."""
+        return Ragged(np.arange(len(self)), self.lengths)[rows].vectors
+
+    def parts(self, size: int) -> Iterator[tuple[slice, "Units"]]:
+        """Whole items, about `size` units at a time, each with its place among the units."""
+        firsts = np.unique(self.starts // size, return_index=True)[1]
+        for rows in np.split(np.arange(len(self.lengths)), firsts)[1:]:
+            first, lengths = self.starts[rows[0]], self.lengths[rows]
+            place = slice(first, first + lengths.sum())
+            yield place, Units(self.items.take(rows), self.bounds[place], lengths)
 
     @cached_property
     def starts(self) -> Rows:
