@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from goldloop.tasks import Value
-from goldloop_workers.learning.crowd import single
+from goldloop_workers.learning.crowd import marks, single
 from goldloop_workers.learning.crowd.agreement import agreement
 from goldloop_workers.learning.crowd.skills import Record, Skill, skills_of
 from goldloop_workers.learning.crowd.votes import Case, Floats, Prior, Votes
@@ -71,7 +71,7 @@ def judge(
         assisted,
         accepted,
     )
-    found = single.Posterior(case)
+    found = single.Posterior(case) if task == "single" else marks.Posterior(task, case)
     values, confidence = found.best()
     for item in np.flatnonzero(case.by_item() == 0).tolist():
         values[item], confidence[item] = None, 0

@@ -7,7 +7,7 @@ are kept. An item is left out of every count that judges its own votes.
 
 import numpy as np
 
-from goldloop_workers.learning.crowd.fitting import TINY
+from goldloop_workers.learning.crowd.fitting import RULE_ANSWERS, TINY
 from goldloop_workers.learning.crowd.votes import Case, Floats, numbered, sums
 from goldloop_workers.learning.items import Rows
 
@@ -19,8 +19,6 @@ HABIT_ANSWERS = 10
 TEAM_ROW = 20
 SOURCE_ROWS = (2, 5, 12, 30, 80, 200)
 TRIED_VOTES = 20_000
-# With so many answers, all of one class, a source is taken for a rule that picks its own items.
-RULE_ANSWERS = 5
 
 
 class Confusions:

@@ -20,6 +20,8 @@ MOMENTUM = 0.7
 COPYING, COPYING_ANSWERS = 0.05, 4
 # A model that can be checked on so many items gets half of its say.
 EARNING_ITEMS = 30
+# With so many answers, all of one class, a source is taken for a rule that picks its own items.
+RULE_ANSWERS = 5
 
 # How far a skill may lie from what is assumed, in log odds: for a whole team, and within one.
 TEAM_SPREAD, SOURCE_SPREAD = 0.7, 0.8
@@ -56,16 +58,20 @@ def earned(item_count: int) -> float:
     return item_count**2 / (item_count**2 + EARNING_ITEMS**2)
 
 
-def other_fits(scores: sparse.sparray, spreads: Floats, teams: Floats) -> Iterator[Floats]:
+def other_fits(scores: sparse.sparray, sources: int, clues: Floats) -> Iterator[Floats]:
     """Shifts [P] of the parameters that the data would also allow (a Laplace approximation).
 
-    `scores` [items, P] are the slopes of each item's log likelihood. Before any data, parameters
-    vary alone by `spreads` [P], and together along each row of `teams` [T, P].
+    `scores` [items, P] are the slopes of each item's log likelihood. The parameters are one or more
+    skills for each of the sources, then the weights of some clues, whose spreads are given.
     """
+    skills = scores.shape[1] - len(clues)
+    spreads = np.r_[np.full(skills, SOURCE_SPREAD), clues]
+    kinds = np.r_[np.arange(skills) // max(sources, 1), np.full(len(clues), -1)]
     information = sparse.csr_array(scores.T @ scores).astype(np.float64)
     alone = information.diagonal() + spreads**-2.0
     joint = np.argsort(-information.diagonal())[:JOINT]
-    before = np.diag(spreads[joint] ** 2.0) + teams[:, joint].T @ teams[:, joint]
+    alike = (kinds[joint] == kinds[joint, None]) & (kinds[joint] >= 0)
+    before = np.diag(spreads[joint] ** 2.0) + TEAM_SPREAD**2 * alike
     root = linalg.cholesky(linalg.inv(before) + information[joint][:, joint].toarray())
     noise = np.random.default_rng(0).standard_normal((len(spreads), DRAWS))
     shifts = noise / np.sqrt(alone)[:, None]

@@ -61,7 +61,6 @@ class Posterior:
         tune = self._steps % TUNE_EVERY == 0
         listed, unlisted = self.confusions.likelihoods(counts, weights, tune)
         self._steps += 1
-        self.own = listed, unlisted
         if case.accepted.any():
             rate = self.copying[case.votes.sources] * case.accepted
             listed, unlisted = rate + (1 - rate) * listed, rate + (1 - rate) * unlisted
@@ -122,7 +121,6 @@ class Posterior:
         case, hits = self.case, self.confusions.hits
         items, sources = case.votes.items, case.votes.sources
         # A rise of 1 in the log odds of a source's being right moves a vote's log likelihood so.
-        listed, unlisted = self.own
         looked = 1 - self.copied
         accuracy = case.by_source(self._right(self.after) * looked) + SKILL
         accuracy = (accuracy / (case.by_source(looked) + 1))[sources]
@@ -134,9 +132,7 @@ class Posterior:
                 sparse.coo_array(((clues * self.after).sum(1) * self.belief.counted).T),
             ]
         )
-        alone = np.full(case.source_count, fitting.SOURCE_SPREAD)
-        team = np.r_[np.full(case.source_count, fitting.TEAM_SPREAD), 0 * self.belief.spreads]
-        for shift in fitting.other_fits(scores, np.r_[alone, self.belief.spreads], team[None]):
+        for shift in fitting.other_fits(scores, case.source_count, self.belief.spreads):
             logs = self.logs + self._by_item(hits * (looked * shift[sources]), 0 * looked)
             logs += np.tensordot(shift[case.source_count :], clues, 1)
             yield self._right(normalised(logs))

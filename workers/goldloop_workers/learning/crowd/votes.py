@@ -75,3 +75,9 @@ def numbered(keys: Rows) -> tuple[Rows, Rows]:
         return distinct, places.reshape(keys.shape)
     present = np.bincount(keys.ravel()) > 0  # Several times faster than sorting.
     return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+
+
+def runs(lengths: Rows) -> tuple[Rows, Rows]:
+    """For runs of these lengths laid end to end, each element's run and its place in it."""
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return owners, np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]

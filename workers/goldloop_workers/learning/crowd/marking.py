@@ -1,0 +1,156 @@
+"""How each source marks: what it makes of a true mark, and how often it invents one.
+
+A source's rates for a class are shrunk towards its own for all classes, and those towards the
+team's. A mark is left out of the counts that judge it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from goldloop_workers.learning.crowd.fitting import RULE_ANSWERS, TINY
+from goldloop_workers.learning.crowd.proposals import EXACT, MISSED, Proposals
+from goldloop_workers.learning.crowd.votes import Case, Floats, numbered, sums
+
+# What a team is taken to make of true marks, by outcome, and the share of its marks it invents.
+OUTCOMES = {"multilabel": (0.8, 0, 0, 0, 0.2), "spans": (0.76, 0.05, 0.04, 0.01, 0.14)}
+INVENTED = {"multilabel": 0.12, "spans": 0.06}
+# How many true marks each simpler guess is worth: for the team, a source, and a source's class.
+TEAM_MARKS, SOURCE_MARKS, CLASS_MARKS = 12, 6, 15
+# The same in invented marks.
+TEAM_INVENTIONS, SOURCE_INVENTIONS, CLASS_INVENTIONS = 2, 1, 2
+# There are about so many tempting ways to misplace a span's ends.
+BOUNDARIES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Rates:
+    outcome: Floats  # [P], the chance of what the answer did, were the proposal true
+    otherwise: Floats  # [P], the same were it false
+    recall: Floats  # [P]
+    missing: Floats  # [S], the chance of missing a mark of any class
+    inventing: Floats  # [S], invented marks to each place for one
+
+
+class Marking:
+    def __init__(self, task: str, case: Case, proposals: Proposals, places: Floats) -> None:
+        """`places` [N] is how many marks of one class each item has room for."""
+        self.task, self.case, self.proposals = task, case, proposals
+        count = case.class_count
+        self.room = places[case.votes.items]
+        self.sources = case.votes.sources[proposals.votes]
+        keys, self.rows = numbered(self.sources * count + proposals.classes[proposals.marks])
+        self.row_sources, self.row_classes = np.divmod(keys, count)
+        self.cells = self.rows * (MISSED + 1) + proposals.outcomes
+        self.made_rows = self.rows[proposals.made_pairs]
+        given = self.row_classes[self.made_rows]
+        made = sums(given, None, count) + 1 / count
+        self.shares = made / made.sum()
+        self.density = float(made.sum() / (self.room.sum() + 1))
+
+        kinds = proposals.outcomes[proposals.met]
+        near = np.flatnonzero(kinds != EXACT)
+        self.near, self.near_by = proposals.met[near], proposals.met_by[near]
+        self.ways = np.where(kinds[near] & 2, BOUNDARIES, 1).astype(np.float32)
+        self.swapped = np.flatnonzero(kinds[near] & 1)
+        self.swap_true = self.row_classes[self.rows[self.near[self.swapped]]]
+        self.swap_given = given[self.near_by[self.swapped]]
+        self.swaps = numbered(self.swap_true * count + self.swap_given)[1]
+
+        # A source that always gives the same one class is a rule, and its silence means nothing.
+        answers, marks = case.by_source(), sums(self.made_rows, None, len(keys))
+        ruling = (marks == answers[self.row_sources]) & (marks >= RULE_ANSWERS)
+        ruling &= marks == sums(self.row_sources, marks, case.source_count)[self.row_sources]
+        self.rules = np.zeros(case.source_count, bool)
+        self.rules[self.row_sources[ruling]] = task == "multilabel"
+        self.ruled = np.flatnonzero(self.rules[self.sources])
+
+    def invented(self, chances: Floats) -> Floats:
+        """[A], the chance that no true mark lies behind each one that was made."""
+        proposals = self.proposals
+        behind = chances[proposals.marks[proposals.met]]
+        return (1 - sums(proposals.met_by, behind, len(proposals.made))).clip(min=0)
+
+    def rates(self, chances: Floats, unseen: Floats, weights: Floats) -> Rates:
+        """From the chances of proposals [M], of other marks [N], and each vote's weight [V]."""
+        case, proposals = self.case, self.proposals
+        counts = chances[proposals.marks] * weights[proposals.votes]
+        table = sums(self.cells, counts, len(self.row_sources) * (MISSED + 1))
+        table = table.reshape(-1, MISSED + 1)
+        honest = weights * ~self.rules[case.votes.sources]
+        hidden = case.by_source(unseen[case.votes.items] * honest)
+        simple, missing = self._simple(table, hidden)
+        table[:, MISSED] += hidden[self.row_sources] * self.shares[self.row_classes]
+        true = table.sum(1)
+        table += CLASS_MARKS * simple
+        outcome = (table.ravel()[self.cells] - counts).clip(min=TINY)
+        outcome /= true[self.rows] + CLASS_MARKS - counts
+        if len(self.near):
+            outcome[self.near] /= self.ways
+            outcome[self.near[self.swapped]] *= self._swaps(counts[self.near[self.swapped]])
+
+        invented = self.invented(chances) * weights[proposals.made_votes]
+        rows = sums(self.made_rows, invented, len(true))
+        false, size, inventing = self._inventions(rows, case.by_source(self.room * weights))
+        if self.task == "multilabel":
+            size = np.maximum(size - true, false + 1)
+            otherwise = (1 - false / size)[self.rows]
+        else:
+            otherwise = np.ones_like(outcome)
+        made = (false[self.made_rows] - invented).clip(min=TINY) / size[self.made_rows]
+        otherwise[proposals.met] = made[proposals.met_by]
+        if len(self.ruled):
+            self._of_rules(counts, weights, outcome, otherwise)
+        recall = (table[:, EXACT] / (true + CLASS_MARKS))[self.rows]
+        return Rates(outcome, otherwise, recall, np.where(self.rules, 1, missing), inventing)
+
+    def _simple(self, table: Floats, hidden: Floats) -> tuple[Floats, Floats]:
+        """[rows, outcomes] as each source's and each class's own rates imply; and `missing`."""
+        table = table * ~self.rules[self.row_sources, None]
+        by_source, by_class = (
+            np.stack([sums(owners, column, length) for column in table.T], axis=1)
+            for owners, length in (
+                (self.row_sources, len(hidden)),
+                (self.row_classes, len(self.shares)),
+            )
+        )
+        by_source[:, MISSED] += hidden
+        by_class[:, MISSED] += hidden.sum() * self.shares
+        team = _shares(by_source.sum(0) + TEAM_MARKS * np.float32(OUTCOMES[self.task]))
+        by_source = _shares(by_source + SOURCE_MARKS * team)
+        lifts = _shares(by_class + CLASS_MARKS * team) / (team + TINY)
+        return _shares(by_source[self.row_sources] * lifts[self.row_classes]), by_source[:, MISSED]
+
+    def _inventions(self, rows: Floats, room: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each row, so many inventions in so many places; and each source's rate."""
+        honest = rows * ~self.rules[self.row_sources]
+        assumed = INVENTED[self.task] * self.density
+        team = honest.sum() + TEAM_INVENTIONS
+        team /= room[~self.rules].sum() + TEAM_INVENTIONS / assumed
+        rates = sums(self.row_sources, rows, len(room)) + SOURCE_INVENTIONS
+        rates /= room + SOURCE_INVENTIONS / team
+        shares = _shares(sums(self.row_classes, honest, len(self.shares)) + 20 * self.shares)
+        expected = rates[self.row_sources] * shares[self.row_classes]
+        return rows + CLASS_INVENTIONS, room[self.row_sources] + CLASS_INVENTIONS / expected, rates
+
+    def _swaps(self, counts: Floats) -> Floats:
+        """Which wrong class a true one is taken for."""
+        others = self.shares[self.swap_given] / (1 - self.shares[self.swap_true] + TINY)
+        found = sums(self.swaps, counts, 0)[self.swaps] - counts + CLASS_MARKS * others
+        return found / (sums(self.swap_true, counts, 0)[self.swap_true] - counts + CLASS_MARKS)
+
+    def _of_rules(self, counts: Floats, weights: Floats, outcome: Floats, otherwise: Floats) -> None:
+        """A rule's firing moves a class from its usual share of items to the rule's precision."""
+        outcome[self.ruled] = otherwise[self.ruled] = 1
+        pairs = self.ruled[self.proposals.outcomes[self.ruled] == EXACT]
+        sources, right, tries = self.sources[pairs], counts[pairs], weights[self.proposals.votes[pairs]]
+        precision = sums(sources, right, 0)[sources] - right
+        precision += SOURCE_MARKS * (1 - INVENTED[self.task])
+        precision /= sums(sources, tries, 0)[sources] - tries + SOURCE_MARKS
+        usual = (self.density * self.shares)[self.row_classes[self.rows[pairs]]].clip(max=0.5)
+        outcome[pairs], otherwise[pairs] = precision / usual, (1 - precision) / (1 - usual)
+
+
+def _shares(counts: Floats) -> Floats:
+    shares: Floats = counts / counts.sum(-1, keepdims=True)
+    return shares
