@@ -1,9 +1,12 @@
 """How templates write numbers and messages."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from markupsafe import Markup, escape
+
+from goldloop.tasks import METRIC_TITLES, TASKS
 
 
 def number(value: float) -> str:
@@ -32,11 +35,36 @@ def first_line(text: str) -> str:
     return text.strip().partition("\n")[0]
 
 
+def sentence(words: str) -> str:
+    """Jinja's `capitalize` would turn F1 into f1."""
+    return words[:1].upper() + words[1:]
+
+
+def metric_title(metric: str) -> str:
+    return METRIC_TITLES[metric]
+
+
+def in_words(values: Sequence[Any], task: str, text: str = "") -> str:
+    """Every right answer of the item with this text."""
+    return " or ".join(TASKS[task].describe(value, text) for value in values)
+
+
 def with_code(message: str) -> Markup:
     """Messages are also read in terminals, so they put commands between backticks."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (number, money, percent, counted, first_line, with_code)
+    each.__name__: each
+    for each in (
+        number,
+        money,
+        percent,
+        counted,
+        first_line,
+        sentence,
+        metric_title,
+        in_words,
+        with_code,
+    )
 }

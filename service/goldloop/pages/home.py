@@ -1,14 +1,16 @@
 """The list of projects, and the form for a new one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from flask import Blueprint, Response, url_for
 
-from goldloop import access, accounts, plugins, progress, projects
+from goldloop import access, accounts, modalities, plugins, progress, projects
 from goldloop.access import Rule, allow
 from goldloop.pages.layout import go_to, render, rights
 from goldloop.store.tables import Role
+from goldloop.tasks import TASKS
 
 pages = Blueprint("home", __name__)
 
@@ -23,12 +25,26 @@ class Entry:
     report: progress.Progress | None
 
 
-def setting_options() -> dict[str, Any]:
+@dataclass(frozen=True)
+class TaskOptions:
+    strategies: list[str]
+    heads: list[str]
+    unit: str
+    hierarchical: bool
+
+
+def _task_options(name: str) -> TaskOptions:
+    task = TASKS[name]
+    strategies, heads = plugins.installed(task.STRATEGIES), plugins.installed(task.HEADS)
+    return TaskOptions(strategies, heads, task.UNIT, task.HIERARCHICAL)
+
+
+def setting_options(tasks: Iterable[str], modality: str | None = None) -> dict[str, Any]:
     """What this server offers for the settings that are a choice."""
+    built_in = [modalities.PIXELS] if modality in (None, "image") else []
     return {
-        "strategies": plugins.installed(plugins.STRATEGIES),
-        "heads": plugins.installed(plugins.HEADS),
-        "encoders": access.store().settings.encoders,
+        "tasks": {name: _task_options(name) for name in tasks},
+        "encoders": [*access.store().settings.encoders, *built_in],
     }
 
 
@@ -56,4 +72,4 @@ def index() -> Response:
 @allow(Rule.SIGNED_IN)
 def new() -> Response:
     accounts.require_creator(access.caller().user)
-    return render("new.html", settings=projects.ProjectSettings(), **setting_options())
+    return render("new.html", settings=projects.ProjectSettings(), **setting_options(TASKS))

@@ -5,13 +5,13 @@ from typing import TypeVar
 from flask import Blueprint, Response, request, url_for
 from pydantic import BaseModel, ValidationError
 
-from goldloop import access, accounts, history, jobs, progress, projects
+from goldloop import access, accounts, exports, history, jobs, progress, projects
 from goldloop.access import Rule, allow, reading
 from goldloop.errors import NotFound, Refusal
-from goldloop.formats import WRITERS
 from goldloop.pages.home import setting_options
 from goldloop.pages.layout import go_to, render, with_inline_styles
 from goldloop.rounds import recorded
+from goldloop.tasks import TASKS
 from goldloop.values import describe
 
 pages = Blueprint("project", __name__, url_prefix="/projects/<project>")
@@ -36,8 +36,11 @@ def dashboard(project: str) -> Response:
         return go_to(url_for(".label", project=project))
     with reading() as (session, row):
         report = progress.report(session, row)
-        chart = report.model_dump_json(include={"curve", "agreement", "currency", "metric"})
-        page = render("dashboard.html", project=row, report=report, chart=chart)
+        chart = report.model_dump_json(include={"curve", "agreement", "currency"})
+        hierarchical = TASKS[row.task].HIERARCHICAL
+        page = render(
+            "dashboard.html", project=row, report=report, chart=chart, hierarchical=hierarchical
+        )
     return with_inline_styles(page)
 
 
@@ -46,6 +49,13 @@ def dashboard(project: str) -> Response:
 def label(project: str) -> Response:
     with reading() as (_, row):
         return render("label.html", project=row)
+
+
+@pages.get("/grid")
+@allow(Rule.LABEL)
+def grid(project: str) -> Response:
+    with reading() as (session, row):
+        return render("grid.html", project=row, suits=projects.guide(session, row).grid)
 
 
 @pages.get("/review")
@@ -86,7 +96,7 @@ def data(project: str) -> Response:
             counts=progress.counts(session, row),
             jobs=[job for job in jobs.recent(session, row) if job.kind in kinds],
             unserved=jobs.unserved_queues(session),
-            formats=list(WRITERS),
+            formats=exports.formats(row),
         )
 
 
@@ -101,7 +111,7 @@ def rounds(project: str) -> Response:
             rounds=recorded(session, row, None if "all" in request.args else SHOWN_ROUNDS),
             jobs=jobs.recent(session, row),
             unserved=jobs.unserved_queues(session),
-            **setting_options(),
+            **setting_options([row.task]),
         )
 
 
@@ -116,5 +126,5 @@ def people(project: str) -> Response:
 @allow(Rule.MANAGE)
 def settings(project: str) -> Response:
     with reading() as (session, row):
-        view = projects.view(session, row)
-        return render("settings.html", project=row, settings=view, **setting_options())
+        view, options = projects.view(session, row), setting_options([row.task], row.modality)
+        return render("settings.html", project=row, settings=view, **options)

@@ -12,10 +12,10 @@ function valueOf(field) {
   return "json" in field.dataset ? JSON.parse(field.value) : field.value;
 }
 
-/** A form's named fields, without those of an upload, which travel with its file. */
+/** A form's enabled fields, without those of an upload, which travel with its file. */
 export function fieldsOf(form) {
-  const fields = [...form.elements].filter(
-    (each) => each.name && !each.closest("#upload") && (each.type !== "radio" || each.checked),
+  const fields = [...form.querySelectorAll("[name]:enabled")].filter(
+    (each) => !each.closest("#upload") && (each.type !== "radio" || each.checked),
   );
   return Object.fromEntries(fields.map((each) => [each.name, valueOf(each)]));
 }

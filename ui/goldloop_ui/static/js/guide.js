@@ -11,11 +11,12 @@ export async function loadGuide() {
 }
 
 function open({ guidelines, classes }) {
+  const path = ({ name, parent }) => (parent ? `${parent} › ${name}` : name);
   const entry = (each, place) =>
     element(
       "div",
       {},
-      element("dt", {}, element("kbd", {}, classKey(classes, place)), " ", each.name),
+      element("dt", {}, element("kbd", {}, classKey(classes, place)), " ", path(each)),
       element("dd", { dir: "auto" }, each.definition),
     );
   byId("guidelines").textContent = guidelines;

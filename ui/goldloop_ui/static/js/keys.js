@@ -1,8 +1,12 @@
 // An element with data-key is pressed by that key, so what the page shows is what the keys do.
+// It may list several keys, apart by spaces. "Undo" stands for Ctrl+Z.
 // Text fields keep their keys, except that one marked data-passes-keys gives them up while empty.
 
 const IME_KEY_CODE = 229;
-const SHIFTED = { Digit1: "!", Slash: "?", Equal: "+", Semicolon: "+" };
+const SHIFTED = { Digit1: "!", Slash: "?", Equal: "+", Semicolon: "+", Comma: "<", Period: ">" };
+const PLAIN = { Minus: "-", Comma: ",", Period: ".", Slash: "/", Semicolon: ";" };
+// What a Japanese IME types for those keys.
+const KANA = { "ー": "-", "、": ",", "。": ".", "・": "/" };
 
 /** Whether an IME has this key. Safari ends composition before it reports the closing Enter. */
 export const inIme = (event) => event.isComposing || event.keyCode === IME_KEY_CODE;
@@ -10,17 +14,17 @@ export const inIme = (event) => event.isComposing || event.keyCode === IME_KEY_C
 function keyOf(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) {
     const undo = event.key.toLowerCase() === "z" && !event.altKey && !event.shiftKey;
-    return undo ? "ArrowLeft" : null;
+    return undo ? "Undo" : null;
   }
   if (!inIme(event) && event.key !== "Process") return event.key.normalize("NFKC");
   // An IME hides the character, but not which key it was.
   if (event.shiftKey) return SHIFTED[event.code];
-  return event.code === "Minus" ? "-" : /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1];
+  return PLAIN[event.code] ?? /^(?:Digit|Numpad)(\d)$/.exec(event.code)?.[1];
 }
 
 function controlFor(key) {
   if (!key || document.querySelector("dialog[open]")) return null;
-  const controls = document.querySelectorAll(`[data-key="${CSS.escape(key)}"]`);
+  const controls = document.querySelectorAll(`[data-key~="${CSS.escape(key)}"]`);
   return [...controls].find((each) => !each.closest("[hidden], details:not([open])"));
 }
 
@@ -29,6 +33,9 @@ const passesKeys = (target) => target.matches("[data-passes-keys]");
 
 export const isTextField = (target) =>
   target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+
+/** Whether a key pressed here is typing, and not a command. */
+export const keepsKeys = (target) => isTextField(target) && !(passesKeys(target) && !target.value);
 
 let composing = false;
 
@@ -57,7 +64,7 @@ function onKeyDown(event) {
   if (event.defaultPrevented) return;
   if (key === "Enter" && event.repeat) return event.preventDefault();
   if (key === "Enter" && target.matches("a, button, summary")) return;
-  if (isTextField(target) && !(passesKeys(target) && !target.value)) return;
+  if (keepsKeys(target)) return;
   const control = controlFor(key);
   if (!control) return;
   event.preventDefault();
@@ -68,7 +75,7 @@ function onKeyDown(event) {
 function onInput(event) {
   const { target } = event;
   if (!passesKeys(target) || !event.inputType?.startsWith("insert")) return;
-  const key = target.value.normalize("NFKC").replace("ー", "-");
+  const key = target.value.normalize("NFKC").replace(/^.$/, (typed) => KANA[typed] ?? typed);
   if (key.length !== 1 || event.inputType === "insertFromPaste") return;
   const control = controlFor(key);
   // The card that the key brought up may have no such control, and the echo must still go.

@@ -1,6 +1,6 @@
 import { projectApi, request } from "./api.js";
 import { element, poll } from "./dom.js";
-import { excerpt } from "./item.js";
+import { excerpt, prepare, thumbnail } from "./item.js";
 
 const POLL_MS = 20_000;
 
@@ -17,7 +17,7 @@ export function watchReplies(place, outbox) {
       "div",
       { class: "reply stack" },
       element("strong", {}, `${reviewer} replied`),
-      element("small", { dir: "auto" }, `“${excerpt(item)}”`),
+      thumbnail(item) || element("small", { dir: "auto" }, `“${excerpt(item)}”`),
       note && element("small", {}, `You asked: ${note}`),
       element("p", { class: "as-typed", dir: "auto" }, reply),
       element("button", { type: "button", class: "small", click: dismiss }, "Got it"),
@@ -28,6 +28,7 @@ export function watchReplies(place, outbox) {
 
   async function check() {
     const { replies } = await request("GET", `${projectApi()}/replies`);
+    await prepare(replies.map(({ item }) => item));
     replies.filter((each) => !seen.has(each.id)).forEach(show);
   }
 

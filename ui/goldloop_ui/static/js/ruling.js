@@ -1,49 +1,71 @@
 import { byId } from "./dom.js";
-import { createWidget } from "./widgets/index.js";
+import { loadWidget } from "./widgets/index.js";
 
-/** A reviewer's controls: confirm, correct, accept several answers, or exclude. */
-export class Ruling {
+/** How a reviewer decides where one key is an answer: at once, or after ticking several. */
+class Picks {
   #standing = [];
   #ticked = null;
 
-  /** `onRule` gets the fields of a review request. */
-  constructor(guide, onRule) {
-    this.widget = createWidget(guide, byId("widget"), (value) => {
-      if (this.#ticked) this.#tick(value);
-      else onRule({ accepted: [value] });
-    });
-    byId("confirm").onclick = (event) =>
-      event.detail !== 2 && onRule({ accepted: this.#ticked ?? this.#standing });
-    byId("exclude").onclick = (event) => event.detail !== 2 && onRule({ exclude: true });
-    byId("several").onclick = () => {
-      this.#ticked = this.#ticked ? null : [...this.#standing];
-      this.#draw();
-    };
+  constructor(Widget, accept, onChange) {
+    this.onChange = onChange;
+    const onAnswer = (value) => (this.#ticked ? this.#tick(value) : accept([value]));
+    this.widget = new Widget({ root: byId("widget"), onAnswer });
   }
 
-  show(standing, suggestions = standing) {
+  get values() {
+    return this.#ticked ?? this.#standing;
+  }
+
+  get several() {
+    return Boolean(this.#ticked);
+  }
+
+  summary(value) {
+    return value;
+  }
+
+  show(item, standing, opinions) {
     this.#standing = standing;
-    this.#ticked = null;
-    this.widget.show(suggestions);
-    this.#draw();
+    this.widget.show(item, [...new Set([...standing, ...opinions.map(({ label }) => label)])]);
+    this.#set(null);
   }
 
-  describe(values) {
-    return values.map((value) => this.widget.describe(value)).join(" or ");
+  toggleSeveral() {
+    this.#set(this.#ticked ? null : [...this.#standing]);
   }
 
   #tick(value) {
     const others = this.#ticked.filter((each) => each !== value);
-    this.#ticked = others.length < this.#ticked.length ? others : [...others, value];
-    this.#draw();
+    this.#set(others.length < this.#ticked.length ? others : [...others, value]);
   }
 
-  #draw() {
-    const values = this.#ticked ?? this.#standing;
-    const verb = this.#ticked ? "Accept" : "Confirm";
-    this.widget.mark(values);
-    byId("several").setAttribute("aria-pressed", Boolean(this.#ticked));
-    byId("confirm").disabled = !values.length;
-    byId("confirm").lastElementChild.textContent = `${verb} ${this.describe(values)}`;
+  #set(ticked) {
+    this.#ticked = ticked;
+    this.widget.mark(this.values);
+    this.onChange();
   }
+}
+
+/**
+ * A reviewer's controls: confirm, correct, accept several answers, or exclude. `onRule` gets the
+ * fields of a review request. Each item goes to `show(item, standing values, opinions)`.
+ */
+export async function createRuling(guide, onRule) {
+  const Widget = await loadWidget(guide);
+  const Ruling = Widget.toMarks ? (await import("./review/drafts.js")).Drafts : Picks;
+  const ruling = new Ruling(Widget, (accepted) => onRule({ accepted }), draw);
+
+  function draw() {
+    const { values, several } = ruling;
+    const words = values.map((value) => ruling.summary(value)).join(" or ");
+    byId("several").setAttribute("aria-pressed", several);
+    byId("confirm").disabled = !values.length;
+    byId("confirm").lastElementChild.textContent = `${several ? "Accept" : "Confirm"} ${words}`;
+  }
+
+  ruling.widget.setGuide(guide);
+  byId("confirm").onclick = (event) => event.detail !== 2 && onRule({ accepted: ruling.values });
+  byId("exclude").onclick = (event) => event.detail !== 2 && onRule({ exclude: true });
+  byId("several").onclick = () => ruling.toggleSeveral();
+  return ruling;
 }

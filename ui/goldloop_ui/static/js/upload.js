@@ -12,11 +12,11 @@ export const fileField = byId("upload").elements.file;
 
 function uploadForm() {
   const form = new FormData();
-  for (const field of byId("upload").querySelectorAll("input")) {
+  for (const field of byId("upload").querySelectorAll("input, select")) {
     if (field.type === "file") form.set("file", field.files[0]);
     else if (field.type === "radio" && field.checked) {
       for (const option of Object.entries(KINDS[field.value])) form.set(...option);
-    } else if (field.checked || (field.type === "text" && field.value.trim())) {
+    } else if (field.checked || (field.matches("select, :read-write") && field.value.trim())) {
       form.set(field.name, field.value);
     }
   }

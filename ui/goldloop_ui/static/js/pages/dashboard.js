@@ -14,7 +14,7 @@ function draw() {
   const scores = JSON.parse(json);
   const empty = !scores.curve.length && !scores.agreement.length;
   byId("chart").hidden = byId("axis").hidden = empty;
-  if (!empty) drawCurve(byId("chart"), scores, axis);
+  if (!empty) drawCurve(byId("chart"), { ...scores, metric: byId("chart").dataset.metric }, axis);
 }
 
 const buttons = [...byId("axis").children];

@@ -1,21 +1,24 @@
 import { byId } from "../dom.js";
 import { loadGuide } from "../guide.js";
+import { prepare, showItem } from "../item.js";
 import { listenForKeys } from "../keys.js";
 import { refresh } from "../regions.js";
 import { sendReviews, showError } from "../review/queue.js";
-import { Ruling } from "../ruling.js";
+import { createRuling } from "../ruling.js";
 
-const current = (name) => JSON.parse(byId("current").dataset[name]);
+const item = JSON.parse(byId("text").dataset.item);
 
 async function change(decision) {
   showError(null);
-  await sendReviews([{ ...decision, item: current("item") }]);
+  await sendReviews([{ ...decision, item: item.id }]);
   await refresh();
   byId("change").open = false;
 }
 
-const ruling = new Ruling(await loadGuide(), (decision) => change(decision).catch(showError));
-const show = () => ruling.show(current("accepted"));
+await prepare([item]);
+showItem(byId("text"), item);
+const ruling = await createRuling(await loadGuide(), (decision) => change(decision).catch(showError));
+const show = () => ruling.show(item, JSON.parse(byId("current").dataset.accepted), []);
 byId("change").ontoggle = show;
 show();
 listenForKeys();

@@ -1,16 +1,15 @@
 import { API, projectApi, request } from "../api.js";
-import { byId, element, say } from "../dom.js";
+import { byId, element, millisecondsSince, say } from "../dom.js";
 import { loadGuide } from "../guide.js";
-import { excerpt, showItem } from "../item.js";
+import { excerpt, prefetch, prepare, showItem, thumbnail } from "../item.js";
 import { listenForKeys } from "../keys.js";
 import { Outbox } from "../outbox.js";
 import { watchReplies } from "../replies.js";
 import { Supply } from "../supply.js";
-import { createWidget } from "../widgets/index.js";
+import { loadWidget } from "../widgets/index.js";
 
 const SHOWN_DECISIONS = 10;
 const KEPT_DECISIONS = 50;
-const MAX_MILLISECONDS = 2 ** 31;
 const IDLE_TITLES = {
   loading: "Loading…",
   ready: "Fetching the next items…",
@@ -25,7 +24,7 @@ let decisions = [];
 let editing = null;
 let shown = null;
 let shownAt = 0;
-let widget, version;
+let Widget, widget, version;
 
 const outbox = new Outbox(byId("labelling").dataset.outbox, {
   onChange: drawSaving,
@@ -39,13 +38,20 @@ const supply = new Supply(outbox, {
 });
 
 async function keepCurrent(work) {
+  const items = work.assignments.map(({ item }) => item);
+  await prepare(items);
+  prefetch(items);
   if (work.version === version) return;
   if (widget) {
     widget.setGuide(await loadGuide());
   } else {
     const recent = request("GET", `${projectApi()}/recent`);
     const [guide, earlier] = await Promise.all([loadGuide(), recent]);
-    widget = createWidget(guide, byId("widget"), answer);
+    const earlierItems = earlier.decisions.map(({ item }) => item);
+    [Widget] = await Promise.all([loadWidget(guide), prepare(earlierItems)]);
+    widget = new Widget({ root: byId("widget"), stage: byId("text"), onAnswer: answer });
+    widget.setGuide(guide);
+    byId("to-grid").hidden = !guide.grid;
     decisions = earlier.decisions;
     drawDecisions();
   }
@@ -59,8 +65,7 @@ function send(method, assignment, action, body) {
 
 function answer(label) {
   if (!shown) return;
-  const milliseconds = Math.min(Math.round(performance.now() - shownAt), MAX_MILLISECONDS);
-  send("PUT", shown, "answer", { [widget.field]: label, milliseconds });
+  send("PUT", shown, "answer", { [Widget.field]: label, milliseconds: millisecondsSince(shownAt) });
   settle({ label, flagged: false });
 }
 
@@ -89,6 +94,7 @@ function undo() {
   const last = decisions.shift();
   // A skipped assignment can be answered as it is.
   if (last.label !== null && !last.refused) send("DELETE", last, "answer");
+  if (widget.draft) last.draft = last.label ?? last.draft;
   supply.assignments.unshift(last);
   edit(null);
 }
@@ -123,11 +129,14 @@ function draw() {
   say(byId("idle").querySelector("p"), supply.state === "ready" ? "" : supply.message);
   drawSaving();
   if (current === shown) return;
+  // Work on a card outlasts a look at an earlier one.
+  if (shown) shown.draft = widget.draft;
   shown = current;
   shownAt = performance.now();
   if (!current) return;
   showItem(byId("text"), current.item);
-  widget.show(current.suggestions, editing?.label ? [editing.label] : []);
+  const own = editing?.label ?? current.draft;
+  widget.show(current.item, current.suggestions, own ? [own] : []);
 }
 
 function drawSaving() {
@@ -146,7 +155,7 @@ function drawSaving() {
 function outcomeOf(decision) {
   if (decision.refused) return "Not saved: answer again";
   if (decision.label === null) return decision.flagged ? "Flagged" : "Skipped";
-  return widget.describe(decision.label) + (decision.flagged ? " (flagged)" : "");
+  return Widget.describe(decision.label, decision.item) + (decision.flagged ? " (flagged)" : "");
 }
 
 function drawDecisions() {
@@ -157,7 +166,8 @@ function drawDecisions() {
       element(
         "button",
         { type: "button", "aria-current": decision === editing, click: () => edit(decision) },
-        element(decision.label === null ? "em" : "strong", {}, outcomeOf(decision)),
+        thumbnail(decision.item),
+        element(decision.label === null ? "em" : "strong", { dir: "auto" }, outcomeOf(decision)),
         element("span", { class: "muted", dir: "auto" }, excerpt(decision.item)),
       ),
     );

@@ -8,13 +8,26 @@ import { fileField, upload } from "../upload.js";
 let created = null;
 
 async function create(form) {
-  const { name, ...settings } = fieldsOf(form);
-  settings.classes = parseClasses(byId("class-lines").value);
-  if (created === name.trim()) await request("PATCH", projectApi(created), settings);
-  else created = (await request("POST", `${API}/projects`, { name, ...settings })).name;
-  if (fileField.files.length) await upload(created);
-  location.assign(`${projectPage(created)}/data`);
+  const { name, task, ...settings } = fieldsOf(form);
+  const nested = "nested" in form.querySelector("[name=task]:checked").dataset;
+  settings.classes = parseClasses(byId("class-lines").value, nested);
+  if (created?.name === name.trim() && created.task === task) {
+    await request("PATCH", projectApi(created.name), settings);
+  } else {
+    created = await request("POST", `${API}/projects`, { name, task, ...settings });
+  }
+  if (fileField.files.length) await upload(created.name);
+  location.assign(`${projectPage(created.name)}/data`);
+}
+
+function showTaskFields() {
+  for (const each of document.querySelectorAll("[data-task]")) {
+    each.hidden = each.disabled = each.dataset.task !== byId("new").elements.task.value;
+  }
 }
 
 byId("new").onsubmit = (event) => submit(event, create);
+byId("task").onchange = showTaskFields;
+// A reload may bring back the task that was chosen.
+addEventListener("pageshow", showTaskFields);
 fileField.onchange = () => byId("upload").classList.toggle("chosen", fileField.files.length > 0);

@@ -2,9 +2,9 @@
 import { projectApi, projectPage, request } from "../api.js";
 import { byId, element, poll } from "../dom.js";
 import { loadGuide } from "../guide.js";
-import { excerpt, showItem } from "../item.js";
+import { excerpt, prefetch, showItem } from "../item.js";
 import { inIme, listenForKeys } from "../keys.js";
-import { Ruling } from "../ruling.js";
+import { createRuling } from "../ruling.js";
 import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
 
 const BATCH = 12;
@@ -17,6 +17,9 @@ let ruling;
 const passed = new Set();
 const unsent = new Set();
 
+const describe = (values, item) =>
+  values.map((value) => ruling.widget.constructor.describe(value, item)).join(" or ");
+
 // Requests go one after another, so that a fetch never brings back a case that has been decided.
 let last = Promise.resolve();
 const inTurn = (task) => (last = last.then(task).catch(showError));
@@ -27,6 +30,7 @@ async function refill() {
   if (cases.length > LOW) return;
   const known = new Set([...passed, ...[...cases, ...unsent].map((each) => each.item.id)]);
   cases.push(...fetched.filter((each) => !known.has(each.item.id)));
+  prefetch(cases.map(({ item }) => item));
   draw();
 }
 
@@ -77,7 +81,7 @@ function rule(decision) {
     // This review has moved the stamp, which must not stop a change of mind.
     current.stamp = null;
     current.reply = "";
-    const outcome = decision.exclude ? "Excluded" : `Gold as ${ruling.describe(decision.accepted)}`;
+    const outcome = decision.exclude ? "Excluded" : `Gold as ${describe(decision.accepted, item)}`;
     byId("last").textContent = `${outcome}: “${excerpt(item)}”`;
   });
 }
@@ -92,10 +96,10 @@ function sendBack() {
   });
 }
 
-function opinions({ answers, guess, flags }) {
+function opinions({ item, answers, guess, flags }) {
   const said = (who, what, kind) =>
     element("li", { class: kind }, element("bdi", { class: "muted" }, who), " ", what);
-  const label = (value) => element("strong", { dir: "auto" }, ruling.describe([value]));
+  const label = (value) => element("strong", { dir: "auto" }, describe([value], item));
   return [
     ...answers.map((each) => said(each.source, label(each.label))),
     ...(guess === null ? [] : [said("Model's guess", label(guess), "guess")]),
@@ -120,13 +124,12 @@ function draw() {
   byId("opinions").replaceChildren(...opinions(current));
   byId("reply-form").hidden = !current.flags.length;
   byId("reply").value = current.reply ?? "";
-  const named = [label, ...current.answers.map((each) => each.label), current.guess];
-  const suggestions = [...new Set(named)].filter((each) => each !== null);
-  ruling.show(decided ?? (label === null ? [] : [label]), suggestions);
+  const guessed = current.guess === null ? [] : [{ source: "the model", label: current.guess }];
+  ruling.show(item, decided ?? (label === null ? [] : [label]), [...current.answers, ...guessed]);
 }
 
 export async function start() {
-  ruling = new Ruling(await loadGuide(), rule);
+  ruling = await createRuling(await loadGuide(), rule);
   byId("pass").onclick = () => {
     if (!shown.decided) passed.add(shown.item.id);
     advance();

@@ -1,30 +1,39 @@
 // Tick the labels that are right, and confirm them together.
 import { byId, element, poll } from "../dom.js";
+import { loadGuide } from "../guide.js";
+import { glimpse } from "../item.js";
+import { loadWidget } from "../widgets/index.js";
 import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
 
 const PAGE = 50;
 
 let rows = [];
+let guide, Widget;
 const ticked = () => rows.filter(({ box }) => box.checked);
 
 function row(each) {
   const box = element("input", { type: "checkbox" });
+  const contrast = (value) => Widget.contrast(value, each.label, each.item);
   const sources = each.answers.map(({ source, label }) =>
-    label === each.label ? source : `${source}: ${label}`,
+    contrast(label) ? `${source}: ${contrast(label)}` : source,
   );
-  const doubted = each.guess !== null && each.guess !== each.label;
+  const doubt = each.guess !== null && contrast(each.guess);
+  const item = element("span", { class: "grow as-typed", dir: "auto" }, glimpse(each.item));
+  Widget.decorate?.(item, each.item, each.label, guide);
+  // An answer that is drawn on its item need not be spelt out beside it.
+  const words = Widget.decorate ? Widget.summary(each.label) : Widget.describe(each.label);
   const notes = each.flags.map(({ note }) => element("small", {}, `Flagged: ${note}`));
   const view = element(
     "label",
     { class: "check" },
     box,
-    element("span", { class: "grow as-typed", dir: "auto" }, each.item.text),
+    item,
     element(
       "span",
       { class: "verdict" },
-      element("strong", {}, each.label),
+      element("strong", {}, words),
       element("small", {}, sources.join(" · ")),
-      element("small", {}, doubted ? `The model guesses ${each.guess}` : each.reason),
+      element("small", {}, doubt ? `Model's guess: ${doubt}` : each.reason),
       ...notes,
     ),
   );
@@ -64,6 +73,8 @@ async function confirm() {
 }
 
 export async function start() {
+  guide = await loadGuide();
+  Widget = await loadWidget(guide);
   byId("card").before(byId("last"));
   byId("card").onchange = ({ target }) => {
     if (target === byId("tick-all")) rows.forEach(({ box }) => (box.checked = target.checked));

@@ -1,5 +1,6 @@
 import { projectApi, request } from "../api.js";
 import { byId, say } from "../dom.js";
+import { prepare } from "../item.js";
 
 const MOST = 500;
 export const POLL_MS = 3000;
@@ -15,6 +16,7 @@ export async function fetchCases(count) {
   for (const place of document.querySelectorAll("[data-count]")) {
     place.textContent = counts[place.dataset.count].toLocaleString("en");
   }
+  await prepare(cases.map(({ item }) => item));
   return cases;
 }
 

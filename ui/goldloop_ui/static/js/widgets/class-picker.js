@@ -2,7 +2,7 @@ import { element } from "../dom.js";
 import { clearField, inIme, isTextField } from "../keys.js";
 import { classSearch } from "./class-search.js";
 
-const DIGIT_KEYS = 9;
+export const DIGIT_KEYS = 9;
 const MOST_MATCHES = 30;
 // Focusing a field on a phone would cover the item with a keyboard.
 const TOUCH = matchMedia("(pointer: coarse)");
@@ -19,6 +19,7 @@ function face(each, key) {
     element(
       "span",
       { class: "grow", dir: "auto" },
+      each.parent && element("span", { class: "parent" }, `${each.parent} › `),
       element("span", { class: "name" }, ...name.slice(0, -1)),
       each.definition && element("small", {}, each.definition),
     ),
@@ -27,13 +28,18 @@ function face(each, key) {
 
 /** Picks one class. Few classes each get a digit; with many, suggestions do and typing filters. */
 export class ClassPicker {
-  field = "label";
+  static field = "label";
+  static describe = (value) => value;
+  static contrast = (value, other) => (value === other ? "" : value);
+
+  /** Whether a class is ticked and unticked, which a screen reader has to be told. */
+  toggles = false;
   #suggestions = [];
   #marked = [];
   #matches = [];
   #active = -1;
 
-  constructor(root, onAnswer) {
+  constructor({ root, onAnswer }) {
     this.root = root;
     this.onAnswer = onAnswer;
     this.choices = element("div", { class: "choices", role: "group", "aria-label": "Classes" });
@@ -78,22 +84,27 @@ export class ClassPicker {
     this.#suggest();
   }
 
-  show(suggestions = [], marked = []) {
-    this.#suggestions = suggestions;
+  show(_item, suggestions = [], marked = []) {
     this.#marked = marked;
-    this.#suggest();
+    this.suggest(suggestions);
     this.#restart();
+  }
+
+  /** With many classes, give these the digits. */
+  suggest(names) {
+    // Redrawing would take the focus from whoever is using the buttons by Tab.
+    const same = names.join("\n") === this.#suggestions.join("\n");
+    this.#suggestions = names;
+    if (same) this.mark(this.#marked);
+    else this.#suggest();
   }
 
   mark(values) {
     this.#marked = values;
     for (const each of this.root.querySelectorAll("[data-class]")) {
-      each.classList.toggle("marked", values.includes(each.dataset.class));
+      const marked = each.classList.toggle("marked", values.includes(each.dataset.class));
+      if (this.toggles) each.setAttribute(each.role ? "aria-checked" : "aria-pressed", marked);
     }
-  }
-
-  describe(value) {
-    return value;
   }
 
   focus() {
@@ -104,16 +115,16 @@ export class ClassPicker {
   #suggest() {
     if (this.many) {
       const named = (name) => this.classes.find((each) => each.name === name);
-      this.#offer(this.#suggestions.map(named).filter(Boolean).slice(0, DIGIT_KEYS));
+      this.#offer(this.#suggestions.map(named).filter(Boolean));
     }
     this.mark(this.#marked);
   }
 
   #offer(classes) {
     const button = (each, place) => {
-      const key = String(place + 1);
-      const attributes = { type: "button", class: "choice", "data-key": key };
-      return element("button", { ...attributes, ...this.#chooses(each) }, ...face(each, key));
+      const key = place < DIGIT_KEYS ? String(place + 1) : "";
+      const attributes = { type: "button", class: "choice", "data-key": key, ...this.#chooses(each) };
+      return element("button", attributes, ...face(each, key || each.code));
     };
     this.choices.replaceChildren(...classes.map(button));
   }
@@ -128,6 +139,7 @@ export class ClassPicker {
 
   #chooses(each) {
     return {
+      ...each.attributes,
       "data-class": each.name,
       title: each.definition || null,
       // The second half of a double click would land on an item that nobody has read.

@@ -1,0 +1,96 @@
+import { element, keyButton } from "../dom.js";
+import { ClassPicker } from "./class-picker.js";
+
+export const sameMark = (a, b) => a.label === b.label && a.start === b.start && a.end === b.end;
+export const without = (marks, others) =>
+  marks.filter((mark) => !others.some((other) => sameMark(mark, other)));
+export const sameMarks = (a, b) => a.length === b.length && !without(a, b).length;
+
+/**
+ * A widget whose answer is put together from marks, { label, start?, end? }, and then sent.
+ * A task supplies `none`, `toMarks`, `toValue`, `clash` and `summary` on its class, and
+ * `choose`, `settle` and `tidy` on its widget.
+ */
+export class Composer {
+  marks = [];
+  #earlier = [];
+  #offered = [];
+  #ids = new Map();
+
+  static contrast(value, other, item) {
+    const [marks, others] = [value, other].map(this.toMarks);
+    const words = (verb, some) => some.length && `${verb} ${this.describe(this.toValue(some), item)}`;
+    const parts = [words("adds", without(marks, others)), words("drops", without(others, marks))];
+    return parts.filter(Boolean).join("; ");
+  }
+
+  /** With `onDraft`, the caller has its own button to send the draft. */
+  constructor({ root, onAnswer, onDraft }) {
+    Object.assign(this, { root, onDraft, task: this.constructor });
+    this.picker = new ClassPicker({ root: element("div"), onAnswer: (name) => this.choose(name) });
+    // The second half of a double click would land on an item that nobody has read.
+    const send = (value) => (event) => event.detail !== 2 && onAnswer(value());
+    this.submit = keyButton("Enter", "Submit", { class: "primary", click: send(() => this.draft) });
+    this.revert = keyButton("Undo", "Undo edit", { class: "plain", click: () => this.#revert() }, "Ctrl Z");
+    const none = keyButton("0", this.task.none, { click: send(() => []) });
+    this.actions = element("div", { class: "actions" }, !onDraft && this.submit, none, this.revert);
+    root.classList.add("composer");
+    root.replaceChildren(this.picker.root, this.actions);
+  }
+
+  get draft() {
+    return this.task.toValue(this.marks);
+  }
+
+  setGuide(guide) {
+    this.classes = guide.classes;
+    for (const { name, id } of this.classes) this.#ids.set(name, id);
+    this.picker.setGuide(guide);
+    if (this.item) this.#set(this.marks);
+  }
+
+  /** The draft starts as the answer that stands, or else as the first suggestion. */
+  show(item, suggestions = [], marked = []) {
+    this.item = item;
+    this.#earlier = [];
+    this.#offered = suggestions.flatMap(this.task.toMarks).map(({ label }) => label);
+    this.picker.show(item);
+    this.#set(this.task.toMarks(marked[0] ?? suggestions[0] ?? []));
+  }
+
+  focus() {
+    this.picker.focus();
+  }
+
+  change(marks) {
+    this.#earlier.push(this.marks);
+    this.#set(marks);
+  }
+
+  /** Show where reviewers' sources differ: a list of marks for each difference. */
+  point(_differences, _current) {}
+
+  draw() {
+    // A stray Enter must not say "none".
+    this.submit.disabled = !this.marks.length;
+    const summary = this.marks.length ? this.task.summary(this.draft) : "";
+    this.submit.lastElementChild.textContent = `Submit ${summary}`;
+    this.revert.hidden = !this.#earlier.length;
+  }
+
+  #revert() {
+    this.#set(this.#earlier.pop());
+  }
+
+  #set(marks) {
+    // Suggestions in hand may name a class that has since been renamed.
+    const names = new Map(this.classes.map(({ id, name }) => [id, name]));
+    const current = marks.map((mark) => ({ ...mark, label: names.get(this.#ids.get(mark.label)) }));
+    this.marks = this.tidy(current.filter(({ label }) => label !== undefined));
+    // A class keeps its digit for as long as the card is shown.
+    this.#offered = [...new Set([...this.#offered, ...this.marks.map(({ label }) => label)])];
+    this.picker.suggest(this.#offered);
+    this.draw();
+    this.onDraft?.();
+  }
+}
