@@ -4,8 +4,8 @@ import torch
 from goldloop import finetuning, jobs, projects
 from goldloop.errors import Refusal
 from goldloop.store.tables import Job
-from goldloop_workers.jobs import encoding, features
 from goldloop_workers.jobs.worker import Worker
+from goldloop_workers.learning import encoders
 from goldloop_workers.learning.encoders import EncoderUnavailable
 from tests.support import texts
 
@@ -17,8 +17,8 @@ def small_and_offline(monkeypatch):
     def offline(name):
         raise EncoderUnavailable("No network.")
 
-    monkeypatch.setattr(features, "load_encoder", offline)
-    monkeypatch.setattr(encoding, "default_encoders", lambda sample: ["any"])
+    monkeypatch.setattr(encoders, "load_encoder", offline)
+    monkeypatch.setattr(encoders, "default_encoders", lambda sample: ["any"])
     monkeypatch.setattr(finetuning, "MIN_LABELS", 10)
     monkeypatch.setattr(finetuning, "NEW_LABELS", 20)
     monkeypatch.setattr("goldloop_workers.jobs.finetuning.HAND_OVER_SECONDS", 0)

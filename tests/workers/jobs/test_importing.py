@@ -28,7 +28,7 @@ def test_a_file_that_overlaps_adds_only_its_new_rows(site):
 @pytest.mark.parametrize(
     ("last", "cause"),
     [
-        ({"id": "t0", "text": "other"}, "already has the id 't0', with another text"),
+        ({"id": "t0", "text": "other"}, "already has the id 't0', with other content"),
         ({"id": "x0", "text": "other"}, "the id 'x0' is also on line 1"),
         (
             {"id": "y", "text": "golf", "label": "golf"},
