@@ -7,8 +7,9 @@ import torch
 from goldloop_workers.learning.calibration import Calibration, calibrate
 from goldloop_workers.learning.pool import Pool
 from goldloop_workers.learning.ridge import Solution, inverse_root, solve
+from goldloop_workers.learning.tables.forest import Forest
 from goldloop_workers.learning.tuning import Examples, Settings, tune
-from goldloop_workers.learning.views import Blend, blend_views
+from goldloop_workers.learning.views import Blend, Seen, blend_views
 
 FEATURE_WIDTH = 384
 SELF_TRAINING_LABELS = 512  # With more, it no longer helps.
@@ -41,13 +42,19 @@ class Head:
     features: torch.Tensor  # [L, d] of the labelled items
     names: torch.Tensor  # [K, d] of the classes' names
     out_of_fold: torch.Tensor  # [L, K] probabilities
+    forest: Forest | None = None  # For tables.
+    forest_share: float = 0.0
 
-    def scores(self, features: torch.Tensor) -> torch.Tensor:
-        scores = self.solution.scores(features)
-        return scores if self.trend is None else scores + self.trend.scores(features)
+    def scores(self, seen: Seen) -> torch.Tensor:
+        scores = self.solution.scores(seen.features)
+        if self.trend is not None:
+            scores += self.trend.scores(seen.features)
+        if self.forest is not None:
+            scores.lerp_(self.forest.scores(seen.views), self.forest_share)
+        return scores
 
-    def predict(self, features: torch.Tensor) -> torch.Tensor:
-        return self.calibration.probabilities(self.scores(features))
+    def predict(self, seen: Seen) -> torch.Tensor:
+        return self.calibration.probabilities(self.scores(seen))
 
 
 def fit_head(pool: Pool, examples: Examples) -> Head:

@@ -15,14 +15,16 @@ JITTER = 1e-3  # Keeps equal items from making a float32 kernel singular.
 ROWS_AT_ONCE = 1024
 
 
-def kernel(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+def kernel(a: torch.Tensor, b: torch.Tensor, narrowness: float = NARROWNESS) -> torch.Tensor:
     """The Gaussian kernel of unit rows."""
-    return (a @ b.T).sub_(1).mul_(NARROWNESS).exp_()
+    return (a @ b.T).sub_(1).mul_(narrowness).exp_()
 
 
-def kernel_product(a: torch.Tensor, b: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+def kernel_product(
+    a: torch.Tensor, b: torch.Tensor, right: torch.Tensor, narrowness: float = NARROWNESS
+) -> torch.Tensor:
     """`kernel(a, b) @ right`, without holding the kernel."""
-    return torch.cat([kernel(part, b) @ right for part in torch.split(a, ROWS_AT_ONCE)])
+    return torch.cat([kernel(part, b, narrowness) @ right for part in torch.split(a, ROWS_AT_ONCE)])
 
 
 def inverse_root(matrix: torch.Tensor) -> torch.Tensor:
@@ -38,39 +40,55 @@ class Solution:
     centres: torch.Tensor  # [M, d]
     coefficients: torch.Tensor  # [M, K]
     left_out: torch.Tensor  # [L, K] each example's scores had it not been fitted on
+    narrowness: float = NARROWNESS
 
     def scores(self, features: torch.Tensor) -> torch.Tensor:
-        return kernel_product(features, self.centres, self.coefficients)
+        return kernel_product(features, self.centres, self.coefficients, self.narrowness)
 
 
-def solve(features: torch.Tensor, targets: torch.Tensor, noise: torch.Tensor) -> Solution:
+def solve(
+    features: torch.Tensor,
+    targets: torch.Tensor,
+    noise: torch.Tensor,
+    narrowness: float = NARROWNESS,
+) -> Solution:
     """Fit targets [L, K] from features [L, d]. `noise` [L] is each example's own ridge."""
     if len(features) <= EXACT_LABELS:
-        return solve_exact(features, targets, noise)
+        return solve_exact(features, targets, noise, narrowness)
     count = max(MIN_CENTRES, int((LOW_RANK_WORK / len(features)) ** 0.5))
     # Evenly spaced in class order, so that the centres are spread over the classes.
     order = targets.argmax(1).argsort(stable=True)
     spaced = torch.linspace(0, len(order) - 1, count, device=order.device).long()
-    return solve_low_rank(features, targets, noise, features[order[spaced]])
+    return solve_low_rank(features, targets, noise, features[order[spaced]], narrowness)
 
 
-def solve_exact(features: torch.Tensor, targets: torch.Tensor, noise: torch.Tensor) -> Solution:
-    gram = kernel(features, features)
+def solve_exact(
+    features: torch.Tensor,
+    targets: torch.Tensor,
+    noise: torch.Tensor,
+    narrowness: float = NARROWNESS,
+) -> Solution:
+    gram = kernel(features, features, narrowness)
     gram.diagonal().add_(noise + JITTER)
     root = inverse_root(gram)
     coefficients = root.T @ (root @ targets)
-    return Solution(features, coefficients, targets - coefficients / root.square().sum(0)[:, None])
+    left_out = targets - coefficients / root.square().sum(0)[:, None]
+    return Solution(features, coefficients, left_out, narrowness)
 
 
 def solve_low_rank(
-    features: torch.Tensor, targets: torch.Tensor, noise: torch.Tensor, centres: torch.Tensor
+    features: torch.Tensor,
+    targets: torch.Tensor,
+    noise: torch.Tensor,
+    centres: torch.Tensor,
+    narrowness: float = NARROWNESS,
 ) -> Solution:
     """The Nyström method: ridge regression on whitened similarities to some centres [M, d]."""
-    gram = kernel(centres, centres)
+    gram = kernel(centres, centres, narrowness)
     gram.diagonal().add_(JITTER)
     whiten = inverse_root(gram).T
     trust = (noise + JITTER).rsqrt()[:, None]
-    design = kernel_product(features, centres, whiten).mul_(trust)  # [L, M]
+    design = kernel_product(features, centres, whiten, narrowness).mul_(trust)  # [L, M]
     normal = design.T @ design
     normal.diagonal().add_(1 + 1e-6 * normal.diagonal().max())
     root = inverse_root(normal)
@@ -79,4 +97,4 @@ def solve_low_rank(
     leverage = torch.cat([(part @ root.T).square().sum(1) for part in parts])
     residuals = targets - design @ weights / trust
     left_out = targets - residuals / (1 - leverage[:, None]).clamp(min=1e-4)
-    return Solution(centres, whiten @ weights, left_out)
+    return Solution(centres, whiten @ weights, left_out, narrowness)

@@ -14,14 +14,15 @@ from goldloop_workers.learning import blend
 from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
 from goldloop_workers.learning.candidates import Candidates
 from goldloop_workers.learning.classifiers import fit_classifier
-from goldloop_workers.learning.head import fit_head
+from goldloop_workers.learning.head import Head, fit_head
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
 from goldloop_workers.learning.plugins import find_head, find_strategy
 from goldloop_workers.learning.pool import GRAPH, REFERENCE_ITEMS, Pool, prepare_pool
 from goldloop_workers.learning.ridge import EXACT_LABELS
+from goldloop_workers.learning.tables.head import TableBlend, fit_table_head
 from goldloop_workers.learning.tuning import Examples
-from goldloop_workers.learning.views import Blend
+from goldloop_workers.learning.views import Blend, Seen
 
 READS: str | None = None
 
@@ -30,12 +31,13 @@ READS: str | None = None
 SCORED_ITEMS = 4000
 SCORED_PAIRS = 3_500_000  # Items × labels.
 SUMMARY_WEIGHT = 0.05  # Lighter views go unmentioned.
+SUMMARY_VIEWS = 6
 SUGGESTIONS = 5
 # Up to so many classes each have a key of their own, and a suggestion would only sway people.
 UNSUGGESTED_CLASSES = 9
 
-# From features [N, d] to probabilities [N, K].
-Predict = Callable[[torch.Tensor], torch.Tensor]
+# Gives probabilities [N, K].
+Predict = Callable[[Seen], torch.Tensor]
 
 
 def prepare(items: Items) -> Pool:
@@ -56,20 +58,20 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
     if request.powers and pool.items.tuned is not None and len(labels.rows):
         tuned = blend.fit_head(pool.items.tuned, labels, count)
 
-    def chances(features: torch.Tensor, items: Items, rows: Rows) -> torch.Tensor:
-        found = frozen.predict(features)
+    def chances(seen: Seen, items: Items, rows: Rows) -> torch.Tensor:
+        found = frozen.predict(seen)
         if tuned is None or items.tuned is None or not len(rows):
             return found
         opinions = blend.opinions(found.cpu().numpy(), tuned(items.tuned[rows]))
         return torch.from_numpy(blend.mix(opinions, request.powers)).to(found)
 
     def predict(items: Items) -> Guesses | None:
-        features = frozen.blend.join(pool.outside_views(items))
-        return _guesses(chances(features, items, np.arange(len(items)))) if informed else None
+        seen = frozen.blend.see(pool.outside_views(items))
+        return _guesses(chances(seen, items, np.arange(len(items)))) if informed else None
 
     def score(rows: Rows, rng: np.random.Generator) -> Scored:
-        features = frozen.features(pool, rows)
-        probabilities = chances(features, pool.items, rows)
+        seen = frozen.see(pool, rows)
+        probabilities = chances(seen, pool.items, rows)
         guesses = _guesses(probabilities) if informed else None
 
         def select() -> Rows:
@@ -77,10 +79,10 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
                 size=min(request.size, len(rows)),
                 rng=rng,
                 probabilities=probabilities if informed else None,
-                features=features,
+                features=seen.features,
                 labelled=frozen.labelled,
                 labelled_classes=torch.as_tensor(labels.values, device=pool.device),
-                pending=frozen.features(pool, np.asarray(request.pending, dtype=np.int64)),
+                pending=frozen.see(pool, np.asarray(request.pending, dtype=np.int64)).features,
                 class_count=count,
                 texts=[pool.items.texts[row] for row in rows.tolist()],
                 names=frozen.names,
@@ -126,8 +128,8 @@ class _Frozen:
     record: dict[str, Any]
     names: torch.Tensor | None = None  # [K, d]
 
-    def features(self, pool: Pool, rows: NDArray[np.int64]) -> torch.Tensor:
-        return self.blend.join(pool.views(rows, graph=GRAPH in self.blend.weights))
+    def see(self, pool: Pool, rows: NDArray[np.int64]) -> Seen:
+        return self.blend.see(pool.views(rows, graph=GRAPH in self.blend.weights))
 
 
 def _fit(
@@ -136,12 +138,13 @@ def _fit(
     make = find_head(request.head)
     count = len(classes.texts)
     examples, example_of_label = _examples(pool, classes, labels)
-    head = fit_head(pool, examples)
+    is_table = pool.items.modality == "table"
+    head = fit_table_head(pool, examples, request.seed) if is_table else fit_head(pool, examples)
     labelled = head.features[example_of_label]
     checks = None
     if val is not None and len(val[0]):
         truth = one_hot(torch.tensor(val[1]).long(), count).to(labelled)
-        checks = head.blend.join(pool.outside_views(val[0])), truth
+        checks = head.blend.see(pool.outside_views(val[0])), truth
     if make and len(labels.rows):
         other = fit_classifier(
             make,
@@ -154,7 +157,11 @@ def _fit(
         )
         record = {"head": other.name, **record_views(other.name, head.blend)}
         record["calibrated_on"] = "val" if checks else "nothing"
-        theirs = _tempered(other.predict, *checks) if checks else other.predict
+
+        def plain(seen: Seen) -> torch.Tensor:
+            return other.predict(seen.features)
+
+        theirs = _tempered(plain, *checks) if checks else plain
         return _Frozen(head.blend, labelled, theirs, other.out_of_fold, record)
 
     predict: Predict = head.predict
@@ -166,8 +173,9 @@ def _fit(
         # A Val set that all but lacks a class says nothing of how common the classes are.
         predict = _tempered(predict, *checks)
     record = {
-        "head": "kernel ridge",
-        **record_views("Kernel ridge" if len(labels.rows) else "Class names alone,", head.blend),
+        "head": "forest" if head.forest_share > 0.5 else "kernel ridge",
+        **record_views(_title(head) if len(labels.rows) else "Class names alone,", head.blend),
+        **({"forest_share": head.forest_share} if is_table else {}),
         "ridge": round(head.settings.ridge, 4),
         "class_name_ridge": round(head.settings.name_ridge, 4),
         "centres": len(head.solution.centres),
@@ -180,8 +188,8 @@ def _fit(
     return _Frozen(head.blend, labelled, predict, out_of_fold, record, names)
 
 
-def _tempered(predict: Predict, features: torch.Tensor, truth: torch.Tensor) -> Predict:
-    power = best_power(predict(features), truth)
+def _tempered(predict: Predict, seen: Seen, truth: torch.Tensor) -> Predict:
+    power = best_power(predict(seen), truth)
     return lambda given: temper(predict(given), power)
 
 
@@ -211,10 +219,23 @@ def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, N
     return examples, example_of_label
 
 
+def _title(head: Head) -> str:
+    share = head.forest_share
+    if share < SUMMARY_WEIGHT:
+        return "Kernel ridge"
+    return f"A forest ({share:.0%}), and kernel ridge ({1 - share:.0%})"
+
+
 def record_views(head_name: str, blend: Blend) -> dict[str, Any]:
-    weights = sorted(blend.weights.items(), key=lambda view: -view[1])
-    main = [f"{name.rpartition('/')[2]} {w:.0%}" for name, w in weights if w >= SUMMARY_WEIGHT]
+    shares = blend.relevance if isinstance(blend, TableBlend) else blend.weights
+    weights = sorted(shares.items(), key=lambda view: -view[1])
+    # An encoder's view goes without its publisher's name; a column's name stays whole.
+    main = [
+        f"{name.rpartition('/')[2] if name in blend.weights else name} {weight:.0%}"
+        for name, weight in weights[:SUMMARY_VIEWS]
+        if weight >= SUMMARY_WEIGHT
+    ]
     return {
-        "summary": f"{head_name} on {', '.join(main)}",
+        "summary": f"{head_name} on {', '.join(main) or f'{len(weights)} columns'}",
         "views": {name: round(weight, 3) for name, weight in weights},
     }

@@ -1,5 +1,6 @@
 """Let the labels choose the views' weights, the ridge, and how far to trust the class names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -53,20 +54,37 @@ def tune(examples: Examples) -> Settings:
     With few labels the priors hold the settings near the start. Blending this way is far steadier
     than picking the one view that scores best.
     """
-    sample = _sample(examples)
+    sample = sample_of(examples, min(max(FEW_EXAMPLES, len(examples.targets) // 4), MANY_EXAMPLES))
     device = sample.targets.device
     position = torch.zeros(len(sample.views) + 2, device=device)
     if len(torch.unique(sample.targets[~sample.is_name].argmax(1))) > 1:
         similarities = torch.stack([view @ view.T for view in sample.views.values()])
-        mean, square = torch.zeros_like(position), torch.zeros_like(position)
-        for step in range(1, STEPS + 1):  # Adam; importing torch's own takes over a second.
-            slope = _slope(position, similarities, sample)
-            mean, square = mean.lerp(slope, 0.5), square.lerp(slope**2, 0.1)
-            scale = (square / (1 - 0.9**step)).sqrt() + 1e-2
-            position = position - STEP_SIZE * mean / (1 - 0.5**step) / scale
+        position = descend(lambda at: _loss(at, similarities, sample), position, STEPS, STEP_SIZE)
     weights, ridge, name_ridge = _unpack(position)
     by_view = dict(zip(sample.views, weights.tolist(), strict=True))
     return Settings(by_view, float(ridge), float(name_ridge))
+
+
+@torch.enable_grad()
+def descend(
+    loss: Callable[[torch.Tensor], torch.Tensor],
+    position: torch.Tensor,
+    steps: int,
+    size: float,
+    calm: float = 1e-2,
+) -> torch.Tensor:
+    """Adam on `loss` and a standard normal prior; importing torch's own takes over a second.
+
+    Slopes that are gentler than `calm` move their settings by less than a full step.
+    """
+    mean, square = torch.zeros_like(position), torch.zeros_like(position)
+    for step in range(1, steps + 1):
+        at = position.clone().requires_grad_()
+        slope = torch.autograd.grad(loss(at) + at.square().sum() / 2, at)[0]
+        mean, square = mean.lerp(slope, 0.5), square.lerp(slope**2, 0.1)
+        scale = (square / (1 - 0.9**step)).sqrt() + calm
+        position = position - size * mean / (1 - 0.5**step) / scale
+    return position
 
 
 def _unpack(position: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
@@ -75,9 +93,7 @@ def _unpack(position: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.T
     return (WEIGHT_SPREAD * position[:-2]).softmax(0), ridge, name_ridge
 
 
-@torch.enable_grad()
-def _slope(position: torch.Tensor, similarities: torch.Tensor, sample: Examples) -> torch.Tensor:
-    position = position.clone().requires_grad_()
+def _loss(position: torch.Tensor, similarities: torch.Tensor, sample: Examples) -> torch.Tensor:
     weights, ridge, name_ridge = _unpack(position)
     gram = (NARROWNESS * (torch.tensordot(weights, similarities, 1) - 1)).exp()
     gram = gram + torch.diag(sample.noise(ridge, name_ridge) + JITTER)
@@ -87,18 +103,16 @@ def _slope(position: torch.Tensor, similarities: torch.Tensor, sample: Examples)
     left_out = (centred - inverse @ centred / inverse.diagonal()[:, None])[labelled]
     targets = (sample.targets * sample.weights[:, None])[labelled]
     sharpness = best_sharpness(left_out.detach(), targets)
-    loss = -(targets * (sharpness * left_out).log_softmax(1)).sum() + position.square().sum() / 2
-    return torch.autograd.grad(loss, position)[0]
+    return -(targets * (sharpness * left_out).log_softmax(1)).sum()
 
 
-def _sample(examples: Examples) -> Examples:
-    """A bounded share of the examples.
+def sample_of(examples: Examples, size: int) -> Examples:
+    """At most `size` of the examples.
 
     Where classes have few labels each, it takes some classes whole: a label left out is only
     predictable from others of its class.
     """
     total, class_count = examples.targets.shape
-    size = min(max(FEW_EXAMPLES, total // 4), MANY_EXAMPLES)
     if total <= size:
         return examples
     generator = torch.Generator().manual_seed(0)

@@ -35,8 +35,14 @@ def find_axes(vectors: torch.Tensor, width: int, *, lengths_matter: bool = False
     sample = normalize(vectors[:AXIS_ITEMS] - origin)
     mean = sample.mean(0)
     sample = (sample - mean).to(solving_device(vectors.device))
-    _, directions = torch.linalg.eigh((sample.T @ sample).double())
-    return Axes(origin, mean, directions.flip(1)[:, :width].float().to(vectors.device))
+    return Axes(origin, mean, principal_axes(sample.T @ sample, width).to(vectors.device))
+
+
+def principal_axes(covariance: torch.Tensor, width: int) -> torch.Tensor:
+    """[d, width], in order of falling variance."""
+    _, directions = torch.linalg.eigh(covariance.to(solving_device(covariance.device)).double())
+    axes: torch.Tensor = directions.flip(1)[:, :width].float().to(covariance.device)
+    return axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +68,14 @@ def unwrap(view: torch.Tensor) -> torch.Tensor:
     return view[:, 1:] / (1 + view[:, :1]).clamp(min=1e-6)
 
 
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """Some items as a head reads them."""
+
+    views: Views
+    features: torch.Tensor  # [N, d], the blend of the views
+
+
 @dataclass(frozen=True)
 class Blend:
     """Each view's share of the similarity between two items, and how many columns it keeps."""
@@ -73,6 +87,9 @@ class Blend:
         """Unit features [N, d]."""
         parts = [views[name][:, : self.widths[name]] * w**0.5 for name, w in self.weights.items()]
         return normalize(torch.cat(parts, 1))
+
+    def see(self, views: Views) -> Seen:
+        return Seen(views, self.join(views))
 
 
 def blend_views(

@@ -1,0 +1,127 @@
+"""The distance between records, as the labels would have it.
+
+Columns differ in relevance far more than an encoder's axes do, and many are noise. So each column
+and each text view gets a weight, and a few columns may also be mixed. All are fitted to the
+marginal likelihood of the kernel head, under priors that hold them near even weights.
+"""
+
+from dataclasses import dataclass
+
+import torch
+
+from goldloop_workers.learning.device import solving_device
+from goldloop_workers.learning.readers import COLUMNS
+from goldloop_workers.learning.ridge import JITTER
+from goldloop_workers.learning.tuning import Examples, descend, sample_of
+from goldloop_workers.learning.views import Views, unwrap, wrap
+
+STEPS = 12
+STEP_SIZE = 0.3
+SAMPLE_EXAMPLES = 512
+MIXED_VALUES = 64  # With more, there are too many pairs for the labels to judge.
+NARROWNESS = 2.0
+RIDGE = 0.1
+# Standard deviations of the priors. All but the last are of logarithms.
+NARROWNESS_SPREAD = 0.5
+RIDGE_SPREAD = 1.5
+VIEW_SPREAD = 0.6
+FEATURE_SPREAD = 0.6
+MIXING_SPREAD = 0.5
+# The classes' scores are far from independent. They count as classes to this power.
+CLASS_POWER = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """What a metric has to work with: a pool's column values, then its other views."""
+
+    names: list[str]
+    owners: torch.Tensor  # [d], the feature of each column value
+    widths: list[int]  # Of each view.
+    covariance: torch.Tensor  # [D, D]
+
+    def join(self, views: Views) -> torch.Tensor:
+        return _join(views, self.names)
+
+
+def find_space(views: Views, owners: torch.Tensor) -> Space:
+    """From a sample of the pool."""
+    names = sorted(views, key=lambda name: name != COLUMNS)
+    values = _join(views, names)
+    widths = [len(owners), *(views[name].shape[1] for name in names[1:])]
+    return Space(names, owners.to(values.device), widths, values.T @ values / len(values))
+
+
+def _join(views: Views, names: list[str]) -> torch.Tensor:
+    return torch.cat([unwrap(views[COLUMNS]), *(views[name] for name in names[1:])], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    scales: torch.Tensor  # [D]
+    mixing: torch.Tensor  # [m, m], of the first values
+    narrowness: torch.Tensor
+    ridge: torch.Tensor
+
+    def apply(self, values: torch.Tensor) -> torch.Tensor:
+        """From `Space.join` to points [N, D] that are of length 1 on average."""
+        scaled, mixed = values * self.scales, len(self.mixing)
+        return torch.cat([scaled[:, :mixed] @ self.mixing, scaled[:, mixed:]], 1)
+
+
+def learn_metric(space: Space, examples: Examples) -> Metric:
+    sample = sample_of(examples, SAMPLE_EXAMPLES)
+    values = space.join(sample.views)
+    features = len(space.owners.unique())
+    mixed = len(space.owners) if len(space.owners) <= MIXED_VALUES else 0
+    sizes = [1, 1, len(space.names), features, mixed**2]
+    position = values.new_zeros(sum(sizes))
+    centred = sample.targets - sample.targets.mean(0)
+    classes = int((centred.abs().sum(0) > 1e-4).sum())
+
+    def loss(position: torch.Tensor) -> torch.Tensor:
+        metric = _unpack(space, position.split(sizes), mixed)
+        points = wrap(metric.apply(values))
+        gram = (metric.narrowness * (points @ points.T - 1)).exp()
+        gram = gram + torch.diag(sample.noise(metric.ridge, metric.ridge) + JITTER)
+        return _surprise(gram, centred) * max(classes - 1, 1) ** CLASS_POWER
+
+    if classes:
+        position = descend(loss, position, STEPS, STEP_SIZE, calm=1.0)
+    return _unpack(space, position.split(sizes), mixed)
+
+
+def _unpack(space: Space, parts: tuple[torch.Tensor, ...], mixed: int) -> Metric:
+    narrowness, ridge, views, features, pairs = parts
+    # A priori the columns weigh as much as all the other views together.
+    others = len(space.names) - 1
+    usual = views.new_tensor([1.0] + [max(others, 1) ** -0.5] * others)
+    by_view = usual * (VIEW_SPREAD * views).exp()
+    columns = by_view[0] * (FEATURE_SPREAD * features).exp()[space.owners]
+    rest = [scale.expand(width) for scale, width in zip(by_view, space.widths, strict=True)][1:]
+    scales = torch.cat([columns, *rest])
+    mixing = torch.eye(mixed, device=pairs.device)
+    mixing = mixing + MIXING_SPREAD / max(mixed, 1) ** 0.5 * pairs.view(mixed, mixed)
+
+    first = scales[:mixed, None] * mixing
+    variance = (space.covariance[:mixed, :mixed] @ first * first).sum()
+    variance = variance + (space.covariance.diagonal() * scales**2)[mixed:].sum()
+    return Metric(
+        scales / variance.clamp(min=1e-9).sqrt(),
+        mixing,
+        NARROWNESS * (NARROWNESS_SPREAD * narrowness[0]).exp(),
+        RIDGE * (RIDGE_SPREAD * ridge[0]).exp(),
+    )
+
+
+def _surprise(gram: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    """A stand-in with the gradient of a Gaussian process's negative log marginal likelihood.
+
+    That is ½ log |G| + ½ E log tr(YᵀG⁻¹Y) at the best scale. Its gradient in G has a closed form,
+    which is several times as quick as going back through the factorisation.
+    """
+    factor = torch.linalg.cholesky(gram.detach().to(solving_device(gram.device)))
+    inverse = torch.cholesky_inverse(factor).to(gram.device)
+    solved = inverse @ targets
+    slope = inverse - len(gram) * solved @ solved.T / (solved * targets).sum()
+    return (slope * gram).sum() / 2
