@@ -44,13 +44,18 @@ def fit_classifier(
     weights: Array,
     class_count: int,
     seed: int,
+    lean: float = 1,
 ) -> FittedClassifier:
-    """Fit on at least one label. The arrays are those of `Labels`, with `features` [L, d]."""
+    """Fit on at least one label. The arrays are those of `Labels`, with `features` [L, d].
+
+    Where all labels are of one class, `lean` is their weight against an even spread.
+    """
     x = features.cpu().numpy()
     name = type(_unfitted(make, seed)).__name__
 
     def fit(used: NDArray[np.bool_]) -> Callable[[Array], Array]:
-        return _fit(_unfitted(make, seed), x[used], classes[used], weights[used], class_count)
+        classifier = _unfitted(make, seed)
+        return _fit(classifier, x[used], classes[used], weights[used], class_count, lean)
 
     try:
         model = fit(np.ones(len(x), dtype=bool))
@@ -75,36 +80,19 @@ def fit_classifier(
 
 
 def fit_one_versus_rest(
-    make: Factory,
-    features: torch.Tensor,
-    marks: torch.Tensor,
-    weights: torch.Tensor,
-    seed: int,
+    make: Factory, features: torch.Tensor, marks: torch.Tensor, weights: torch.Tensor, seed: int
 ) -> FittedClassifier:
-    """One classifier for each column of `marks` [E, K], on the items that have weight [E, K] in it.
-
-    The probabilities are each class's own, and do not sum to 1.
-    """
-    count = marks.shape[1]
-    out_of_fold = torch.full_like(marks, 0.5)
-    fitted = {}
-    for each in range(count):
-        used = weights[:, each] > 0
-        if used.any():
-            classes = (marks[used, each] >= 0.5).long().cpu().numpy()
-            given = weights[used, each].cpu().numpy()
-            rows = np.arange(len(classes))
-            fitted[each] = fit_classifier(make, features[used], rows, classes, given, 2, seed)
-            out_of_fold[used, each] = fitted[each].out_of_fold[:, 1]
-            out_of_fold[~used, each] = fitted[each].predict(features[~used])[:, 1]
-
-    def predict(items: torch.Tensor) -> torch.Tensor:
-        chances = torch.full((len(items), count), 0.5, device=items.device)
-        for each, classifier in fitted.items():
-            chances[:, each] = classifier.predict(items)[:, 1]
-        return chances
-
-    return FittedClassifier(type(_unfitted(make, seed)).__name__, predict, out_of_fold)
+    """One classifier for each column of `marks` [E, K]. Probabilities need not sum to 1."""
+    rows, given = np.arange(len(marks)), weights.cpu().numpy()
+    fitted = [
+        fit_classifier(make, features, rows, column, given, 2, seed, lean=len(rows))
+        for column in (marks >= 0.5).T.long().cpu().numpy()
+    ]
+    return FittedClassifier(
+        fitted[0].name,
+        lambda items: torch.stack([each.predict(items)[:, 1] for each in fitted], 1),
+        torch.stack([each.out_of_fold[:, 1] for each in fitted], 1),
+    )
 
 
 def _unfitted(make: Factory, seed: int) -> Any:
@@ -123,7 +111,7 @@ def _unfitted(make: Factory, seed: int) -> Any:
 
 
 def _fit(
-    classifier: Any, x: Array, y: NDArray[np.int64], weights: Array, class_count: int
+    classifier: Any, x: Array, y: NDArray[np.int64], weights: Array, class_count: int, lean: float
 ) -> Callable[[Array], Array]:
     """A function from features to probabilities over all classes, labelled or not."""
     seen = np.unique(y)
@@ -136,8 +124,8 @@ def _fit(
     def predict(items: Array) -> Array:
         probabilities = np.full((len(items), class_count), 1 / class_count, dtype=np.float32)
         if len(seen) < 2:  # Nothing to tell apart: lean towards the one class, and stay unsure.
-            probabilities[:, seen] += 1
-            probabilities /= 1 + len(seen)
+            probabilities[:, seen] += lean
+            probabilities /= 1 + lean * len(seen)
         elif len(items):
             probabilities *= DOUBT
             probabilities[:, seen] += (1 - DOUBT) * classifier.predict_proba(items)

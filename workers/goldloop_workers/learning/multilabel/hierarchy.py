@@ -45,10 +45,3 @@ class Hierarchy:
         for each in range(self.class_count):
             found.setdefault(self.parents.get(each) if self.cascade else None, []).append(each)
         return found
-
-    def teaches(self, marks: torch.Tensor) -> torch.Tensor:
-        """Which of the marks [N, K] their class is learned from."""
-        taught = torch.ones_like(marks, dtype=torch.bool)
-        for child, parent in self._links if self.cascade else ():
-            taught[:, child] = marks[:, parent] > 0
-        return taught

@@ -1,121 +1,152 @@
 """The learner for any number of classes an item."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import normalize, pad
 
 from goldloop.tasks import Value
 from goldloop_workers.learning import single
 from goldloop_workers.learning.candidates import Candidates
-from goldloop_workers.learning.classifiers import fit_one_versus_rest
-from goldloop_workers.learning.head import FEATURE_WIDTH
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
+from goldloop_workers.learning.multilabel import evidence
+from goldloop_workers.learning.multilabel.evidence import Witness
+from goldloop_workers.learning.multilabel.head import Head, calibrated, fit_head
 from goldloop_workers.learning.multilabel.hierarchy import Hierarchy
+from goldloop_workers.learning.multilabel.lesson import Lesson, make_lesson
+from goldloop_workers.learning.multilabel.reading import WordPool, prepare_words
 from goldloop_workers.learning.multilabel.selection import select
-from goldloop_workers.learning.multilabel.stacking import Prior, fit_slopes, weigh
-from goldloop_workers.learning.multilabel.targets import gather_targets, marks_of, values_of
+from goldloop_workers.learning.multilabel.targets import (
+    Targets,
+    gather_targets,
+    marks_of,
+    shares,
+    values_of,
+)
 from goldloop_workers.learning.multilabel.thresholds import tune_thresholds
 from goldloop_workers.learning.plugins import find_head
-from goldloop_workers.learning.pool import Pool
-from goldloop_workers.learning.ridge import solve
-from goldloop_workers.learning.tuning import Examples, tune
-from goldloop_workers.learning.views import blend_views
+from goldloop_workers.learning.tables.head import FOREST_LABELS
+from goldloop_workers.learning.views import Blend
 
 READS: str | None = None
 
-prepare = single.prepare
+UNTUNED = 0.5  # The threshold until some answer holds a class.
+
+prepare = prepare_words
 check = single.check
 
 
-def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val | None) -> Model:
-    count = len(classes.texts)
-    hierarchy = Hierarchy(count, classes.parents, request.cascade)
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    blend: Blend
+    labelled: torch.Tensor  # [E, d]
+    head: Head
+    thresholds: list[float]
+    record: dict[str, Any]
+
+
+def fit(
+    pool: WordPool, classes: Classes, labels: Labels, request: Request, val: Val | None
+) -> Model:
+    hierarchy = Hierarchy(len(classes.texts), classes.parents, request.cascade)
     targets = gather_targets(labels, hierarchy, pool.device)
-    views = pool.views(targets.rows)
-    shares = pad(targets.marks, (0, 1), value=1e-3)
-    nameless = torch.zeros_like(targets.weights, dtype=torch.bool)
-    examples = Examples(views, normalize(shares, p=1), targets.weights, nameless)
-    settings = tune(examples)
-    blend = blend_views(settings.weights, pool.variances, FEATURE_WIDTH)
-    labelled = blend.join(views)
-    thresholds = labelled.new_full((count,), 0.5)
-    record = {"head": "kernel ridge", "summary": "No labels yet"}
-    chances: Callable[[torch.Tensor], torch.Tensor] | None = None
-    out_of_fold = None
-    if len(labelled):
-        weights = targets.weights[:, None] * hierarchy.teaches(targets.marks)
-        if make := find_head(request.head):
-            other = fit_one_versus_rest(make, labelled, targets.marks, weights, request.seed)
-            record = {"head": other.name, "summary": other.name}
-            left_out, priors = other.out_of_fold.logit(1e-4), [Prior(0, 1, 0.5), Prior(1, 0.3, 0.1)]
+    fitted = _fit(pool, classes, hierarchy, targets, request, val)
+    in_use = [classes.thresholds.get(i, tuned) for i, tuned in enumerate(fitted.thresholds)]
+    thresholds = torch.tensor(in_use, dtype=torch.float32, device=pool.device)
 
-            def scores(features: torch.Tensor) -> torch.Tensor:
-                return other.predict(features).logit(1e-4)
-        else:
-            solution = solve(labelled, targets.marks, examples.noise(settings.ridge, 1.0))
-            record["summary"] = "Kernel ridge"
-            left_out, priors = solution.left_out, [Prior(-4, 2, 0.5), Prior(8, 3, 1)]
-            scores = solution.scores  # type: ignore[assignment]
-
-        def evidence(found: torch.Tensor) -> torch.Tensor:
-            return torch.stack([torch.ones_like(found.T), found.T], 1)
-
-        slopes = fit_slopes(evidence(left_out), targets.marks, weights, priors)
-
-        def chances(features: torch.Tensor) -> torch.Tensor:
-            return hierarchy.chances(weigh(evidence(scores(features)), slopes).sigmoid())
-
-        out_of_fold = hierarchy.chances(weigh(evidence(left_out), slopes).sigmoid())
-        checks = out_of_fold, targets.marks
-        if val is not None and len(val[0]):
-            found = chances(blend.join(pool.outside_views(val[0])))
-            checks = found, marks_of(val[1], hierarchy, pool.device)
-        sample = blend.join({name: view[:4096] for name, view in pool.reference.items()})
-        thresholds = tune_thresholds(chances(sample), *checks)
-    in_use = [classes.thresholds.get(i, round(t, 4)) for i, t in enumerate(thresholds.tolist())]
-    thresholds = thresholds.new_tensor(in_use)
-
-    def guess(found: torch.Tensor) -> Guesses:
-        marks = hierarchy.raise_parents(found >= thresholds)
-        confidence = torch.where(marks, found, 1 - found).prod(1)
-        return Guesses(values_of(marks), confidence.cpu().numpy(), found.cpu().numpy())
+    def guess(chances: torch.Tensor) -> Guesses | None:
+        # Names alone are too weak to pre-tick an answer, and nothing has calibrated them.
+        return _guesses(chances, thresholds, hierarchy) if len(labels.rows) else None
 
     def predict(items: Items) -> Guesses | None:
-        return None if chances is None else guess(chances(blend.join(pool.outside_views(items))))
+        return guess(fitted.head.chances(pool.read_outside(items, fitted.blend)))
 
     def score(rows: Rows, rng: np.random.Generator) -> Scored:
-        features = blend.join(pool.views(rows))
-        found = None if chances is None else chances(features)
-        guesses = None if found is None else guess(found)
-        candidates = Candidates(
-            size=min(request.size, len(rows)),
-            rng=rng,
-            probabilities=found,
-            features=features,
-            labelled=labelled,
-            labelled_classes=shares.argmax(1),
-            pending=blend.join(pool.views(np.asarray(request.pending, dtype=np.int64))),
-            class_count=count,
-            texts=[pool.items.texts[row] for row in rows.tolist()],
-        )
+        reading = pool.read(rows, fitted.blend)
+        chances = fitted.head.chances(reading)
+        guesses = guess(chances)
+
+        def choose() -> Rows:
+            pending = pool.read(np.asarray(request.pending, dtype=np.int64), fitted.blend)
+            candidates = Candidates(
+                size=min(request.size, len(rows)),
+                rng=rng,
+                probabilities=chances if guesses else None,
+                features=reading.features,
+                labelled=fitted.labelled,
+                labelled_classes=shares(targets.marks).argmax(1),
+                pending=pending.features,
+                class_count=hierarchy.class_count,
+                texts=[pool.items.texts[row] for row in rows.tolist()],
+                sketch=pool.pool.sketcher(rows),
+            )
+            return select(request.strategy, candidates, thresholds, targets.marks.sum(0))
 
         def suggest(places: Rows) -> list[list[Value]]:
-            if guesses is None:
-                return [[] for _ in places]
-            return _suggestions(guesses.take(places))
+            return _suggestions(guesses.take(places)) if guesses else [[] for _ in places]
 
-        return Scored(guesses, lambda: select(request.strategy, candidates, thresholds), suggest)
+        return Scored(guesses, choose, suggest)
 
-    return Model(
-        record | {"thresholds": in_use},
-        score,
-        predict,
-        None if out_of_fold is None else guess(out_of_fold).take(targets.of_label),
-        single.worth_scoring(pool, len(labels.rows)),
-    )
+    out_of_fold = guess(fitted.head.out_of_fold[targets.of_label])
+    wanted = single.worth_scoring(pool.pool, len(labels.rows))
+    return Model(fitted.record | {"thresholds": in_use}, score, predict, out_of_fold, wanted)
+
+
+def _fit(
+    pool: WordPool,
+    classes: Classes,
+    hierarchy: Hierarchy,
+    targets: Targets,
+    request: Request,
+    val: Val | None,
+) -> _Fitted:
+    blend, lesson, sample = make_lesson(pool, classes, targets)
+    labelled = lesson.reading
+    make = find_head(request.head) if len(labelled) else None
+
+    def call(part: Lesson) -> list[Witness]:
+        if make:
+            return [evidence.classifier_witness(part, make, request.seed)]
+        witnesses = [evidence.kernel_witness(part)]
+        if part.names:
+            witnesses += evidence.text_witnesses(part, part.names, pool.vocabulary)
+        if pool.items.modality == "table" and len(part.marks) >= FOREST_LABELS:
+            witnesses.append(evidence.forest_witness(part, request.seed))
+        return witnesses
+
+    head = fit_head(lesson, hierarchy, call)
+    untuned = [UNTUNED] * hierarchy.class_count
+    if not len(labelled):
+        return _Fitted(blend, labelled.features, head, untuned, {"summary": "No labels yet"})
+    checks, calibrated_on = (head.out_of_fold, targets.marks), "out-of-fold scores"
+    if val is not None and len(val[0]):
+        reading, marks = pool.read_outside(val[0], blend), marks_of(val[1], hierarchy, pool.device)
+        head = calibrated(head, hierarchy, reading, marks)
+        checks, calibrated_on = (head.chances(reading), marks), "val"
+    tuned = tune_thresholds(head.chances(sample), *checks) if targets.marks.any() else untuned
+    record = _record(head, blend, hierarchy, own=make is None)
+    return _Fitted(blend, labelled.features, head, tuned, record | {"calibrated_on": calibrated_on})
+
+
+def _record(head: Head, blend: Blend, hierarchy: Hierarchy, *, own: bool) -> dict[str, Any]:
+    name = "kernel ridge" if own else next(iter(head.slopes))
+    title = "Kernel ridge" if own else f"One-versus-rest {name}"
+    if "forest" in head.slopes:
+        title = "A forest and kernel ridge"
+    cascade = " in a cascade" if len(hierarchy.families()) > 1 else ""
+    return {
+        "head": name,
+        **single.record_views(title + cascade, blend),
+        "evidence": {witness: round(slope, 2) for witness, slope in head.slopes.items()},
+    }
+
+
+def _guesses(chances: torch.Tensor, thresholds: torch.Tensor, hierarchy: Hierarchy) -> Guesses:
+    marks = hierarchy.raise_parents(chances >= thresholds)
+    confidence = torch.where(marks, chances, 1 - chances).prod(1)
+    return Guesses(values_of(marks), confidence.cpu().numpy(), chances.cpu().numpy())
 
 
 def _suggestions(guesses: Guesses) -> list[list[Value]]:

@@ -32,12 +32,18 @@ def weigh(evidence: torch.Tensor, slopes: torch.Tensor) -> torch.Tensor:
 
 
 def fit_slopes(
-    evidence: torch.Tensor, marks: torch.Tensor, weights: torch.Tensor, priors: Sequence[Prior]
+    evidence: torch.Tensor,
+    marks: torch.Tensor,
+    weights: torch.Tensor,
+    priors: Sequence[Prior],
+    start: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """The likeliest slopes [K, F], given out-of-fold evidence, and marks and weights [N, K]."""
+    """The likeliest slopes [K, F], given out-of-fold evidence, marks [N, K] and weights [N, 1]."""
     table = [[prior.mean, prior.spread**-2, prior.own_spread**-2] for prior in priors]
     mean, firmness, own_firmness = evidence.new_tensor(table).T
     shared, own = mean, evidence.new_zeros(evidence.shape[:2])
+    if start is not None:
+        shared, own = start.mean(0), start - start.mean(0)
 
     def loss(shared: torch.Tensor, own: torch.Tensor) -> float:
         logits = weigh(evidence, shared + own)

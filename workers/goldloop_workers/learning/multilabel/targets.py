@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch.nn.functional import normalize
 
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack
@@ -35,6 +36,11 @@ def values_of(marks: torch.Tensor) -> list[list[int]]:
     for place, each in marks.nonzero().tolist():
         values[place].append(each)
     return values
+
+
+def shares(marks: torch.Tensor) -> torch.Tensor:
+    """[N, K + 1], rows that sum to 1. The last column is "none of these"."""
+    return normalize(torch.cat([marks, 1 - marks.amax(1, keepdim=True)], 1), p=1)
 
 
 def gather_targets(labels: Labels, hierarchy: Hierarchy, device: torch.device) -> Targets:

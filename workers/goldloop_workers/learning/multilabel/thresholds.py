@@ -11,9 +11,10 @@ CUTS = 49  # Evenly spaced between 0 and 1.
 # two cuts. So a rare class keeps the threshold that is best if the model is calibrated.
 MODEL_LABELS = 20.0
 PASSES = 3
+LOWEST = 0.1  # Below it, a pre-ticked class would nearly always have to be unticked.
 
 
-def tune_thresholds(pool: torch.Tensor, chances: torch.Tensor, marks: torch.Tensor) -> torch.Tensor:
+def tune_thresholds(pool: torch.Tensor, chances: torch.Tensor, marks: torch.Tensor) -> list[float]:
     """Thresholds [K], from the chances of a sample of the pool [N, K] and of labelled items [E, K].
 
     Each maximises the micro-F1 given the others' thresholds, plus 1/K of its class's own F1.
@@ -27,16 +28,16 @@ def tune_thresholds(pool: torch.Tensor, chances: torch.Tensor, marks: torch.Tens
     found, claimed = _above(members), _above(items)  # [K, CUTS]
     own = 2 * found / (claimed + true).clamp(min=1e-6)
     together = 2 * found.sum(0) / (claimed.sum(0) + true.sum()).clamp(min=1e-6)
-    usual = (together.max() / 2).clamp(min=cuts[0])
+    usual = (together.max() / 2).clamp(min=LOWEST)
     # Where cuts tie, as they do if no item lies between them, the one nearest the usual wins.
-    nearness = -1e-5 * (cuts - usual).abs()
+    nearness = -1e-5 * (cuts - usual).abs() - 2 * (cuts < LOWEST)
     best = nearness.argmax().repeat(len(found), 1)
     for _ in range(PASSES):
         now_found, now_claimed = found.gather(1, best), claimed.gather(1, best)
         total = (now_claimed.sum() - now_claimed + claimed + true.sum()).clamp(min=1e-6)
         micro = 2 * (now_found.sum() - now_found + found) / total
         best = (micro + own / len(found) + nearness).argmax(1, keepdim=True)
-    return cuts[best[:, 0]]
+    return [(place + 1) / (CUTS + 1) for place in best[:, 0].tolist()]
 
 
 def _by_bin(chances: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
