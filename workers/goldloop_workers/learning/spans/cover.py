@@ -4,8 +4,6 @@ This is uncertainty herding over units. A text gains Σₙ uₙ·max(k(n, text) 
 doubt about unit n, k its similarity to the text's nearest unit, and cₙ that to anything picked.
 """
 
-from collections import Counter
-
 import numpy as np
 import torch
 
@@ -61,5 +59,6 @@ def _similarity(some: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
 
 def _rarity(units: Units) -> Priorities:
     """Until the model finds spans, look at the rarer words: that is what spans are made of."""
-    counts = Counter(units.words)
-    return np.array([word.isalpha() / counts[word] ** 0.5 + 1e-3 for word in units.words])
+    types, type_of = units.types
+    rarity: Priorities = np.array([word.isalpha() for word in types]) / np.bincount(type_of) ** 0.5
+    return rarity[type_of] + 1e-3

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 
 from goldloop_workers.learning import encoders, hub
-from goldloop_workers.learning.items import Ragged
+from goldloop_workers.learning.items import Ragged, Rows
 from goldloop_workers.learning.language import is_english
-from goldloop_workers.learning.spans.windows import cut_windows, padded, unit_means
+from goldloop_workers.learning.spans.windows import Window, cut_windows, padded, unit_means
 
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "google-bert/bert-base-multilingual-cased"
 
-READS_NAMES = True
+READS_NAMES = False
 SHARD_ITEMS = 256
 
 VERSION = 1  # Raise when `encode` or the units change, so that cached vectors are made again.
@@ -49,21 +49,28 @@ class TokenEncoder:
         """One vector for each of `units.split`, in the order of `texts`."""
         if not len(texts):
             return self.encode([""])[np.arange(0)]
-        with self._lock:
-            windows, lengths = cut_windows(self.tokenizer, texts, self.window_tokens)
+        windows, lengths = self.cut(texts)
         device = self.model.device
         budget = encoders.CPU_BATCH_TOKENS if device.type == "cpu" else encoders.GPU_BATCH_TOKENS
         vectors = np.empty((lengths.sum(), self.model.config.hidden_size), dtype=np.float16)
         # Smaller batches than for whole texts: a shard holds few windows of any one length.
         for places in encoders.token_batches(np.array([len(w.ids) for w in windows]), budget // 4):
             batch = [windows[place] for place in places]
-            inputs = padded(batch, self.tokenizer.pad_token_id or 0, device)
-            states = self.model(**inputs, output_hidden_states=True).hidden_states[self.layers]
-            means = unit_means(torch.stack(states).float().mean(0), batch)
+            means = self.read(batch)
             rows = np.concatenate([w.first + np.arange(len(w.pieces)) for w in batch])
             # Some model families have a few dimensions too large for float16.
             vectors[rows] = means.clamp(-6e4, 6e4).half().cpu().numpy()
         return Ragged(vectors, lengths)
+
+    def cut(self, texts: Sequence[str]) -> tuple[list[Window], Rows]:
+        with self._lock:
+            return cut_windows(self.tokenizer, texts, self.window_tokens)
+
+    def read(self, windows: Sequence[Window]) -> torch.Tensor:
+        """The vectors [U, d] of the windows' units, end to end."""
+        inputs = padded(windows, self.tokenizer.pad_token_id or 0, self.model.device)
+        states = self.model(**inputs, output_hidden_states=True).hidden_states[self.layers]
+        return unit_means(torch.stack(states).float().mean(0), windows)
 
 
 def default_encoders(texts: Sequence[str]) -> list[str]:
@@ -83,11 +90,9 @@ def load_encoder(name: str) -> TokenEncoder:
         model = model.get_encoder()
     count = model.config.num_hidden_layers
     share = SENTENCE_ENCODER_DEPTH if (folder / "modules.json").is_file() else DEPTH
-    depth = max(1, round(share * count))
-    for module in list(model.modules()):
-        if isinstance(module, torch.nn.ModuleList) and len(module) == count:
-            del module[depth:]
-            break
+    # A fine-tuned copy names the depth that it was trained at.
+    depth = getattr(model.config, "token_depth", max(1, round(share * count)))
+    keep_layers(model, depth)
     return TokenEncoder(
         name=name,
         revision=f"{hub.revision(name, folder)}-u{VERSION}",
@@ -97,3 +102,11 @@ def load_encoder(name: str) -> TokenEncoder:
         tokenizer=tokenizer,
         model=model,
     )
+
+
+def keep_layers(model: Any, depth: int) -> None:
+    count = model.config.num_hidden_layers
+    for module in list(model.modules()):
+        if isinstance(module, torch.nn.ModuleList) and len(module) == count:
+            del module[depth:]
+            break

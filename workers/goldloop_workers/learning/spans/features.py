@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import best_device
-from goldloop_workers.learning.items import Items, Rows
+from goldloop_workers.learning.items import Items, Ragged, Rows
 from goldloop_workers.learning.spans.spelling import hashed, letter_clues, shape_clues
 from goldloop_workers.learning.spans.units import Units
 
@@ -63,11 +63,10 @@ class Pool:
 
     def features(self, units: Units) -> torch.Tensor:
         """[T, D], all at once."""
-        types: dict[str, int] = {}
-        type_of = torch.tensor([types.setdefault(word, len(types)) for word in units.words])
+        types, type_of = units.types
         width = LETTER_WIDTH_ALONE if self.directions is None else LETTER_WIDTH
-        letters = hashed(list(types), letter_clues, width)[type_of].to(self.device)
-        shape = hashed(list(types), shape_clues, SHAPE_WIDTH)[type_of].to(self.device)
+        letters = hashed(types, letter_clues, width)[type_of].to(self.device)
+        shape = hashed(types, shape_clues, SHAPE_WIDTH)[type_of].to(self.device)
         parts = [("letters", letters), ("shape", shape)]
         if self.directions is None:
             brief, shares = letters, SHARES_ALONE
@@ -88,13 +87,15 @@ class Pool:
 def prepare_pool(items: Items) -> Pool:
     """Looks at a sample, so it takes the same time and memory at any size."""
     device, rng = best_device(), np.random.default_rng(0)
-    if not (items.embeddings and len(items)):
+    # An imported vector for a whole text says nothing of its units.
+    encoded = {name: each for name, each in items.embeddings.items() if isinstance(each, Ragged)}
+    if not (encoded and len(items)):
         rows = rng.permutation(len(items))[:SAMPLED_ITEMS]
         lengths = Units.of(Items([items.texts[row] for row in rows.tolist()])).lengths
         return Pool(items, device, float(lengths.sum() / max(len(rows), 1)) or 1.0, {}, None)
-    total = len(next(iter(items.embeddings.values())).vectors)
+    total = len(next(iter(encoded.values())).vectors)
     places = np.sort(rng.choice(total, min(total, SAMPLED_UNITS), replace=False))
-    sample = {name: ragged.vectors[places] for name, ragged in items.embeddings.items()}
+    sample = {name: ragged.vectors[places] for name, ragged in encoded.items()}
     scales = {}
     for name, vectors in sample.items():
         spread, mean = torch.std_mean(torch.from_numpy(vectors).float(), 0, correction=0)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch.nn.functional import normalize
 
 from goldloop.errors import Refusal
 from goldloop.plugins import DEFAULT, SPAN_HEADS, SPAN_STRATEGIES
@@ -23,6 +24,7 @@ from goldloop_workers.learning.model import (
 from goldloop_workers.learning.plugins import load
 from goldloop_workers.learning.selection import without_near_copies
 from goldloop_workers.learning.spans.cover import cover_doubt
+from goldloop_workers.learning.spans.deep_head import blended
 from goldloop_workers.learning.spans.features import Pool, prepare_pool
 from goldloop_workers.learning.spans.guesses import guesses_of, with_known_phrases
 from goldloop_workers.learning.spans.head import fit_head
@@ -74,6 +76,7 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
     """`val` is not needed: the head is calibrated on its own held-out folds."""
     examples = examples_of(pool.items, labels, len(classes.texts))
     tagger = fit_frozen(pool, examples, request) if len(labels.rows) else None
+    tagger = tagger and blended(tagger, pool.items, examples, request.powers)
 
     def read(units: Units) -> tuple[Reading, Guesses | None]:
         if tagger is None:
@@ -159,11 +162,9 @@ def _first(ordered: whole_items.Candidates) -> Rows:
 def _in_order(candidates: Candidates, order: Rows, size: int) -> whole_items.Candidates:
     """As the rule on near-copies sees them: their texts, and their words to search by."""
     units = candidates.units
-    types: dict[str, int] = {}
-    type_of = torch.tensor([types.setdefault(word, len(types)) for word in units.words])
-    words = hashed(list(types), letter_clues, COPY_WIDTH)
-    bags = torch.nn.functional.embedding_bag(type_of, words, torch.from_numpy(units.starts))
-    features = torch.nn.functional.normalize(bags)[order]
+    types, type_of = units.types
+    words = hashed(types, letter_clues, COPY_WIDTH).numpy()
+    features = normalize(torch.from_numpy(np.add.reduceat(words[type_of], units.starts)))[order]
     return whole_items.Candidates(
         size=size,
         rng=candidates.rng,

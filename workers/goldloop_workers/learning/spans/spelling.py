@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 
 _RUN = re.compile(r"(.)\1+")
 SLOTS = 4  # For each clue, so that no one collision makes two clues the same.
+REMEMBERED = 2**17  # Words, between rounds.
 
 
 @cache
@@ -38,12 +39,18 @@ def letter_clues(word: str) -> list[str]:
 
 def hashed(words: Sequence[str], clues: Callable[[str], Iterable[str]], width: int) -> torch.Tensor:
     """Unit vectors [W, width], whose dot products are near the share of clues in common."""
-    digests = b"".join(_digest(clue) for word in words for clue in clues(word))
+    digests = b"".join([_digests(word, clues) for word in words])
     numbers = np.frombuffer(digests, dtype="<u2").reshape(len(words), -1).astype(np.int64)
     signs = torch.from_numpy(numbers % 2 * 2 - 1).float()
     vectors = torch.zeros(len(words), width)
     return normalize(vectors.scatter_add_(1, torch.from_numpy(numbers // 2 % width), signs))
 
 
+@lru_cache(maxsize=REMEMBERED)
+def _digests(word: str, clues: Callable[[str], Iterable[str]]) -> bytes:
+    return b"".join(map(_digest, clues(word)))
+
+
+@lru_cache(maxsize=REMEMBERED)
 def _digest(clue: str) -> bytes:
     return hashlib.blake2s(clue.encode(errors="replace"), digest_size=2 * SLOTS).digest()

@@ -55,7 +55,7 @@ def random(candidates: Candidates) -> Priorities:
 
 
 def least_confidence(candidates: Candidates) -> Priorities:
-    """The least likely best path (Culotta and McCallum 2005). It favours long texts."""
+    """The least likely best path. It favours long texts."""
     return -candidates.reading.log_probability
 
 
@@ -65,7 +65,7 @@ def mnlp(candidates: Candidates) -> Priorities:
 
 
 def lowest_token(candidates: Candidates) -> Priorities:
-    """The least likely tag along the best path (Liu et al. 2020)."""
+    """The least likely tag along the best path."""
     return np.maximum.reduceat(candidates.doubts, candidates.units.starts)
 
 

@@ -94,6 +94,13 @@ class Units:
         return [texts[owner][start:end] for owner, (start, end) in pairs]
 
     @cached_property
+    def types(self) -> tuple[list[str], Rows]:
+        """The distinct words, and each unit's place among them [T]."""
+        places: dict[str, int] = {}
+        type_of = [places.setdefault(word, len(places)) for word in self.words]
+        return list(places), np.array(type_of, dtype=np.int64)
+
+    @cached_property
     def in_predicate(self) -> NDArray[np.bool_]:
         """[T], whether the unit is part of its item's marked predicate."""
         if self.items.predicates is None:
