@@ -10,7 +10,7 @@ from goldloop.store.tables import UNFINISHED, Job, Label, Project, Split
 from goldloop.values import Input
 
 # By task and modality.
-TUNABLE = {("single", "text")}
+TUNABLE = {("single", "text"), ("spans", "text")}
 GPUS = ("cuda", "mps")
 # With fewer, the fold that is held out could not show a winner.
 MIN_LABELS = 100

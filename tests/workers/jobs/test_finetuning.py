@@ -1,17 +1,17 @@
 import random
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import pytest
 
 from goldloop import finetuning, jobs
 from goldloop.store.tables import Label
-from goldloop_workers.jobs import encoding, lessons
 from goldloop_workers.jobs import finetuning as job_body
 from goldloop_workers.jobs.worker import Worker
-from goldloop_workers.learning import blend, finetune
+from goldloop_workers.learning import blend, deep, encoders, finetune, single
 from goldloop_workers.learning.encoders import MINILM
+from goldloop_workers.learning.spans import deep as span_deep
+from goldloop_workers.learning.spans import encoder as span_encoder
 from tests.support import texts
 
 
@@ -32,12 +32,17 @@ ROWS = short_rows()
 
 
 @pytest.fixture
-def project(sqlite_site, monkeypatch):
-    monkeypatch.setattr(encoding, "default_encoders", lambda sample: [MINILM])
+def quick(monkeypatch):
     monkeypatch.setattr(finetuning, "MIN_LABELS", 10)
-    monkeypatch.setattr(job_body, "Recipe", partial(finetune.Recipe, epochs=1, most_epochs=1))
+    for task in (deep, span_deep):
+        monkeypatch.setattr(task, "RECIPE", replace(task.RECIPE, epochs=1, most_epochs=1))
     monkeypatch.setattr(job_body, "REPORT_SECONDS", 0)
     monkeypatch.setattr(blend, "FOLD_SHARE", 0.4)
+
+
+@pytest.fixture
+def project(sqlite_site, quick, monkeypatch):
+    monkeypatch.setattr(encoders, "default_encoders", lambda sample: [MINILM])
     made = sqlite_site.project(0, encoders=None)
     made.add(ROWS[:30], labels=True)
     made.add(ROWS[30:40], labels=True, split="test", gold=True)
@@ -56,9 +61,9 @@ def trainings(monkeypatch):
     """The encoder and the examples that each training started from."""
     seen, real = [], finetune.fine_tune
 
-    def fine_tune(start, examples, *rest):
+    def fine_tune(start, pieces, examples, *rest):
         seen.append((start, examples))
-        return real(start, examples, *rest)
+        return real(start, pieces, examples, *rest)
 
     monkeypatch.setattr(finetune, "fine_tune", fine_tune)
     return seen
@@ -84,13 +89,13 @@ def stored(project):
 
 
 def test_a_model_that_does_not_win_changes_nothing(project, trainings, monkeypatch):
-    fitted, real = [], lessons.run_round
+    fitted, real = [], single.fit
 
-    def run_round(pool, classes, labels, *rest, **named):
+    def fit(pool, classes, labels, *rest):
         fitted.extend(pool.items.texts[row] for row in labels.rows)
-        return real(pool, classes, labels, *rest, **named)
+        return real(pool, classes, labels, *rest)
 
-    monkeypatch.setattr(lessons, "run_round", run_round)
+    monkeypatch.setattr(single, "fit", fit)
     result = tune(project, curriculum=True)
     [(_, examples)] = trainings
     given = [row["text"] for row in ROWS[:30]]
@@ -165,7 +170,7 @@ def test_the_next_one_continues_and_the_one_it_replaced_is_cleared_away(
 def test_it_takes_over_only_once_the_pool_is_encoded_and_resumes_there(
     project, winning, trainings, monkeypatch
 ):
-    monkeypatch.setattr(encoding, "SHARD_ITEMS", 16)
+    monkeypatch.setattr(encoders, "SHARD_ITEMS", 16)
     job = request(project)
     path = texts.write(project.site.folder / "more.jsonl", ROWS[40:45], labels=True)
     worker = Worker(project.site.store, jobs.Queue.HEAVY)
@@ -191,3 +196,44 @@ def test_cancelling_stops_the_training(project, monkeypatch):
     monkeypatch.setattr(finetune._Trainer, "step", step)
     assert project.finished(job)["error"] == jobs.CANCELLED
     assert not stored(project)
+
+
+def test_spans_go_through_the_same_job(sqlite_site, quick, winning, trainings, monkeypatch):
+    def doubts():
+        project.round(3, seed=0)
+        with sqlite_site.store.read() as session:
+            return [label.doubt for label in session.query(Label).order_by(Label.item_id)]
+
+    monkeypatch.setattr(span_encoder, "default_encoders", lambda sample: [MINILM])
+    rows = texts.with_spans(50)
+    project = sqlite_site.project(0, task="spans", encoders=None)
+    project.add(rows[:30], labels=True)
+    project.add(rows[30:40], labels=True, split="test", gold=True)
+    project.add(rows[40:])
+    before = doubts()
+    result = tune(project, curriculum=True)
+    given = [row["text"] for row in rows[:30]]
+    outside = [text for text, held in zip(given, blend.in_fold(given), strict=True) if not held]
+    assert trainings[0][1].texts == outside
+    assert (result["took_over"], result["n"]) == (True, 30 - len(outside))
+    assert result["challenger"] > 0.9
+    assert "span F1" in result["summary"]
+    assert doubts() == before
+    assert "all-MiniLM-L6-v2 fine-tuned on" in next_model(project)["summary"]
+    assert project.get("/progress")["curve"][-1]["score"] > 0.9
+
+    corrected = next(row for row in rows if row["text"] == outside[0])
+    project.gold(corrected["id"], spans=[])
+    assert (tune(project)["new_labels"], len(stored(project))) == (1, 2)
+
+    real = blend.mix
+    monkeypatch.setattr(blend, "mix", lambda *given: real(*given)[:, ::-1].copy())
+    next_model(project)
+    assert project.get("/progress")["curve"][-1]["score"] < 0.5
+
+
+def test_spans_that_are_all_empty_are_refused(sqlite_site, quick, monkeypatch):
+    monkeypatch.setattr(span_encoder, "default_encoders", lambda sample: [MINILM])
+    project = sqlite_site.project(0, task="spans", encoders=None)
+    project.add([row | {"spans": []} for row in texts.with_spans(20)], labels=True)
+    assert "labels that differ" in project.finished(request(project))["error"]

@@ -4,13 +4,20 @@ from scipy.special import softmax
 from sklearn.linear_model import Ridge
 
 from goldloop_workers.learning import blend
-from goldloop_workers.learning.blend import Fold, contest, fit_powers, in_fold, opinions
+from goldloop_workers.learning.blend import Fold, fit_powers, in_fold, opinions
 from goldloop_workers.learning.model import Labels
 from tests.support import texts
 
 
 def fold_of(count):
-    return Fold(np.eye(4, dtype=bool)[np.arange(count) % 4], np.ones(count))
+    return Fold(np.eye(4, dtype=bool)[np.arange(count) % 4], np.ones(count), np.arange(count))
+
+
+def contest(current, challenger, fold):
+    def accuracy(chances):
+        return fold.accepted[np.arange(len(chances)), chances.argmax(1)].mean()
+
+    return blend.contest(current, challenger, fold, accuracy)
 
 
 def logits(fold, skill, rng):
@@ -25,22 +32,24 @@ def test_the_fold_depends_on_nothing_but_the_text():
     assert (in_fold([f" {text.upper()}" for text in many[::-1]]) == held[::-1]).all()
 
 
-def test_the_head_is_weighted_ridge_regression():
+@pytest.mark.parametrize("lopsided", [False, True])
+def test_the_head_is_weighted_ridge_regression(lopsided):
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(30, 8))
     labels = Labels(np.arange(20), np.arange(20) % 3, rng.uniform(0.1, 1, 20))
     x = vectors - vectors[:20].mean(0)
     x /= np.linalg.norm(x, axis=1, keepdims=True)
-    plain = Ridge(blend.RIDGE, fit_intercept=False)
+    plain = Ridge(blend.RIDGE, fit_intercept=lopsided)
     plain.fit(x[:20], np.eye(3)[labels.values], labels.weights)
-    found = blend.fit_head(vectors, labels, 3)(vectors)
+    found = blend.fit_head(vectors, labels, 3, lopsided=lopsided)(vectors)
     assert found == pytest.approx(blend.SHARPNESS * plain.predict(x), abs=1e-4)
 
 
-def test_the_encoder_that_generalises_is_chosen_over_one_that_can_memorise():
+def test_the_encoder_that_generalises_scores_above_one_that_can_memorise():
     rng, classes = np.random.default_rng(0), np.arange(60) % 2
-    embeddings = {"wide": rng.normal(size=(60, 300)), "apt": rng.normal(classes, 1, (3, 60)).T}
-    assert blend.most_promising(embeddings, Labels(np.arange(60), classes, np.ones(60))) == "apt"
+    wide, apt = rng.normal(size=(60, 300)), rng.normal(classes, 1, (3, 60)).T
+    labels = Labels(np.arange(60), classes, np.ones(60))
+    assert blend.left_out_accuracy(wide, labels) < blend.left_out_accuracy(apt, labels)
 
 
 def test_the_fold_undoes_overconfidence():
@@ -68,7 +77,12 @@ def test_luck_on_a_small_fold_seldom_wins():
     assert sum(each.wins for each in verdicts) <= 6
 
 
-def test_any_accepted_class_is_right_and_doubtful_labels_count_less():
-    accepted = np.array([[1, 1], [0, 1]] * 5, dtype=bool)
-    first = opinions(np.tile([0.9, 0.1], (10, 1)))
-    assert contest(first, first, Fold(accepted, np.array([1, 0.25] * 5))).current == 0.8
+def test_the_decisions_of_one_item_are_one_piece_of_evidence():
+    rng, fold = np.random.default_rng(0), fold_of(200)
+    frozen = softmax(logits(fold, 1, rng), axis=1)
+    both = opinions(frozen), opinions(frozen, logits(fold, 1, rng))
+    copies = np.repeat(np.arange(200), 9)
+    long = Fold(fold.accepted[copies], fold.weights[copies] / 9, copies)
+    verdict = contest(*(each[copies] for each in both), long)
+    assert verdict.n == 200
+    assert verdict.lead == pytest.approx(contest(*both, fold).lead, rel=1e-3)

@@ -5,13 +5,14 @@ import pytest
 import torch
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning import finetune
+from goldloop_workers.learning import deep, finetune
 from goldloop_workers.learning.encoders import MINILM, load_encoder
-from goldloop_workers.learning.finetune import Examples, Recipe, fine_tune, plan
+from goldloop_workers.learning.finetune import Examples, Pieces, plan_steps
+from goldloop_workers.learning.schedule import Recipe
 
 # The classes cut across the topics, which is all that the pretrained encoder sees.
 TEXTS = [f"{word} {topic}" for topic in ("rain", "soup", "golf", "tax") for word in ("no", "more")]
-EXAMPLES = Examples(TEXTS, np.arange(8) % 2, np.ones(8))
+EXAMPLES = Examples(TEXTS, np.arange(8) % 2, np.ones(8), np.ones(8, dtype=bool))
 ONE_STEP = Recipe(epochs=1, most_epochs=1)
 
 
@@ -24,13 +25,18 @@ def quiet(share):
     pass
 
 
+def fine_tune(start, examples, *rest):
+    return finetune.fine_tune(start, deep.pieces(start, examples.texts), examples, *rest)
+
+
 def separation(encoder):
     vectors = encoder.encode(TEXTS).astype(np.float32)
     return np.linalg.norm(vectors[::2].mean(0) - vectors[1::2].mean(0)) / vectors.std(0).mean()
 
 
 def gradients(encoder, examples, pass_tokens=1_000):
-    trainer = finetune._Trainer(encoder, examples, encoder.encode(TEXTS), Recipe())
+    pieces = deep.pieces(encoder, TEXTS)
+    trainer = finetune._Trainer(encoder, pieces, examples, encoder.encode(TEXTS), Recipe())
     trainer.model.eval()
     trainer.dtype, trainer.pass_tokens = torch.float32, pass_tokens
     trainer.step(np.arange(8), 0, lambda: None)
@@ -38,14 +44,14 @@ def gradients(encoder, examples, pass_tokens=1_000):
 
 
 def short_of_memory(monkeypatch, most_texts):
-    real = finetune.pool_tokens
+    real = deep.pool_tokens
 
     def pool_tokens(layers, mask, *rest):
         if len(mask) > most_texts:
             raise torch.OutOfMemoryError("CUDA out of memory.")
         return real(layers, mask, *rest)
 
-    monkeypatch.setattr(finetune, "pool_tokens", pool_tokens)
+    monkeypatch.setattr(deep, "pool_tokens", pool_tokens)
 
 
 def test_training_parts_the_classes_in_a_copy_that_loads_from_safetensors(encoder, tmp_path):
@@ -63,7 +69,7 @@ def test_training_parts_the_classes_in_a_copy_that_loads_from_safetensors(encode
 
 def test_mixed_precision_keeps_the_weights_in_float32(encoder, tmp_path, monkeypatch):
     monkeypatch.setattr(finetune, "_training_dtype", lambda device: torch.bfloat16)
-    two = Examples(TEXTS[:2], np.arange(2), np.ones(2))
+    two = Examples(TEXTS[:2], np.arange(2), np.ones(2), np.ones(2, dtype=bool))
     assert fine_tune(encoder, two, ONE_STEP, tmp_path, quiet).precision == "bfloat16"
     assert '"dtype": "float32"' in (tmp_path / "config.json").read_text()
 
@@ -97,8 +103,10 @@ def test_a_report_that_raises_stops_training_and_leaves_nothing(encoder, tmp_pat
 
 
 def planned(epochs, **fields):
-    examples = Examples([""] * 100, np.arange(100) // 90, np.ones(100), **fields)
-    return np.concatenate(list(plan(examples, np.arange(100) % 7, Recipe(epochs, epochs, batch=8))))
+    examples = Examples([""] * 100, np.arange(100) // 90, np.ones(100), np.ones(100, dtype=bool))
+    pieces = Pieces(np.arange(100), np.arange(100) % 7, np.ones(100, dtype=int), None, {})
+    recipe = Recipe(epochs, epochs, batch=8)
+    return np.concatenate(plan_steps(pieces, replace(examples, **fields), recipe))
 
 
 def test_continuing_takes_every_new_example_and_replays_some_old_ones():

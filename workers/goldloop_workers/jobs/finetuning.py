@@ -1,9 +1,10 @@
 """The fine-tuning job: train a challenger, try it on the fold, encode the pool, and hand over."""
 
+import json
 import math
 import tempfile
 import time
-from collections.abc import Sequence
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,29 +13,26 @@ import numpy as np
 from sqlalchemy import delete, select
 
 from goldloop import classes, finetuning, jobs, rounds
-from goldloop.classes import ClassView
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
-from goldloop.store.tables import Features, Job, Split
-from goldloop_workers.jobs import encoding, evidence, features, lessons, weights
-from goldloop_workers.jobs.corpus import Corpus, Ids, Part
+from goldloop.store.tables import Features, Job, Project, Split
+from goldloop_workers.jobs import encoding, evidence, features, weights
+from goldloop_workers.jobs.corpus import Corpus, Ids
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.jobs.running import Run, Superseded, finish
-from goldloop_workers.learning import blend, finetune
-from goldloop_workers.learning.blend import Fold, Verdict
-from goldloop_workers.learning.cscore import c_scores
+from goldloop_workers.learning import blend
+from goldloop_workers.learning.challenge import Challenge
 from goldloop_workers.learning.device import best_device
-from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable, load_encoder
-from goldloop_workers.learning.finetune import Examples, Recipe, Report
+from goldloop_workers.learning.finetune import Report
+from goldloop_workers.learning.hub import EncoderUnavailable
 from goldloop_workers.learning.model import Request
 
 REPORT_SECONDS = 0.5
 HAND_OVER_SECONDS = 1.0
-MIN_FOLD = 5
 # Where the stages end on the progress bar. Encoding the pool takes the rest.
 TRAINED, TRIED = 0.8, 0.88
-# Beside the weights: each item and class that they have been trained on.
+# Beside the weights: each item and answer that they have been trained on.
 TAUGHT = "taught.safetensors"
 
 
@@ -42,14 +40,10 @@ TAUGHT = "taught.safetensors"
 class Ground:
     """The project as the job found it."""
 
-    classes: Sequence[ClassView]
-    corpus: Corpus
-    head: str
+    project: Project
     current: Tuned | None
-    train: Part
-    # The labels outside the fold, and those in it.
-    lesson: Lesson
-    held: Lesson
+    challenge: Challenge
+    codes: Ids  # One for each of the challenge's labels.
 
 
 def fine_tune_project(run: Run) -> None:
@@ -103,21 +97,32 @@ def _survey(run: Run) -> Ground:
     train = corpus.part(Split.TRAIN)
     held = train.has(lesson.item_ids)
     held[held] = blend.in_fold([train.items.texts[row] for row in train.rows(lesson.item_ids)])
-    current = features.tuned_among(project, sources)
-    outside, inside = lesson.only(~held), lesson.only(held)
-    return Ground(scheme.classes, corpus, project.head, current, train, outside, inside)
+    outside, val = lesson.only(train.has(lesson.item_ids) & ~held), corpus.part(Split.VAL)
+    checks = lesson.within(val)
+    challenge = Challenge(
+        train.pool,
+        features.describe_classes(run.store, project, scheme.classes, sources),
+        Request(size=0, head=project.head, task=project.task),
+        (val.items.take(checks.rows), checks.values) if len(checks.rows) else None,
+        outside.within(train),
+        lesson.only(held).within(train),
+    )
+    return Ground(project, features.tuned_among(project, sources), challenge, _codes(outside))
+
+
+def _codes(lesson: Lesson) -> Ids:
+    """One number for each label, so that a corrected label is a new one."""
+    digests = [zlib.crc32(json.dumps(value).encode()) for value in lesson.stored(lesson.values)]
+    return (lesson.item_ids << 32) | np.array(digests, dtype=np.int64)
 
 
 def _challenge(run: Run, ground: Ground) -> None:
-    labels = ground.lesson.within(ground.train)
-    rows, fold = _fold(ground)
-    if len(rows) < MIN_FOLD or len(np.unique(np.array(labels.values))) < 2:
-        raise Refusal("Fine-tuning needs labels of at least two classes, on more distinct texts.")
+    project, challenge, taught = ground.project, ground.challenge, ground.codes
+    challenge.check()
     parent = None if run.arguments["restart"] else ground.current
-    frozen = {n: v for n, v in ground.train.items.embeddings.items() if n != features.OWN.name}
-    base = parent.base if parent else blend.most_promising(frozen, labels)
+    frozen = [name for name in challenge.pool.items.embeddings if name != features.OWN.name]
+    base = parent.base if parent else challenge.most_promising(frozen)
 
-    taught = _codes(ground.train.ids[labels.rows], ground.lesson.class_ids[np.array(labels.values)])
     new = np.ones(len(taught), dtype=bool)
     if parent:
         new = ~np.isin(taught, run.store.files.arrays(weights.path(parent.name, TAUGHT))["codes"])
@@ -126,31 +131,19 @@ def _challenge(run: Run, ground: Ground) -> None:
             summary = "The fine-tuned model has learned every label already, and stays."
             finish(session, job, summary, took_over=False)
         return
-    examples = Examples(
-        texts=[ground.train.items.texts[row] for row in labels.rows],
-        classes=np.array(labels.values),
-        weights=labels.weights,
-        new=new,
-        easiness=(
-            c_scores(frozen[base][labels.rows], np.array(labels.values))
-            if run.arguments["curriculum"]
-            else None
-        ),
-    )
+    easiness = challenge.easiness(base) if run.arguments["curriculum"] else None
 
     with tempfile.TemporaryDirectory() as folder:
-        start = features.open_encoder(
-            run.store, ground.corpus.project, parent.name if parent else base
-        )
-        recipe, progress = Recipe(), _reporter(run, 0, TRAINED)
-        training = finetune.fine_tune(start, examples, recipe, Path(folder), progress)
-        challenger = load_encoder(folder)
-        verdict = _contest(run, ground, challenger, rows, fold)
+        start = features.open_encoder(run.store, project, parent.name if parent else base)
+        training = challenge.train(start, new, easiness, Path(folder), _reporter(run, 0, TRAINED))
+        challenger = features.open_encoder(run.store, project, folder)
+        verdict = challenge.contest(challenger, _reporter(run, TRAINED, TRIED))
         report = {
             "base": base,
             "continued": parent is not None,
-            "labels": len(np.unique(labels.rows)),
-            "new_labels": len(np.unique(labels.rows[new])),
+            "labels": len(np.unique(challenge.labels.rows)),
+            "new_labels": len(np.unique(challenge.labels.rows[new])),
+            "metric": challenge.deep.METRIC,
             **vars(training),
             **{name: getattr(verdict, name) for name in ("n", "current", "challenger", "lead")},
         }
@@ -162,7 +155,7 @@ def _challenge(run: Run, ground: Ground) -> None:
             name=weights.new_name(run.project_id),
             revision=challenger.revision,
             base=base,
-            head=ground.head,
+            head=project.head,
             powers=verdict.powers,
             job=run.job_id,
             device=training.device,
@@ -176,47 +169,6 @@ def _challenge(run: Run, ground: Ground) -> None:
             weights.remove(run.store, winner.name)
             raise
     _take_over(run, winner, report)
-
-
-def _codes(item_ids: Ids, class_ids: Ids) -> Ids:
-    """One number for each label, so that a corrected label is a new one."""
-    return (item_ids << 24) ^ class_ids
-
-
-def _fold(ground: Ground) -> tuple[Ids, Fold]:
-    """One row of the pool for each distinct text in the fold: copies are no further evidence."""
-    labels = ground.held.within(ground.train)
-    rows, places = np.unique(labels.rows, return_inverse=True)
-    accepted = np.zeros((len(rows), len(ground.classes)), dtype=bool)
-    accepted[places, np.array(labels.values)] = True
-    distinct = np.zeros(len(rows), dtype=bool)
-    distinct[list({ground.train.items.texts[row]: i for i, row in enumerate(rows)}.values())] = True
-    return rows[distinct], Fold(accepted, np.bincount(places, labels.weights)).take(distinct)
-
-
-def _contest(run: Run, ground: Ground, challenger: Encoder, rows: Ids, fold: Fold) -> Verdict:
-    """Every head is fitted again without the fold, since rounds fit theirs on all labels."""
-    train, count = ground.train, len(ground.classes)
-    labels = ground.lesson.within(train)
-    needed = np.union1d(labels.rows, rows)
-    texts = [train.items.texts[row] for row in needed]
-    vectors = finetune.encode(challenger, texts, _reporter(run, TRAINED, TRIED))
-    renumbered = ground.lesson.within(train.take(needed))
-    theirs = blend.fit_head(vectors, renumbered, count)(vectors[np.searchsorted(needed, rows)])
-    ours = None
-    if train.items.tuned is not None:
-        ours = blend.fit_head(train.items.tuned, labels, count)(train.items.tuned[rows])
-    run.report(TRIED)
-    outcome, _ = lessons.learn(
-        ground.corpus,
-        ground.lesson,
-        ground.classes,
-        Request(size=0, head=ground.head),
-        train.take(rows),
-    )
-    assert outcome.held_out  # Any label makes a model.
-    frozen = outcome.held_out.chances
-    return blend.contest(blend.opinions(frozen, ours), blend.opinions(frozen, theirs), fold)
 
 
 def _take_over(run: Run, winner: Tuned, report: dict[str, Any]) -> None:
@@ -247,7 +199,7 @@ def _summary(report: dict[str, Any], took_over: bool) -> str:
         ending = ("That could be luck, so the" if close else "The") + " current model stays."
     return (
         "Fine-tuned {base} on {new_labels:,} new labels, on {device}. On the held-out fold "
-        "(n = {n:,}) it scored {challenger:.1%} and the current model {current:.1%}. "
+        "(n = {n:,}) it scored {challenger:.1%} {metric} and the current model {current:.1%}. "
     ).format(**report) + ending
 
 

@@ -5,7 +5,7 @@ it. That is learned on a fold of items which no fine-tuning ever trains on.
 """
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize, special
 
+from goldloop_workers.learning.items import Rows
 from goldloop_workers.learning.model import Labels
 
 Array = NDArray[Any]
@@ -51,31 +52,32 @@ def _gram(x: Array, weights: Array) -> Array:
     return gram
 
 
-def fit_head(vectors: Array, labels: Labels, class_count: int) -> Callable[[Array], Array]:
+def fit_head(
+    vectors: Array, labels: Labels, class_count: int, *, lopsided: bool = False
+) -> Callable[[Array], Array]:
     """Ridge regression on the labelled rows of `vectors`, as a map from [N, d] to logits [N, K].
 
     Every round fits it again, so labels and classes that came after the fine-tuning count.
+    Where one class holds most vectors, and so lies around their centre, it needs an intercept.
     """
     centre = vectors[labels.rows].mean(0, dtype=np.float32)
     x, weights = _unit(vectors[labels.rows], centre), labels.weights.astype(np.float32)
-    targets = np.eye(class_count, dtype=np.float32)[labels.values] * weights[:, None]
-    solved = SHARPNESS * linalg.solve(_gram(x, weights), x.T @ targets, assume_a="pos")
-    return lambda items: _unit(items, centre) @ solved
+    targets = np.eye(class_count, dtype=np.float32)[labels.values]
+    middle, shares = (lopsided * (weights @ each) / weights.sum() for each in (x, targets))
+    x -= middle
+    solved = linalg.solve(_gram(x, weights), (x.T * weights) @ targets, assume_a="pos")
+    return lambda items: SHARPNESS * ((_unit(items, centre) - middle) @ solved + shares)
 
 
-def most_promising(embeddings: Mapping[str, Array], labels: Labels) -> str:
-    """The frozen encoder with the best leave-one-out accuracy, or the first of equals."""
-
-    def accuracy(name: str) -> float:
-        vectors, weights = embeddings[name][labels.rows], labels.weights.astype(np.float32)
-        x = _unit(vectors, vectors.mean(0, dtype=np.float32))
-        targets = np.eye(np.max(labels.values) + 1, dtype=np.float32)[labels.values]
-        spread = linalg.solve(_gram(x, weights), x.T * weights, assume_a="pos")  # [d, L]
-        leverage = np.einsum("ld,dl->l", x, spread)[:, None]
-        left_out = x @ (spread @ targets) - leverage * targets
-        return float(weights @ (left_out.argmax(1) == labels.values))
-
-    return max(embeddings, key=accuracy)
+def left_out_accuracy(vectors: Array, labels: Labels) -> float:
+    """How well ridge regression on the labelled rows of `vectors` predicts each from the rest."""
+    vectors, weights = vectors[labels.rows], labels.weights.astype(np.float32)
+    x = _unit(vectors, vectors.mean(0, dtype=np.float32))
+    targets = np.eye(np.max(labels.values) + 1, dtype=np.float32)[labels.values]
+    spread = linalg.solve(_gram(x, weights), x.T * weights, assume_a="pos")  # [d, L]
+    leverage = np.einsum("ld,dl->l", x, spread)[:, None]
+    left_out = x @ (spread @ targets) - leverage * targets
+    return float(np.average(left_out.argmax(1) == labels.values, weights=weights))
 
 
 def opinions(frozen: Array, tuned: Array | None = None) -> Array:
@@ -90,45 +92,52 @@ def mix(logits: Array, powers: Powers) -> NDArray[np.float32]:
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    accepted: NDArray[np.bool_]  # [n, K], the right classes of each item
-    weights: Array  # [n]
+    """V decisions about n items: one for each item, or one for each of its units."""
+
+    accepted: NDArray[np.bool_]  # [V, K], the right classes
+    weights: Array  # [V]
+    owners: Rows  # [V], each one's item
 
     def take(self, chosen: NDArray[np.bool_]) -> "Fold":
-        return Fold(self.accepted[chosen], self.weights[chosen])
+        return Fold(self.accepted[chosen], self.weights[chosen], self.owners[chosen])
 
 
 @dataclass(frozen=True)
 class Verdict:
     n: int
-    current: float  # Accuracy on the fold, weighted as the labels are.
+    current: float  # The task's score on the fold, weighted as the labels are.
     challenger: float
     lead: float  # The challenger's in log loss, in standard errors.
     powers: Powers  # The challenger's, fitted on the whole fold.
 
     @property
     def wins(self) -> bool:
-        """A small fold's accuracy moves by luck. Log loss uses every item, and so moves less."""
+        """A small fold's score moves by luck. Log loss uses every item, and so moves less."""
         return self.challenger > self.current and self.lead > LEAD
 
 
-def contest(current: Array, challenger: Array, fold: Fold) -> Verdict:
-    """Compare two models' `opinions` of the fold. Both are calibrated on it in the same way."""
-    (old, old_losses), (new, new_losses) = (_judge(each, fold) for each in (current, challenger))
-    gains = fold.weights * (old_losses - new_losses)
+def contest(
+    current: Array, challenger: Array, fold: Fold, score: Callable[[Array], float]
+) -> Verdict:
+    """Compare two models' `opinions` of the fold. Both are calibrated on it in the same way.
+
+    `score` takes probabilities [V, K].
+    """
+    old, new = (_calibrated(each, fold) for each in (current, challenger))
+    right = [(each * fold.accepted).sum(1).clip(min=SMALLEST_CHANCE) for each in (old, new)]
+    # An item's decisions go right or wrong together, so they are one piece of evidence.
+    gains = np.bincount(fold.owners, fold.weights * np.log(right[1] / right[0]))
     error = gains.std(ddof=1) / np.sqrt(len(gains))
     lead = float(gains.mean() / max(error, 1e-9))
-    return Verdict(len(gains), old, new, lead, fit_powers(challenger, fold))
+    return Verdict(len(gains), score(old), score(new), lead, fit_powers(challenger, fold))
 
 
-def _judge(logits: Array, fold: Fold) -> tuple[float, Array]:
-    """Accuracy, and each item's log loss."""
+def _calibrated(logits: Array, fold: Fold) -> Array:
     chances = np.empty(fold.accepted.shape)
     for part in range(PARTS):
-        held = np.arange(len(chances)) % PARTS == part
+        held = fold.owners % PARTS == part
         chances[held] = mix(logits[held], fit_powers(logits[~held], fold.take(~held)))
-    right = fold.accepted[np.arange(len(chances)), chances.argmax(1)]
-    losses = -np.log((chances * fold.accepted).sum(1).clip(min=SMALLEST_CHANCE))
-    return float(np.average(right, weights=fold.weights)), losses
+    return chances
 
 
 def fit_powers(logits: Array, fold: Fold) -> Powers:

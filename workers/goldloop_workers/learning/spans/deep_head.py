@@ -1,0 +1,64 @@
+"""How a fine-tuned encoder joins any frozen tagger: a ridge head, mixed in unit by unit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from goldloop_workers.learning import blend
+from goldloop_workers.learning.blend import Array, Powers
+from goldloop_workers.learning.items import Items, Ragged, Rows
+from goldloop_workers.learning.model import Labels
+from goldloop_workers.learning.spans.lattice import decode
+from goldloop_workers.learning.spans.tagger import Examples, Reading, Tagger
+from goldloop_workers.learning.spans.tags import tag_count
+from goldloop_workers.learning.spans.units import Units
+
+# Every round fits the head again, on about so many units at most.
+HEAD_UNITS = 20_000
+MIXED_UNITS = 8_192
+
+
+def unit_labels(embeddings: Ragged, examples: Examples) -> Labels:
+    """On rows of `embeddings.vectors`. Of many, common tags keep a sample that counts for more."""
+    units, tags = examples.units, examples.tags
+    places = embeddings.starts[examples.rows][units.owners] + units.positions
+    counts = np.bincount(tags)
+    most = HEAD_UNITS / np.count_nonzero(counts) if len(tags) > HEAD_UNITS else HEAD_UNITS
+    shares = (most / counts[tags]).clip(max=1)
+    kept = np.random.default_rng(0).random(len(tags)) < shares
+    return Labels(places[kept], tags[kept], (examples.weights[units.owners] / shares)[kept])
+
+
+def fit_unit_head(tuned: Ragged, examples: Examples) -> Callable[[Ragged], Array]:
+    """From the pool's fine-tuned vectors, a map to logits [T, tags]."""
+    labels, count = unit_labels(tuned, examples), tag_count(examples.class_count)
+    head = blend.fit_head(tuned.vectors, labels, count, lopsided=True)
+
+    def logits(given: Ragged) -> Array:
+        firsts = range(0, len(given.vectors), MIXED_UNITS)
+        return np.concatenate([head(given.vectors[i : i + MIXED_UNITS]) for i in firsts])
+
+    return logits
+
+
+def best_paths(units: Units, chances: Array) -> tuple[Rows, Array, Array]:
+    """A reading's first three fields, from the probabilities of each unit's tags taken apart."""
+    tags, log_probability, _ = decode(np.log(chances.clip(min=1e-12)), units.lengths)
+    return tags, log_probability, chances
+
+
+def blended(frozen: Tagger, pool: Items, examples: Examples, powers: Powers) -> Tagger:
+    """Out-of-fold readings and BALD's samples stay the frozen tagger's."""
+    if not powers or pool.tuned is None:
+        return frozen
+    head = fit_unit_head(pool.tuned, examples)
+
+    def read(units: Units) -> Reading:
+        reading = frozen.read(units)
+        if units.items.tuned is None:
+            return reading
+        chances = blend.mix(blend.opinions(reading.marginals, head(units.items.tuned)), powers)
+        return Reading(*best_paths(units, chances), reading.sample)
+
+    return replace(frozen, read=read)
