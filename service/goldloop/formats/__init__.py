@@ -13,7 +13,7 @@ from goldloop.formats.rows import (
     Row,
     class_key,
 )
-from goldloop.formats.writing import WRITERS, Writer
+from goldloop.formats.writing import WRITERS, Writer, write_table
 
 __all__ = [
     "MAX_FILE_BYTES",
@@ -29,5 +29,6 @@ __all__ = [
     "inspect",
     "picture_type",
     "read_rows",
+    "write_table",
     "zip_folder",
 ]

@@ -10,15 +10,14 @@ from goldloop.formats.values import is_blank, parsed, string
 # The least likely to be part of a name comes first.
 SEPARATORS = "|｜;；\n,，、"
 _BARE_LIST = re.compile(r"""\[([^'"\[\]]*)\]|\{([^'"{}]*)\}""")
+_ZERO_OR_ONE = re.compile(r"([01])(?:[.,]0*)?(?:e\+?0+)?")
 _INDICATORS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "x", "○", "〇", "✓"], True),
-    **dict.fromkeys(["0", "0.0", "0,0", "false", "no", "n", "×"], False),
+    **dict.fromkeys(["1", "true", "yes", "y", "x", "○", "〇", "✓"], True),
+    **dict.fromkeys(["0", "false", "no", "n", "×"], False),
 }
 
 
 def one(value: object, column: str, options: ReadOptions, line: int) -> str | None:
-    if isinstance(value, str) and value[:1] not in "[{(":
-        return string(value, column, line).strip() or None
     if (values := as_list(value, options)) is None:
         return string(value, column, line).strip() or None
     return _at_most_one(_names(values, column, line), line)
@@ -77,8 +76,19 @@ def split_names(cell: str, separators: str, options: ReadOptions) -> list[str]:
     return names
 
 
-def is_indicator(value: object) -> bool:
-    return is_blank(value) or str(value).strip().lower() in _INDICATORS
+def are_indicators(values: Iterable[object]) -> bool:
+    """Whether a column says yes or no. A stray word among 0s and 1s is an error in its row."""
+    cells = [class_key(str(value)) for value in values if not is_blank(value)]
+    odd = [cell for cell in cells if _marked(cell) is None]
+    digits = sum(cell in ("0", "1") for cell in cells)
+    return not odd or (digits > len(odd) and not any(cell[:1].isdigit() for cell in odd))
+
+
+def _marked(cell: str) -> bool | None:
+    if (known := _INDICATORS.get(cell)) is not None:
+        return known
+    number = _ZERO_OR_ONE.fullmatch(cell := class_key(cell))
+    return number[1] == "1" if number else _INDICATORS.get(cell)
 
 
 def indicated(
@@ -90,7 +100,7 @@ def indicated(
         if is_blank(value := record.pop(column, None)):
             continue
         answered = True
-        if (marked := _INDICATORS.get(str(value).strip().lower())) is None:
+        if (marked := _marked(str(value))) is None:
             raise Unreadable(
                 f"{shown(column)} holds {shown(value)}. A class's column takes 1, 0 or nothing.",
                 line,

@@ -41,6 +41,7 @@ class Columns:
     tier: str | None = None
     accepted: str | None = None
     confidence: str | None = None
+    origin: str | None = None
     embedding: str | None = None
     extra: str | None = None
     predicate: str | None = None
@@ -139,6 +140,7 @@ def _of_items(columns: Columns, free: Free, options: ReadOptions, exported: bool
         # Anyone's file may have columns with these two names, meaning something else.
         accepted=free.take("accepted") if tier else None,
         confidence=free.take("confidence") if exported else None,
+        origin=free.take("origin") if exported else None,
         extra=free.take("extra"),
         predicate=free.take("predicate") if spans else None,
         exported=exported,
@@ -172,6 +174,7 @@ def _of_table(
         modality="table",
         tier=tier,
         accepted=accepted,
+        origin=free.take("origin") if exported else None,
         record=record,
         dropped=tuple(filter(None, dropped)),
         exported=exported,

@@ -35,8 +35,8 @@ _NAMED_IDS = 5
 def is_conll(start: str, suffix: str, options: ReadOptions) -> bool:
     if suffix in _SUFFIXES or start.startswith(_DOCUMENT):
         return True
-    lines = start.splitlines()
-    lines = [line for line in lines[:-1] or lines if not _COMMENT.match(line)]
+    # The last line may be cut short.
+    lines = [line for line in re.split(r"\r\n?|\n", start)[:-1] if not _COMMENT.match(line)]
     rows = [cells for line in lines if (cells := _cells(line))]
     if len(rows) < 2 or len(set(map(len, rows))) > 1 or not 2 <= len(rows[0]) <= 4:
         return False

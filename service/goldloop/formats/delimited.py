@@ -26,6 +26,8 @@ def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
         dict(zip(headings, cells, strict=False))
         for _, cells, _ in sample_rows(head, layout.dialect, layout.first_line)
     ]
+    if not sample and not "".join(head[layout.first_line - 1 :]).strip():
+        return
     columns = choose_columns(headings, sample, options, unheaded=layout.unheaded)
     classes = {class_key(row.get(columns.label, "")) for row in sample if columns.label} - {""}
     # Files joined end to end repeat their header. In a single column it may be a real text.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from goldloop.formats.answers import is_indicator
+from goldloop.formats.answers import are_indicators
 from goldloop.formats.headings import (
     LABEL,
     SEVERAL,
@@ -115,7 +115,7 @@ def _span_column(
 ) -> str | None:
     for name in sorted(free.matching(SPANS), key=lambda name: free[name] != "spans"):
         values = _values(name, sample)
-        if sure or all(value == [] or are_spans(value) for value in values):
+        if sure or not values or any(value == [] or are_spans(value) for value in values):
             return name
     for keys in TAGS if tokens else ():
         for name in free.matching(keys):
@@ -143,21 +143,20 @@ def _synonym(free: Free, sample: Sequence[Record], options: ReadOptions, table: 
 
 def _indicators(free: Free, sample: Sequence[Record], options: ReadOptions, table: bool) -> Labels:
     """The 0/1 columns that are classes. Any file may have such columns that are not."""
-    binary = [name for name in free if all(is_indicator(row.get(name)) for row in sample)]
+    binary = [name for name in free if are_indicators([row.get(name) for row in sample])]
     filled = [name for name in binary if _values(name, sample)]
     several = options.task == "multilabel"
     found = []
     if options.classes:
         known = [name for name in binary if class_key(name) in options.class_keys]
         found = known if several or len(known) > 1 else []
-    elif not table:
-        nothing_else = not options.task and len(filled) > 1 and len(binary) == len(free)
-        found = filled if several or nothing_else else []
+    elif not table and len(filled) > 1 and (several or (not options.task and binary == list(free))):
+        found = filled
     others = [name for name in filled if name not in found]
     remark = None
     if found and not options.classes:
         remark = f"The columns {listed(found)} were read as one class each."
-    elif others and (found or several):
+    elif others and (found or several or not (table or options.task or len(others) == 1)):
         remark = (
             f"The 0/1 columns {listed(others)} were not read as classes. If they are, "
             f"list every class in {option('label')}, with commas between them."

@@ -133,13 +133,13 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def _is_regular(rows: Sequence[CellRow]) -> bool:
+def _is_regular(rows: Sequence[CellRow], *, spaced: bool = False) -> bool:
     """Whether the delimiter divides the rows evenly, and is not just their punctuation."""
     if not rows or (width := len(rows[0][1])) == 1:
         return False
     even = [cells for _, cells, _ in rows if len(cells) == width]
     punctuation = all(cell.startswith(" ") for cells in even for cell in cells[1:])
-    return len(even) >= 0.8 * len(rows) and not punctuation
+    return len(even) >= 0.8 * len(rows) and (spaced or not punctuation)
 
 
 def _unfamiliar_header(rows: Sequence[CellRow]) -> int | None:
@@ -151,7 +151,7 @@ def _unfamiliar_header(rows: Sequence[CellRow]) -> int | None:
         if filled < max(2, max(widths) - (not table[0][1][0].strip())):
             continue
         headed = _heads_numbers(table) or _heads_categories(table)
-        if headed and _is_regular(table) and _only_titles_above(rows, index):
+        if headed and _is_regular(table, spaced=True) and _only_titles_above(rows, index):
             return index
         break
     return None

@@ -40,12 +40,11 @@ def prepare(data: bytes, name: str, target: Path | None) -> bool:
         return False
     if thumbnail and target:
         image, plain, photograph = decoded
-        image.thumbnail((MAX_SIDE, MAX_SIDE))
+        image = _within(image, MAX_SIDE)
         sharp = not photograph and image.width * image.height <= _LOSSLESS_PIXELS
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(data if plain else _encoded(image, "PNG" if sharp else "JPEG"))
-        image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-        thumbnail.write_bytes(_encoded(image, "JPEG"))
+        thumbnail.write_bytes(_encoded(_within(image, THUMBNAIL_SIDE), "JPEG"))
     return True
 
 
@@ -91,10 +90,18 @@ def _eight_bit(image: Image.Image) -> Image.Image:
         image = image.point(lambda value: value * (255 / white) + 0.5).convert("L")
     elif image.has_transparency_data:
         image = image.convert("RGBA")
-    elif image.mode not in ("L", "RGB"):
-        image = image.convert("L" if image.mode == "1" else "RGB")
+    else:
+        # Always a copy, since the opened file would put its metadata back.
+        image = image.convert("L" if image.mode in ("1", "L") else "RGB")
     image.info = {}
     return image
+
+
+def _within(image: Image.Image, side: int) -> Image.Image:
+    if (scale := side / max(image.size)) >= 1:
+        return image
+    width, height = (max(1, round(each * scale)) for each in image.size)
+    return image.resize((width, height), reducing_gap=2.0)
 
 
 def _encoded(image: Image.Image, kind: str) -> bytes:

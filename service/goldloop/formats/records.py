@@ -35,6 +35,7 @@ _IS_GOLD = {
     "gold_verified": True,
     "gold_free_variation": True,
 }
+_ORIGINS = ("person", "import", "predictions", "rule", "model")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -73,11 +74,11 @@ def build_row(
         if not options.split and (name := string(split, columns.split, line).strip()):
             row.split = split_named(name, line)
     if record:
-        _take_export_fields(row, record, columns, options, notes)
         if columns.embedding:
             row.embedding = _embedding(record.pop(columns.embedding, None), line)
         if columns.predicate:
             row.predicate = spans.predicate(record.pop(columns.predicate, None), row.text, line)
+        _take_export_fields(row, record, columns, options, notes)
         if columns.modality != "table":
             row.extra = _kept(record, line)
     if columns.modality == "table":
@@ -102,9 +103,9 @@ def _table_item(record: Record, columns: Columns, line: int) -> str:
         record = whole
     if not record:
         raise Unreadable("This row has no fields to label it by. Add some, or delete it.", line)
-    text = _to_json(record)
     # Most records are plainly fine, which is quicker to see in the JSON than value by value.
-    if not text.isascii() or "\\u0000" in text or "Infinity" in text or "[" in text[1:]:
+    text = _to_json(record) if set(map(type, record.values())) == {str} else ""
+    if not text or not text.isascii() or "\\u0000" in text:
         text = _to_json(_kept(record, line))
     if len(text) > MAX_TEXT_CHARACTERS:
         raise Unreadable(
@@ -150,8 +151,10 @@ def _answer(
         return spans.read(value, column, row, notes, trusted=columns.exported)
     if options.task == "multilabel":
         return answers.several(value, column, columns.separators, options, row.line)
-    if columns.verbatim and isinstance(value, str):
-        return string(value, column, row.line).strip() or None
+    if isinstance(value, str):
+        name = string(value, column, row.line).strip()
+        if not name or name[0] not in "[{(" or columns.verbatim:
+            return name or None
     return answers.one(value, column, options, row.line)
 
 
@@ -192,15 +195,15 @@ def _take_export_fields(
                 record.pop(columns.tier, None)
     if columns.confidence:
         record.pop(columns.confidence, None)
+    if columns.origin and (origin := record.get(columns.origin)) in (*_ORIGINS, "", None):
+        record.pop(columns.origin, None)
+        row.origin = origin if origin and row.labels else None
     if columns.extra:
         nested = parsed(record.get(columns.extra))
         if nested is None and columns.exported:
             record.pop(columns.extra, None)
         elif isinstance(nested, dict) and not (nested.keys() - {columns.extra}) & record.keys():
             del record[columns.extra]
-            # The embedding column is taken next, and a nested field must not pass for it.
-            if columns.embedding in nested:
-                nested = {columns.extra: nested}
             record.update(nested)
 
 

@@ -74,6 +74,7 @@ class Row:
     embedding: list[float] | None = None
     extra: dict[str, Any] = field(default_factory=dict)
     predicate: tuple[int, int] | None = None
+    origin: str | None = None  # What gave the answer, if the file is one of our exports.
 
 
 class Unreadable(Exception):

@@ -7,18 +7,20 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeVar
 
 from goldloop.formats.cells import guard
 from goldloop.formats.conll import Losses, sentence_lines
 from goldloop.formats.headings import MAX_HEADING_CHARACTERS, heading_key
 from goldloop.formats.rows import FIELDS, Kind, Record
 
+_T = TypeVar("_T")
+
 _BLOCK_ROWS = 1000
-_OPTIONAL_FIELDS = ("accepted", "confidence", "extra", "predicate")
+_OPTIONAL_FIELDS = ("accepted", "confidence", "origin", "extra", "predicate")
+_TABLE_FIELDS = ("accepted", "confidence", "origin", "record")
 # A table's field with one of these names cannot have a column of its own.
-_OWN = frozenset(
-    ["id", "split", "tier", "accepted", "confidence", "record", "embedding", *FIELDS.values()]
-)
+_OWN = frozenset(["id", "split", "tier", "embedding", *_TABLE_FIELDS, *FIELDS.values()])
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 # Legal inside a JSON string, but tools that split on every Unicode line break would cut the row.
 _UNICODE_BREAKS = {"\x85": "\\u0085", "\u2028": "\\u2028", "\u2029": "\\u2029"}
@@ -39,7 +41,7 @@ class Writer:
         notes: list[str] | None = None,
     ) -> Iterator[bytes]:
         """Records have id, text, split, tier, the task's field, accepted, confidence and extra,
-        and where they apply predicate, record and image.
+        and where they apply origin, predicate, record and image.
 
         `columns` are the keys of a table's records. After the last block, `notes` has gained a
         sentence for each thing that the format could not hold.
@@ -64,22 +66,25 @@ def _write_csv(
     names = _always(kind)
     if kind.modality == "table":
         columns = [name for name in columns if _can_head(name)]
-        own = ("split", "tier", FIELDS[kind.task or "single"], "accepted", "confidence", "record")
+        own = ("split", "tier", FIELDS[kind.task or "single"], *_TABLE_FIELDS)
         headings = ["id", *columns, *own]
         records = (_spread(record, columns) for record in records)
     else:
         # The other columns share one cell, since the header is sent before any of them is known.
         headings = [*names, *_OPTIONAL_FIELDS[: None if kind.task == "spans" else -1]]
         records = (_fields(record, names) for record in records)
+    return write_table(headings, ([fields.get(name) for name in headings] for fields in records))
+
+
+def write_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    """CSV that is safe to open in a spreadsheet. None is blank; what is not a string is JSON."""
     # Without a byte-order mark, Excel reads the file in the computer's own code page.
     yield codecs.BOM_UTF8 + f"{','.join(map(_heading, headings))}\r\n".encode()
-    for block in _blocks(records):
+    for block in _blocks(rows):
         out = io.StringIO()
         # Quoting every cell stops a spreadsheet that also splits on semicolons or tabs from
         # finding a formula in the middle of a text.
-        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(
-            [_cell(fields.get(name)) for name in headings] for fields in block
-        )
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in block)
         yield out.getvalue().encode()
 
 
@@ -133,8 +138,8 @@ def _cell(value: object) -> str:
     return guard(value) if isinstance(value, str) else _to_json(value)
 
 
-def _blocks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    source = iter(records)
+def _blocks(rows: Iterable[_T]) -> Iterator[list[_T]]:
+    source = iter(rows)
     while block := list(islice(source, _BLOCK_ROWS)):
         yield block
 

@@ -1,19 +1,35 @@
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, read_rows
+from goldloop.formats import ReadOptions, inspect, read_rows
 
 
 @pytest.fixture
-def read(tmp_path):
-    """The rows of a file with this content, stored under another name as an upload is."""
+def stored(tmp_path):
+    """A file with this content, stored under another name as an upload is."""
 
-    def read(content, name="items.csv", **options):
+    def stored(content):
         path = tmp_path / "upload"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_rows(path, ReadOptions(**options), name=name))
+        return path
+
+    return stored
+
+
+@pytest.fixture
+def read(stored):
+    def read(content, name="items.csv", notes=None, **options):
+        return list(read_rows(stored(content), ReadOptions(**options), name=name, notes=notes))
 
     return read
+
+
+@pytest.fixture
+def kind(stored):
+    def kind(content, name="items.csv", **options):
+        return inspect(stored(content), ReadOptions(**options), name=name)
+
+    return kind
 
 
 @pytest.fixture

@@ -8,8 +8,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from goldloop.formats import WRITERS, Kind, class_key
+from goldloop.formats import WRITERS, Kind, answers, class_key
+from goldloop.formats.rows import FIELDS
 
+TEXTS = Kind("text", "single")
+KINDS = [Kind("text", task) for task in FIELDS] + [
+    Kind("table", task) for task in ("single", "multilabel")
+]
 AWKWARD = [
     "=1+1",
     "'",
@@ -25,6 +30,9 @@ AWKWARD = [
     " ",
     "\u2028",
     "text",
+    "|",
+    "[]",
+    "😀",
     "あ",
 ]
 characters = st.characters(codec="utf-8", exclude_characters="\0")
@@ -35,7 +43,20 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(strings, inner, max_size=2),
     max_leaves=3,
 )
-keys = strings | st.sampled_from(["label", "id", "extra", "embedding", "confidence"])
+keys = strings | st.sampled_from(
+    [
+        "label",
+        "id",
+        "extra",
+        "embedding",
+        "confidence",
+        "text",
+        "tier",
+        "origin",
+        "record",
+        "predicate",
+    ]
+)
 
 
 def record(**fields):
@@ -44,35 +65,73 @@ def record(**fields):
 
 
 @st.composite
-def records(draw):
-    labels = draw(st.lists(names, max_size=3, unique_by=class_key))
+def spans(draw, text):
+    edges = sorted(draw(st.sets(st.integers(0, len(text)), max_size=4)))
+    places = [(start, end) for start, end in itertools.pairwise(edges) if text[start:end].strip()]
+    return [{"start": start, "end": end, "label": draw(names)} for start, end in places]
+
+
+@st.composite
+def records(draw, kind, columns):
+    text = draw(strings.filter(str.strip))
+    answer = {
+        "single": names,
+        "multilabel": st.lists(names, max_size=3, unique_by=class_key),
+        "spans": spans(text),
+    }[kind.task]
+    labels = draw(st.lists(answer, max_size=3, unique_by=answers.key))
     tiers = [[None], ["silver", "silver_ambiguous", "gold_verified"], ["gold_free_variation"]]
+    fields = {FIELDS[kind.task]: labels[0] if labels else None}
+    if kind.modality == "table":
+        cells = st.tuples(*[strings] * len(columns)).map(lambda v: zip(columns, v, strict=True))
+        fields["record"] = draw(
+            cells.map(dict) | st.dictionaries(st.sampled_from(columns), values, min_size=1)
+        )
+    else:
+        fields["extra"] = draw(st.dictionaries(keys, values, max_size=3))
+    if kind.task == "spans":
+        fields["predicate"] = draw(st.sampled_from([None, {"start": 0, "end": len(text)}]))
     return record(
         id=draw(names),
-        text=draw(strings.filter(str.strip)),
+        text=text,
         split=draw(st.sampled_from(["train", "val", "diag", "challenge", "test"])),
         tier=draw(st.sampled_from(tiers[min(len(labels), 2)])),
-        label=labels[0] if labels else None,
         accepted=labels if len(labels) > 1 else None,
         confidence=draw(st.none() | st.floats(0, 1)),
-        extra=draw(st.dictionaries(keys, values, max_size=3)),
+        origin=draw(st.sampled_from([None, "rule"])) if labels else None,
+        **fields,
     )
 
 
-def export(kind, records):
-    return b"".join(WRITERS[kind].write(records, Kind("text", "single")))
+def export(form, records, kind=TEXTS, columns=()):
+    return b"".join(WRITERS[form].write(records, kind, columns))
 
 
-@pytest.mark.parametrize("kind", ["jsonl", "csv"])
-@settings(derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
-@given(written=st.lists(records(), min_size=1, max_size=4))
-def test_export_then_import_changes_nothing(read, kind, written):
-    rows = read(export(kind, written), f"export.{kind}")
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+@settings(derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_export_then_import_changes_nothing(read, form, kind, data):
+    columns = data.draw(st.lists(keys, min_size=1, max_size=3, unique=True))
+    written = data.draw(st.lists(records(kind, columns), min_size=1, max_size=3))
+    options = data.draw(st.sampled_from([{}, vars(kind)]))
+    rows = read(export(form, written, kind, columns), f"export.{form}", **options)
     for row, sent in zip(rows, written, strict=True):
-        assert (row.id, row.text, row.split) == (sent["id"], sent["text"], sent["split"])
-        assert list(row.labels) == (sent["accepted"] or list(filter(None, [sent["label"]])))
+        text = json.dumps(sent["record"], ensure_ascii=False) if "record" in sent else sent["text"]
+        assert (row.id, row.text, row.split) == (sent["id"], text, sent["split"])
+        label = sent[FIELDS[kind.task]]
+        assert list(row.labels) == (sent["accepted"] or ([] if label is None else [label]))
         assert row.gold == (sent["tier"] or "").startswith("gold_")
-        assert row.extra == sent["extra"]
+        assert (row.extra, row.origin) == (sent["extra"], sent["origin"])
+        assert row.predicate == ((0, len(text)) if sent.get("predicate") else None)
+
+
+def test_a_table_is_exported_with_real_columns():
+    item = {"age": "34", "=job": "=1+1"}
+    content = export("csv", [record(record=item, label="a")], Kind("table", "single"), list(item))
+    (cells,) = csv.DictReader(io.StringIO(content.decode("utf-8-sig")))
+    filled = {name: cell for name, cell in cells.items() if cell}
+    assert filled == {"id": "1", "age": "34", "'=job": "'=1+1", "split": "train", "label": "a"}
 
 
 def test_json_lines_leave_out_only_the_optional_fields():
