@@ -15,7 +15,8 @@ from goldloop import accounts, projects
 from goldloop.accounts import TokenKind
 from goldloop.errors import Forbidden, NotFound, NotSignedIn
 from goldloop.store import Store
-from goldloop.store.tables import Assignment, Job, Member, Project, Role, User
+from goldloop.store.states import Role
+from goldloop.store.tables import Assignment, Job, Member, Project, User
 
 COOKIE = "goldloop_session"
 CSRF_HEADER = "X-CSRF-Token"

@@ -12,7 +12,8 @@ from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from goldloop.errors import Conflict, Forbidden, NotFound, NotSignedIn
-from goldloop.store.tables import Member, Project, Role, Token, User
+from goldloop.store.states import Role
+from goldloop.store.tables import Member, Project, Token, User
 from goldloop.values import AddressName, Input, View
 
 # The account of whoever runs the server, who signs in by the link that it prints.

@@ -7,14 +7,23 @@ from pydantic import BaseModel, Field, StrictInt
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import assignments, budget, classes, flags, items, labels, rounds
+from goldloop import assignments, budget, classes, flags, items, labels, orders, rounds, sources
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
-from goldloop.store.tables import Answer, Assignment, AssignmentState, Item, Project
+from goldloop.store.states import AssignmentState, Errand
+from goldloop.store.tables import Answer, Assignment, Item, Project, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, View
 
 RECENT = 20
+# Of the assignment in the enclosing query.
+LATEST = (
+    select(Answer.value)
+    .where(Answer.item_id == Assignment.item_id, Answer.assignment_id == Assignment.id)
+    .order_by(Answer.id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
 
 
 Milliseconds = Annotated[int, Field(ge=0, le=2**31)]
@@ -59,6 +68,7 @@ def submit(session: Session, project: Project, assignment_id: int, new: NewAnswe
     value = scheme.parse(new.given(scheme), item.text)
     keep(session, project, assignment, item, value, new.milliseconds)
     rounds.keep_up(session, project)
+    sources.keep_up(session, project)
 
 
 def keep(
@@ -76,20 +86,15 @@ def keep(
         return
     if assignment.state == AssignmentState.SKIPPED:
         flags.withdraw_skips(session, item)
+    person = sources.person(session, project, assignment.user_id)
     with session.no_autoflush:
         budget.release(project, assignment)
         # By person, not assignment: someone whose lease ran out may be handed the item again.
-        if not any(each.user_id == assignment.user_id for each in earlier):
-            budget.charge(
-                session,
-                project,
-                item,
-                assignment.user_id,
-                assignment.price,
-                assignment_id=assignment.id,
-            )
+        if not any(each.source_id == person.id for each in earlier):
+            budget.pay_answer(session, project, person, assignment, item, milliseconds)
+            orders.follow(session, project, assignment, earlier)
         assignment.state = AssignmentState.ANSWERED
-        answer = _append(session, project, assignment, value, milliseconds)
+        answer = _append(session, project, person, assignment, value, milliseconds)
         labels.derive(session, project, item, [*earlier, answer])
 
 
@@ -102,13 +107,15 @@ def undo(session: Session, project: Project, assignment_id: int) -> None:
         raise Conflict("This assignment has no answer to undo.")
     assignment.state = AssignmentState.OPEN
     assignment.expires_at = time.time() + project.lease_seconds
-    _append(session, project, assignment, None, None)
+    person = sources.person(session, project, assignment.user_id)
+    _append(session, project, person, assignment, None, None)
     labels.derive(session, project, item, labels.answers_of(session, item))
 
 
 def _append(
     session: Session,
     project: Project,
+    person: Source,
     assignment: Assignment,
     value: Value,
     milliseconds: int | None,
@@ -116,10 +123,11 @@ def _append(
     answer = Answer(
         project_id=project.id,
         item_id=assignment.item_id,
-        user_id=assignment.user_id,
+        source_id=person.id,
         assignment_id=assignment.id,
         value=value,
         shown=assignment.shown,
+        grid=assignment.errand == Errand.GRID,
         version=project.version,
         milliseconds=milliseconds,
     )
@@ -129,15 +137,8 @@ def _append(
 
 def recent(session: Session, project: Project, user_id: int) -> list[Decision]:
     """Newest first."""
-    latest = (
-        select(Answer.value)
-        .where(Answer.item_id == Assignment.item_id, Answer.assignment_id == Assignment.id)
-        .order_by(Answer.id.desc())
-        .limit(1)
-        .scalar_subquery()
-    )
     rows = session.execute(
-        select(Assignment.id, Item, latest)
+        select(Assignment.id, Item, LATEST)
         .join(Item)
         .where(Assignment.project_id == project.id, Assignment.user_id == user_id)
         .where(Assignment.state.in_([AssignmentState.ANSWERED, AssignmentState.SKIPPED]))

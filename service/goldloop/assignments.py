@@ -1,6 +1,5 @@
 """Leasing items to people, and taking them back."""
 
-import random
 import time
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,22 +7,20 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import Select, bindparam, exists, select
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, classes, items, jobs, rounds
+from goldloop import budget, choosing, classes, items, jobs, orders, practice, rounds, sources
+from goldloop.choosing import Chosen
 from goldloop.items import ItemView
-from goldloop.store.tables import (
+from goldloop.store.states import (
     UNFINISHED,
-    Assignment,
     AssignmentState,
-    Item,
+    Errand,
     ItemState,
-    JobState,
-    Project,
     Role,
-    Split,
 )
+from goldloop.store.tables import Assignment, Item, Order, Project, Source
 from goldloop.tasks import TASKS
 from goldloop.values import Input, View
 
@@ -41,6 +38,8 @@ class WorkState(StrEnum):
     WAITING = "waiting"
     BUDGET = "budget"
     FINISHED = "finished"
+    PAUSED = "paused"
+    PRACTICE = "practice"
 
 
 class AssignmentView(View):
@@ -60,30 +59,6 @@ class Work(View):
     """Changes when the classes or guidelines do."""
 
 
-def _in_state(state: ItemState) -> Select[Item]:
-    return (
-        select(Item)
-        .where(Item.project_id == bindparam("project"), Item.state == state)
-        .where(Item.id <= bindparam("last"))
-        .limit(bindparam("count"))
-    )
-
-
-_SKIPPED_BY_USER = exists().where(
-    Assignment.item_id == Item.id,
-    Assignment.user_id == bindparam("user"),
-    Assignment.state == AssignmentState.SKIPPED,
-)
-# Test items come back first, because the score waits for the earliest one with no label.
-_RETURNED = _in_state(ItemState.RETURNED).where(~_SKIPPED_BY_USER).order_by(Item.split, Item.rank)
-_QUEUED = _in_state(ItemState.QUEUED).where(Item.split == Split.TRAIN).order_by(Item.rank)
-_RANDOM = _in_state(ItemState.FREE).where(Item.split == Split.TRAIN).order_by(Item.rank)
-_TEST = (
-    _in_state(ItemState.FREE)
-    .where(Item.split == Split.TEST, Item.drawn == bindparam("drawn"))
-    .order_by(Item.rank)
-)
-_LEFTOVER = _in_state(ItemState.FREE).order_by(Item.split, Item.rank)
 _OVERDUE = select(Assignment).where(
     Assignment.project_id == bindparam("project"),
     Assignment.state == AssignmentState.OPEN,
@@ -104,16 +79,20 @@ def lease(
 ) -> Work:
     """Hand out work. The project is locked, so no item can go to two people."""
     expire(session, project)
+    person, scheme = sources.person(session, project, user_id), classes.scheme(session, project)
+    if stop := held_up(session, project, person, role):
+        return Work(assignments=[], state=stop[0], message=stop[1], version=project.version)
     held = _resume(session, project, user_id, request.count) if request.resume else []
-    count = budget.answers_left(project, request.count - len(held))
-    scheme = classes.scheme(session, project)
-    chosen, message = _choose(session, project, user_id, count if scheme.classes else 0)
-    held += open_all(session, project, user_id, role, chosen)
+    count = allowance(session, project, person, request.count - len(held))
+    chosen, message = choosing.choose(
+        session, project, person, role, count if scheme.classes else 0
+    )
+    held += open_all(session, project, person, role, chosen)
     session.flush()
     rounds.keep_up(session, project)
     state = WorkState.READY
     if not held:
-        state, message = why_no_work(session, project)
+        state, message = why_no_work(session, project, person)
     views = [view(project, scheme, assignment, item) for assignment, item in held]
     return Work(assignments=views, state=state, message=message, version=project.version)
 
@@ -136,34 +115,21 @@ def view(
     )
 
 
-def _choose(session: Session, project: Project, user_id: int, count: int) -> tuple[list[Item], str]:
-    def take(query: Select[Item], count: int) -> list[Item]:
-        given = {"project": project.id, "last": project.last_item_id, "count": count}
-        given |= {"user": user_id, "drawn": not project.test_supplied}
-        return list(session.scalars(query, given)) if count > 0 else []
+def held_up(
+    session: Session, project: Project, person: Source, role: Role
+) -> tuple[WorkState, str] | None:
+    """Why this person may have no work at all."""
+    if person.paused or person.set_aside:
+        return WorkState.PAUSED, "Your work on this project is paused. An engineer can resume it."
+    if practice.due(session, project, person, role):
+        return WorkState.PRACTICE, "Start with a few practice items."
+    return None
 
-    chosen, message = take(_RETURNED, count), ""
-    count -= len(chosen)
-    pool = take(_QUEUED, count)
-    if len(pool) < count:
-        if not items.count_in_pool(session, project, ItemState.FREE, 1):
-            # The pool is used up, so what is left of the other splits needs no share.
-            return chosen + pool + take(_LEFTOVER, count - len(pool)), message
-        if not pool:
-            rounds.keep_up(session, project)
-            if rounds.stalled(session, project):
-                pool, message = take(_RANDOM, count), _why_random(session, project)
 
-    # Test items fall at random places, but their count keeps close to the share.
-    places = []
-    for place in range(len(pool)):
-        project.test_credit += project.test_share
-        if project.test_credit > random.random():
-            project.test_credit -= 1
-            places.append(place)
-    for place, item in zip(places, take(_TEST, len(places)), strict=False):
-        pool.insert(place, item)
-    return chosen + pool[:count], message
+def allowance(session: Session, project: Project, person: Source, count: int) -> int:
+    """Of `count` more items, how many the person's quota and the budget allow."""
+    project.next_price = budget.answer_price(project, person)
+    return budget.answers_left(project, sources.quota_left(session, person, count))
 
 
 def _new_id() -> int:
@@ -175,30 +141,39 @@ def _new_id() -> int:
 
 
 def open_all(
-    session: Session, project: Project, user_id: int, role: Role, chosen: Sequence[Item]
+    session: Session, project: Project, person: Source, role: Role, chosen: Sequence[Chosen]
 ) -> list[tuple[Assignment, Item]]:
     """Lease the items in order, as far as the budget goes."""
     held = []
-    for item in chosen:
-        project.next_units = units = budget.units(project, item)
-        if not budget.answers_left(project):
+    for item, errand in chosen:
+        price = budget.answer_price(project, person, item)
+        if not budget.affordable(project, price, 1):
+            project.next_price = price
             break
-        project.next_units = 1
         assignment = Assignment(
             id=_new_id(),
             project_id=project.id,
             item_id=item.id,
-            user_id=user_id,
+            user_id=person.user_id,
             state=AssignmentState.OPEN,
-            price=project.answer_price * units,
-            shown=item.suggestions,
+            errand=errand,
+            price=price,
+            hourly_price=person.hourly_price,
+            # An answer that is to be held against others must be the person's own.
+            shown=item.suggestions if errand == Errand.FIRST else None,
             expires_at=time.time() + project.lease_seconds,
         )
         session.add(assignment)
         # Labelling must not spend what measuring its result needs. Someone alone reviews nothing.
-        with_review = role == Role.ANNOTATOR and items.is_scored(project, item)
-        budget.reserve(project, assignment, project.review_price * units * with_review)
-        items.move(item, ItemState.LEASED)
+        scored = (
+            errand == Errand.FIRST and role == Role.ANNOTATOR and items.is_scored(project, item)
+        )
+        review = project.review_price * budget.units(project, item) if scored else 0
+        budget.reserve(project, assignment, review)
+        if errand in (Errand.FIRST, Errand.GRID):
+            items.move(item, ItemState.LEASED)
+        elif errand == Errand.OPINION:
+            orders.take(session, item)
         held.append((assignment, item))
     return held
 
@@ -219,7 +194,7 @@ def _resume(
         select(Assignment, Item)
         .join(Item)
         .where(Assignment.project_id == project.id, Assignment.state == AssignmentState.OPEN)
-        .where(Assignment.user_id == user_id, ~Assignment.grid)
+        .where(Assignment.user_id == user_id, Assignment.errand != Errand.GRID)
         .order_by(Assignment.id)
         .limit(count)
     )
@@ -249,6 +224,7 @@ def give_back(
     session: Session, project: Project, assignment: Assignment, state: AssignmentState
 ) -> None:
     """End an assignment with no answer. Its item goes out again, unless someone else has it."""
+    was_open = assignment.state == AssignmentState.OPEN
     assignment.state, assignment.expires_at = state, time.time()
     budget.release(project, assignment)
     # The reviewer of a skipped test item needs what was held for them.
@@ -258,25 +234,29 @@ def give_back(
     elsewhere = exists().where(
         Assignment.item_id == item.id, Assignment.state == AssignmentState.OPEN
     )
-    if item.state == ItemState.LEASED and not session.scalar(select(elsewhere)):
+    if was_open and assignment.errand == Errand.OPINION:
+        orders.put_back(session, project, item)
+    # A pilot holds its items for as long as it is open.
+    piloted = assignment.errand == Errand.PILOT and session.get(Order, item.id)
+    if not piloted and item.state == ItemState.LEASED and not session.scalar(select(elsewhere)):
         # A grid's items were not chosen for their worth, so they take no place in line.
-        items.move(item, ItemState.FREE if assignment.grid else ItemState.RETURNED)
+        items.move(item, ItemState.FREE if assignment.errand == Errand.GRID else ItemState.RETURNED)
 
 
-def _why_random(session: Session, project: Project) -> str:
-    last = jobs.latest(session, project, jobs.Kind.ROUND)
-    if last and last.state == JobState.FAILED:
-        return f"Items come in random order, because the last round failed: {last.error}"
-    if jobs.Queue.ROUNDS in jobs.unserved_queues(session):
-        return "Items come in random order, because no worker is running."
-    return ""
+def give_back_all(session: Session, project: Project, user_id: int | None) -> None:
+    theirs = (Assignment.project_id == project.id, Assignment.user_id == user_id)
+    held = select(Assignment).where(*theirs, Assignment.state == AssignmentState.OPEN)
+    for assignment in session.scalars(held).all():
+        give_back(session, project, assignment, AssignmentState.EXPIRED)
 
 
-def why_no_work(session: Session, project: Project) -> tuple[WorkState, str]:
+def why_no_work(session: Session, project: Project, person: Source) -> tuple[WorkState, str]:
     def unfinished(kind: jobs.Kind) -> bool:
         last = jobs.latest(session, project, kind)
         return last is not None and last.state in UNFINISHED
 
+    if not sources.quota_left(session, person, 1):
+        return WorkState.FINISHED, f"You have reached your quota of {person.quota:,} items."
     if unfinished(jobs.Kind.IMPORT):
         if jobs.unserved_queues(session):
             return WorkState.WAITING, "A file waits to be imported, but no worker is running."
@@ -297,7 +277,8 @@ def why_no_work(session: Session, project: Project) -> tuple[WorkState, str]:
     if rounds.open_assignments(session, project):
         return WorkState.WAITING, "The last items are out with others, and may come back."
     returned = select(Item.id).where(items.published(project), Item.state == ItemState.RETURNED)
-    if not affordable and (more or session.scalar(returned.limit(1))):
+    ordered = select(Order.item_id).where(Order.project_id == project.id)
+    if not affordable and (more or any(session.scalar(q.limit(1)) for q in (returned, ordered))):
         return WorkState.BUDGET, "The budget is spent."
     flagged = select(Item.id).where(items.published(project), Item.state == ItemState.FLAGGED)
     later = " A reviewer may send flagged items back." if session.scalar(flagged.limit(1)) else ""

@@ -1,11 +1,18 @@
 """The ledger. Every function here needs the project locked, which is what bounds the spend."""
 
+import time
 from enum import StrEnum
 
 from sqlalchemy.orm import Session
 
-from goldloop.store.tables import Assignment, Charge, Item, Project, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Assignment, Charge, Item, Project, Source
 from goldloop.tasks import TASKS
+
+HOUR = 3600
+# Time on one item counts as active for so long, and for a second more for so many characters.
+ACTIVE_SECONDS = 120
+READ_PER_SECOND = 10
 
 
 class Purpose(StrEnum):
@@ -32,9 +39,42 @@ def units(project: Project, item: Item) -> int:
 
 
 def answers_left(project: Project, count: int = 1) -> int:
-    """Of `count` answers, the most that the budget may take. 0 if not even the next in line."""
-    next_in_line = affordable(project, project.answer_price * project.next_units, 1)
-    return next_in_line and affordable(project, project.answer_price, count)
+    """Of `count` answers like the next in line, how many the budget can take."""
+    return affordable(project, project.next_price, count)
+
+
+def answer_price(project: Project, person: Source, item: Item | None = None) -> int:
+    """What to hold for an answer. With no item, the least that it can be."""
+    if person.hourly_price is not None:
+        seconds = ACTIVE_SECONDS + (len(item.text) // READ_PER_SECOND if item else 0)
+        return person.hourly_price * seconds // HOUR
+    price = project.answer_price if person.answer_price is None else person.answer_price
+    return price * (units(project, item) if item else 1)
+
+
+def review_price(project: Project, person: Source, item: Item) -> int:
+    price = project.review_price if person.review_price is None else person.review_price
+    return price * units(project, item)
+
+
+def pay_answer(
+    session: Session,
+    project: Project,
+    person: Source,
+    assignment: Assignment,
+    item: Item,
+    milliseconds: int | None,
+) -> None:
+    """By the hour, the time that the browser reports counts as far as the server's clock allows."""
+    row = Charge(user_id=assignment.user_id, assignment_id=assignment.id, amount=assignment.price)
+    if assignment.hourly_price is not None:
+        start = max(person.paid_until, assignment.created_at)
+        longest = ACTIVE_SECONDS + len(item.text) // READ_PER_SECOND
+        seconds = max(min(time.time() - start, longest), 0)
+        seconds = seconds if milliseconds is None else min(seconds, milliseconds / 1000)
+        person.paid_until, row.milliseconds = start + seconds, round(1000 * seconds)
+        row.amount = int(assignment.hourly_price * seconds / HOUR)
+    charge(session, project, item, row)
 
 
 def reserve(project: Project, assignment: Assignment, review_price: int) -> None:
@@ -55,29 +95,12 @@ def release_review(project: Project, assignment: Assignment) -> None:
     assignment.reserved_for_review = 0
 
 
-def charge(
-    session: Session,
-    project: Project,
-    item: Item,
-    user_id: int,
-    amount: int,
-    *,
-    assignment_id: int | None = None,
-    review_id: int | None = None,
-) -> bool:
+def charge(session: Session, project: Project, item: Item, row: Charge) -> bool:
     """Pay for an answer or a review if the budget allows it, and say whether it did."""
-    if not affordable(project, amount, 1):
+    if not affordable(project, row.amount, 1):
         return False
-    work = Purpose.REVIEW if review_id else Purpose.LABELLING
-    session.add(
-        Charge(
-            project_id=project.id,
-            user_id=user_id,
-            assignment_id=assignment_id,
-            review_id=review_id,
-            purpose=Purpose.TESTING if item.split == Split.TEST else work,
-            amount=amount,
-        )
-    )
-    project.spent += amount
+    work = Purpose.REVIEW if row.review_id else Purpose.LABELLING
+    row.project_id, row.purpose = project.id, Purpose.TESTING if item.split == Split.TEST else work
+    session.add(row)
+    project.spent += row.amount
     return True

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from goldloop.errors import Conflict, Refusal
 from goldloop.formats import class_key
-from goldloop.store.tables import Answer, Class, Project, Review
+from goldloop.store.tables import Answer, Class, Project, Review, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import with_ancestors
 from goldloop.values import Input, Name, Note, View
@@ -200,7 +200,6 @@ def _check_names(names: Sequence[str]) -> None:
 
 
 def _has_answers(session: Session, project: Project) -> bool:
-    return any(
-        session.scalar(select(table.id).where(table.project_id == project.id).limit(1))
-        for table in (Answer, Review)
-    )
+    ruled = select(Source.id).where(Source.project_id == project.id, Source.rule.is_not(None))
+    said = (select(table.id).where(table.project_id == project.id) for table in (Answer, Review))
+    return any(session.scalar(query.limit(1)) for query in (*said, ruled))

@@ -1,5 +1,6 @@
 """A small client for the HTTP API."""
 
+import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -49,14 +50,14 @@ class Client:
     def put(self, path: str, **body: Any) -> Json:
         return self.call("PUT", path, body)
 
-    def upload(self, project: str, path: Path, **options: Any) -> Json:
+    def upload(self, project: str, path: Path, to: str = "/items", **options: Any) -> Json:
         """Start the import of a file, or a folder of images, and return its job."""
         form = {name: value for name, value in options.items() if value is not None}
         with TemporaryFile() if path.is_dir() else path.open("rb") as file:
             if path.is_dir():
                 zip_folder(path, file)
             files = {"file": (f"{path.resolve().name}.zip" if path.is_dir() else path.name, file)}
-            reply = self.call("POST", project_path(project, "/items"), data=form, files=files)
+            reply = self.call("POST", project_path(project, to), data=form, files=files)
         job: Json = reply["job"]
         return job
 
@@ -69,11 +70,14 @@ class Client:
             time.sleep(POLL_SECONDS)
         return job
 
-    def export(self, project: str, target: IO[bytes], format: str = "jsonl") -> None:
+    def export(self, project: str, target: IO[bytes], format: str = "jsonl") -> list[str]:
+        """Returns a sentence for each thing that the format cannot hold."""
         path = project_path(project, "/export")
         with self.http.stream("GET", path, params={"format": format}) as response:
             chunks = _checked(response).iter_bytes()
             target.writelines(chunks)
+        notes: list[str] = json.loads(response.headers["Goldloop-Notes"])
+        return notes
 
 
 def _checked(response: httpx.Response) -> httpx.Response:

@@ -1,7 +1,9 @@
 """A project's items with their labels, streamed."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
+from tempfile import TemporaryFile
 from typing import Any, Literal
 
 from sqlalchemy import select
@@ -15,6 +17,7 @@ from goldloop.tasks import TASKS
 from goldloop.values import Input
 
 CHUNK = 2_000
+LOSSY = ("conll",)
 
 
 class ExportQuery(Input):
@@ -25,7 +28,8 @@ def formats(project: Project) -> list[str]:
     return [name for name, writer in WRITERS.items() if project.task in writer.tasks]
 
 
-def stream(store: Store, project_id: int, query: ExportQuery) -> Iterator[bytes]:
+def stream(store: Store, project_id: int, query: ExportQuery) -> tuple[Iterator[bytes], list[str]]:
+    """The file, and a sentence for each thing that its format cannot hold."""
     with store.read() as session:
         project = session.get_one(Project, project_id)
         uploads = select(Import.columns).where(Import.project_id == project_id).order_by(Import.id)
@@ -33,7 +37,23 @@ def stream(store: Store, project_id: int, query: ExportQuery) -> Iterator[bytes]
     if query.format not in formats(project):
         raise Refusal(f"This project can be exported as {' or '.join(formats(project))}.")
     kind = Kind(project.modality or "text", project.task)
-    return WRITERS[query.format].write(_records(store, project_id), kind, columns)
+    notes: list[str] = []
+    blocks = WRITERS[query.format].write(_records(store, project_id), kind, columns, notes=notes)
+    return _written_ahead(blocks) if query.format in LOSSY else blocks, notes
+
+
+def _written_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Headers go first, and what is lost is known only at the end."""
+
+    def spool() -> Iterator[bytes]:
+        with TemporaryFile() as file:
+            file.writelines(blocks)
+            file.seek(0)
+            yield b""
+            yield from iter(partial(file.read, 1 << 16), b"")
+
+    next(spooled := spool())
+    return spooled
 
 
 def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
@@ -48,13 +68,13 @@ def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
         for import_id in session.scalars(imports.order_by(Import.id)).all():
             rows = session.connection().execute(
                 select(Item.key, Item.text, Item.predicate, Item.split, Item.extra)
-                .add_columns(Label.tier, Label.accepted, Label.confidence)
+                .add_columns(Label.tier, Label.accepted, Label.confidence, Label.origin)
                 .outerjoin(Label)
                 .where(Item.import_id == import_id)
                 .order_by(Item.id)
                 .execution_options(yield_per=CHUNK)
             )
-            for key, text, predicate, split, extra, tier, accepted, confidence in rows:
+            for key, text, predicate, split, extra, tier, accepted, confidence, origin in rows:
                 values = [scheme.render(value) for value in accepted or ()]
                 shown = modalities.SHOW[project.modality](project.name, text)
                 if "image" in shown:
@@ -69,5 +89,6 @@ def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
                     field: values[0] if values else None,
                     "accepted": values if len(values) > 1 else None,
                     "confidence": confidence and round(confidence, 4),
+                    "origin": origin,
                     "extra": extra or {},
                 }

@@ -6,7 +6,9 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs
 from goldloop.errors import Conflict
-from goldloop.store.tables import UNFINISHED, Job, Label, Project, Split
+from goldloop.labels import teaching
+from goldloop.store.states import UNFINISHED, Split
+from goldloop.store.tables import Job, Label, Project
 from goldloop.values import Input
 
 # By task and modality.
@@ -84,7 +86,8 @@ def gpu_available(session: Session) -> bool:
 
 def _labels(session: Session, project: Project) -> int:
     mine = (Label.project_id == project.id, Label.item_id <= project.last_item_id)
-    return session.scalars(select(func.count()).where(*mine, Label.split == Split.TRAIN)).one()
+    learned = (Label.split == Split.TRAIN, teaching(project))
+    return session.scalars(select(func.count()).where(*mine, *learned)).one()
 
 
 def _submit(

@@ -10,18 +10,8 @@ from sqlalchemy.orm import Session
 from goldloop import assignments, classes, items
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
-from goldloop.store.tables import (
-    Assignment,
-    AssignmentState,
-    Flag,
-    Item,
-    ItemState,
-    Member,
-    Project,
-    Role,
-    Split,
-    User,
-)
+from goldloop.store.states import AssignmentState, ItemState, Role, Split
+from goldloop.store.tables import Assignment, Flag, Item, Member, Project, User
 from goldloop.values import Input, Note, View
 
 # An item that this many people skip goes to review. So does one that a lone annotator skips.

@@ -8,23 +8,17 @@ from pydantic import Field
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from goldloop import answers, assignments, budget, classes, items, modalities, rounds
+from goldloop import answers, assignments, budget, classes, items, modalities, rounds, sources
 from goldloop.answers import Milliseconds
 from goldloop.assignments import AssignmentView, WorkState
 from goldloop.errors import Conflict, NotFound, Refusal
-from goldloop.store.tables import (
-    Assignment,
-    AssignmentState,
-    Item,
-    ItemState,
-    Project,
-    Role,
-    Round,
-)
+from goldloop.store.states import AssignmentState, Errand, ItemState, Role
+from goldloop.store.tables import Assignment, Item, Project, Round
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, View
 
 MAX_PAGE = 100
+NOTHING_YET = "The model has nothing to put here now. Label items one by one."
 
 Ids = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=MAX_PAGE)]
 
@@ -66,6 +60,10 @@ def lease(
     if not (TASKS[project.task].GRID and modalities.fits_grid(project.modality)):
         raise Conflict("Grid labelling is for classes of images and short texts.")
     assignments.expire(session, project)
+    person = sources.person(session, project, user_id)
+    if stop := assignments.held_up(session, project, person, role):
+        empty = {"label": None, "assignments": [], "choices": [], "version": project.version}
+        return Page(state=stop[0], message=stop[1], **empty)
     held = _mine(project, user_id).where(Assignment.state == AssignmentState.OPEN)
     for assignment, _ in session.execute(held).all():
         assignments.give_back(session, project, assignment, AssignmentState.EXPIRED)
@@ -73,14 +71,19 @@ def lease(
     groups = _groups(session, project, scheme)
     wanted = None if request.label is None else scheme.parse(request.label, "")
     value, ids = next((group for group in groups if wanted in (None, group[0])), (wanted, []))
-    ids = ids[: budget.answers_left(project, request.count)]
-    chosen = session.scalars(select(Item).where(Item.id.in_(ids))).all()
-    opened = assignments.open_all(session, project, user_id, role, chosen)
+    count = assignments.allowance(session, project, person, request.count)
+    chosen = session.scalars(select(Item).where(Item.id.in_(ids[:count])))
+    errands = [(item, Errand.GRID) for item in chosen]
+    opened = assignments.open_all(session, project, person, role, errands)
     for assignment, _ in opened:
-        assignment.grid, assignment.shown = True, [value]
+        assignment.shown = [value]
     session.flush()
     rounds.keep_up(session, project)
-    state, message = (WorkState.READY, "") if opened else _why_empty(session, project)
+    state, message = WorkState.READY, ""
+    if not (opened or (count and budget.answers_left(project))):
+        state, message = assignments.why_no_work(session, project, person)
+    elif not opened:
+        state, message = WorkState.WAITING, NOTHING_YET
     return Page(
         label=scheme.render(value),
         assignments=[assignments.view(project, scheme, *each) for each in opened],
@@ -110,12 +113,6 @@ def _groups(
         return sum(states[each] == ItemState.QUEUED for each in group[1]), len(group[1])
 
     return sorted(groups, key=need, reverse=True)
-
-
-def _why_empty(session: Session, project: Project) -> tuple[WorkState, str]:
-    if not budget.answers_left(project):
-        return assignments.why_no_work(session, project)
-    return WorkState.WAITING, "The model has nothing to put here now. Label items one by one."
 
 
 def confirm(session: Session, project: Project, user_id: int, given: Confirmation) -> None:
@@ -151,7 +148,7 @@ def undo(session: Session, project: Project, user_id: int, given: Undo) -> None:
 
 def _mine(project: Project, user_id: int) -> Select[Assignment, Item]:
     mine = (Assignment.project_id == project.id, Assignment.user_id == user_id)
-    return select(Assignment, Item).join(Item).where(*mine, Assignment.grid)
+    return select(Assignment, Item).join(Item).where(*mine, Assignment.errand == Errand.GRID)
 
 
 def _page(

@@ -1,6 +1,5 @@
 """Labels as they stand, and how each came to be."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -8,18 +7,13 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, reviews
+from goldloop import classes, items, labels, reviews, sources
 from goldloop.items import ItemView
+from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin
 from goldloop.store.tables import (
-    GOLD,
-    SILVER,
-    Answer,
     Assignment,
-    AssignmentState,
     Flag,
-    Import,
     Item,
-    ItemState,
     Label,
     Project,
     Review,
@@ -35,12 +29,26 @@ class LabelView(View):
     accepted: list[Any]
     """The label, or every right one. Empty for an item with none."""
     confidence: float | None
+    origin: str | None
+    """Who made it: a `person`, an `import`, `predictions`, a `rule` or the `model`."""
     excluded: bool
     stamp: float
 
 
 class Event(View):
-    kind: Literal["answer", "import", "undo", "skip", "flag", "reply", "review", "exclude"]
+    kind: Literal[
+        "answer",
+        "import",
+        "predictions",
+        "rule",
+        "model",
+        "undo",
+        "skip",
+        "flag",
+        "reply",
+        "review",
+        "exclude",
+    ]
     source: str | None
     accepted: list[Any] = Field(default_factory=list)
     note: str = ""
@@ -71,14 +79,6 @@ def _user_names(session: Session) -> dict[int | None, str]:
     return {user.id: user.name for user in session.execute(select(User.id, User.name))}
 
 
-def source_names(session: Session, project: Project) -> Callable[[Answer], str]:
-    """A function that names an answer's source: a person or a file."""
-    users = _user_names(session)
-    uploads = select(Import.id, Import.file_name).where(Import.project_id == project.id)
-    files = {upload.id: upload.file_name for upload in session.execute(uploads)}
-    return lambda answer: users[answer.user_id] if answer.user_id else files[answer.import_id]
-
-
 def _view(project: Project, scheme: classes.Scheme, item: Item, label: Label | None) -> LabelView:
     return LabelView(
         item=items.view(project, item),
@@ -86,6 +86,7 @@ def _view(project: Project, scheme: classes.Scheme, item: Item, label: Label | N
         tier=label and label.tier,
         accepted=[scheme.render(value) for value in label.accepted] if label else [],
         confidence=label and label.confidence,
+        origin=label and label.origin,
         excluded=item.state == ItemState.EXCLUDED,
         stamp=reviews.stamp(label),
     )
@@ -112,7 +113,7 @@ def page(session: Session, project: Project, query: LabelsQuery) -> Labels:
 def of_item(session: Session, project: Project, key: str) -> History:
     item = items.get(session, project, key)
     scheme = classes.scheme(session, project)
-    users, source = _user_names(session), source_names(session, project)
+    users, voices = _user_names(session), sources.voices(session, project)
     events: list[Event] = []
 
     def add(kind: str, who: str | None, at: float, values: list[Any], note: str = "") -> None:
@@ -120,14 +121,16 @@ def of_item(session: Session, project: Project, key: str) -> History:
         events.append(Event(kind=kind, source=who, at=at, accepted=accepted, note=note))
 
     for answer in labels.answers_of(session, item):
-        kind = "import" if answer.import_id else "undo" if answer.value is None else "answer"
-        add(kind, source(answer), answer.created_at, [answer.value])
+        voice = voices[answer.source_id]
+        kind = "answer" if voice.origin == Origin.PERSON else voice.origin
+        kind, note = "undo" if answer.value is None else kind, "Set aside" * voice.set_aside
+        add(kind, voice.name, answer.created_at, [answer.value], note)
     skipped = (Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED)
     for assignment in session.scalars(select(Assignment).where(*skipped)):
         add("skip", users[assignment.user_id], assignment.expires_at, [])
     for review in session.scalars(select(Review).where(Review.item_id == item.id)):
         kind = "review" if review.accepted else "exclude"
-        add(kind, users[review.user_id], review.created_at, review.accepted)
+        add(kind, users[review.user_id], review.created_at, review.accepted, review.note)
     for flag in session.scalars(select(Flag).where(Flag.item_id == item.id)):
         add("flag", users.get(flag.user_id), flag.created_at, [], flag.note)
         if flag.replied_at and flag.user_id:

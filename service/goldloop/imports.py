@@ -4,14 +4,15 @@ import hashlib
 import re
 import secrets
 from io import SEEK_END
-from typing import IO
+from typing import IO, NamedTuple
 
 from goldloop import jobs, projects
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES, ReadOptions
 from goldloop.modalities import Modality
 from goldloop.store import Store
-from goldloop.store.tables import Import, Job, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Import, Job
 from goldloop.values import Input, Note
 
 # A file this small takes about a second, and should not wait behind an hour of encoding.
@@ -41,10 +42,15 @@ class ImportOptions(Input):
         return ReadOptions(**given)
 
 
-def receive(
-    store: Store, project_id: int, file_name: str, file: IO[bytes], options: ImportOptions
-) -> Job:
-    """Keep the original file, and queue its import."""
+class Kept(NamedTuple):
+    file_name: str
+    path: str
+    digest: str
+    size: int
+
+
+def keep(store: Store, project_id: int, file_name: str, file: IO[bytes]) -> Kept:
+    """Put an upload in the store as it came."""
     # Some browsers send the whole path.
     file_name = re.sub(r".*[/\\]|[\x00-\x1f]", "", file_name)[-200:] or "upload"
     size = file.seek(0, SEEK_END)
@@ -55,6 +61,22 @@ def receive(
     file.seek(0)
     path = f"projects/{project_id}/uploads/{secrets.token_hex(8)}"
     store.files.put(path, file)
+    return Kept(file_name, path, digest, size)
+
+
+def receive_predictions(store: Store, project_id: int, kept: Kept, name: str) -> Job:
+    """Queue a file of answers that something else made for the project's items."""
+    given = {"path": kept.path, "file_name": kept.file_name, "name": name or kept.file_name}
+    with store.write() as session:
+        project, message = projects.lock(session, project_id), f"Import {kept.file_name}"
+        return jobs.submit(
+            session, project, jobs.Kind.PREDICTIONS, jobs.Queue.HEAVY, message, **given
+        )
+
+
+def receive(store: Store, project_id: int, kept: Kept, options: ImportOptions) -> Job:
+    """Queue a file's import."""
+    file_name, path, digest, size = kept
     with store.write() as session:
         project = projects.lock(session, project_id)
         row = Import(

@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from goldloop import modalities
 from goldloop.errors import NotFound
-from goldloop.store.tables import Import, Item, ItemState, Project, Split
+from goldloop.store.states import ItemState, Split
+from goldloop.store.tables import Import, Item, Project
 from goldloop.values import View
 
 

@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session, aliased
 
 from goldloop.errors import Conflict
 from goldloop.store import announce
-from goldloop.store.tables import UNFINISHED, Job, JobState, Project, Worker
+from goldloop.store.states import UNFINISHED, JobState
+from goldloop.store.tables import Job, Project, Worker
 from goldloop.values import View
 
 HEARTBEAT_SECONDS = 3
@@ -26,6 +27,11 @@ class Kind(StrEnum):
     ROUND = "round"
     RESCORE = "rescore"
     FINETUNE = "finetune"
+    JUDGE = "judge"
+    RULES = "rules"
+    PREDICTIONS = "predictions"
+    RELABEL = "relabel"
+    CERTIFY = "certify"
 
 
 class Queue(StrEnum):

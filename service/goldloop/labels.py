@@ -1,85 +1,100 @@
 """An item's current label, derived from its answers."""
 
+import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import ColumnElement, Row, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items
-from goldloop.store.tables import (
-    GOLD,
-    Answer,
-    Item,
-    ItemState,
-    Label,
-    Project,
-    Reliability,
-    Split,
-    Tier,
-)
+from goldloop import classes, items, orders, sources
+from goldloop.sources import Voices
+from goldloop.store.states import GOLD, SILVER, ItemState, Origin, Split, Tier
+from goldloop.store.tables import Answer, Item, Label, Project
 from goldloop.tasks import TASKS, Value
 
-# What a source is believed to be before any review, and how many reviews that belief is worth.
+# What a source is believed to be before it has been judged.
 PRIOR_ACCURACY = 0.85
-PRIOR_REVIEWS = 20
-# Reviews seek out errors, so a low score must not turn someone's answers into counter-evidence.
-ACCURACY_RANGE = (0.55, 0.99)
-
+MACHINE_ACCURACY = 0.7
+# Added to the priority of a label that routing wants reviewed, to put it before all others.
+ROUTED = 1e6
+ORIGINS = list(Origin)
 
 # An answer, or the few of its columns that a job reads in bulk.
 Said = TypeVar("Said", Answer, Row[*tuple[Any, ...]])
-SAID = select(Answer.item_id, Answer.user_id, Answer.import_id, Answer.value)
-
-
-@dataclass(frozen=True)
-class Silver:
-    value: Value
-    confidence: float
-    tier: Tier
-
-
-def accuracy(right: int, checked: int) -> float:
-    estimate = (right + PRIOR_ACCURACY * PRIOR_REVIEWS) / (checked + PRIOR_REVIEWS)
-    return min(max(estimate, ACCURACY_RANGE[0]), ACCURACY_RANGE[1])
-
-
-def standing(answers: Iterable[Said]) -> dict[int, list[Said]]:
-    """By item, each source's latest answer unless it was withdrawn. Give them oldest first."""
-    latest = {(each.item_id, each.user_id, each.import_id): each for each in answers}
-    by_item = defaultdict(list)
-    for each in latest.values():
-        if each.value is not None:
-            by_item[each.item_id].append(each)
-    return by_item
-
-
-def weigh(
-    scheme: classes.Scheme, answers: Sequence[Said], accuracies: Mapping[int | None, float]
-) -> Silver:
-    values = [each.value for each in answers]
-    trust = [accuracies.get(each.user_id, PRIOR_ACCURACY) for each in answers]
-    value, confidence = TASKS[scheme.task].vote(values, trust, len(scheme.classes))
-    agreed = all(each == value for each in values)
-    return Silver(value, confidence, Tier.SILVER if agreed else Tier.SILVER_AMBIGUOUS)
-
+SAID = select(Answer.item_id, Answer.source_id, Answer.value)
+# A label's columns, all but those that say whose it is.
+Columns = dict[str, Any]
 
 _ANSWERS = select(Answer).where(Answer.item_id == bindparam("item")).order_by(Answer.id)
-_RELIABILITY = select(Reliability.user_id, Reliability.right, Reliability.checked).where(
-    Reliability.project_id == bindparam("project")
-)
 
 
 def answers_of(session: Session, item: Item) -> list[Answer]:
     return list(session.scalars(_ANSWERS, {"item": item.id}))
 
 
-def accuracies(session: Session, project: Project) -> dict[int | None, float]:
-    rows = session.connection().execute(_RELIABILITY, {"project": project.id})
-    return {user_id: accuracy(right, checked) for user_id, right, checked in rows}
+def standing(answers: Iterable[Said], voices: Voices) -> dict[int, list[Said]]:
+    """By item, each source's latest answer, unless undone or set aside. Give the oldest first."""
+    latest = {(each.item_id, each.source_id): each for each in answers}
+    by_item = defaultdict(list)
+    for each in latest.values():
+        if each.value is not None and not voices[each.source_id].set_aside:
+            by_item[each.item_id].append(each)
+    return by_item
+
+
+def teaching(project: Project) -> ColumnElement[bool]:
+    """The labels to learn from: never the model's own, nor a rule's where that leaves marks out."""
+    return Label.origin.not_in([Origin.MODEL, *[Origin.RULE] * TASKS[project.task].PARTIAL])
+
+
+def silver(scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: Voices) -> Columns:
+    """The provisional label of an item with these standing answers, by weighted vote."""
+    task = TASKS[scheme.task]
+    origin = min((voices[each.source_id].origin for each in answers), key=ORIGINS.index)
+    if origin != Origin.MODEL:
+        answers = [each for each in answers if voices[each.source_id].origin != Origin.MODEL]
+    values = [each.value for each in answers]
+    trust = [_trust(voices[each.source_id], split) for each in answers]
+    if task.PARTIAL and origin == Origin.RULE:
+        # Each rule speaks only of its own class, so they add up rather than disagree.
+        values, trust = (
+            [task.without_overlaps(mark for each in values for mark in task.marks(each))],
+            trust[:1],
+        )
+    value, confidence = task.vote(values, trust, len(scheme.classes))
+    tier = Tier.SILVER if all(each == value for each in values) else Tier.SILVER_AMBIGUOUS
+    return columns(split, [value], tier, confidence, origin)
+
+
+def _trust(voice: sources.Voice, split: str) -> float:
+    # The model helps to judge sources, and must have no say in a test label.
+    if voice.accuracy is not None and split != Split.TEST:
+        return voice.accuracy
+    return PRIOR_ACCURACY if voice.origin in (Origin.PERSON, Origin.IMPORT) else MACHINE_ACCURACY
+
+
+def gold(split: str, accepted: Sequence[Value], origin: Origin) -> Columns:
+    tier = Tier.GOLD_VERIFIED if len(accepted) == 1 else Tier.GOLD_FREE_VARIATION
+    return columns(split, accepted, tier, 1.0, origin)
+
+
+def columns(
+    split: str, accepted: Sequence[Value], tier: Tier, confidence: float, origin: Origin
+) -> Columns:
+    doubted = tier in SILVER and split != Split.TEST and origin != Origin.MODEL
+    return {
+        "split": split,
+        "accepted": list(accepted),
+        "tier": tier,
+        "confidence": confidence,
+        "origin": origin,
+        "priority": 1 - confidence if doubted else None,
+        "lot": random.random() if doubted else None,
+        "updated_at": time.time(),
+    }
 
 
 def derive(session: Session, project: Project, item: Item, answers: Sequence[Answer]) -> None:
@@ -87,24 +102,46 @@ def derive(session: Session, project: Project, item: Item, answers: Sequence[Ans
     label = session.get(Label, item.id) if item.state == ItemState.LABELLED else None
     if item.state == ItemState.EXCLUDED or (label and label.tier in GOLD):
         return
-    if votes := standing(answers).get(item.id):
-        silver = weigh(classes.scheme(session, project), votes, accuracies(session, project))
-        _write(session, project, item, label, [silver.value], silver.tier, silver.confidence)
+    voices = sources.voices(session, project)
+    if votes := standing(answers, voices).get(item.id):
+        scheme = classes.scheme(session, project)
+        _write(session, project, item, label, silver(scheme, item.split, votes, voices))
     elif label:
         remove(session, project, label)
         items.move(item, ItemState.LEASED)
 
 
-def first_doubt(split: str, tier: Tier, confidence: float) -> float | None:
-    return None if split == Split.TEST or tier in GOLD else 1 - confidence
-
-
-def gold_tier(accepted: Sequence[Value]) -> Tier:
-    return Tier.GOLD_VERIFIED if len(accepted) == 1 else Tier.GOLD_FREE_VARIATION
+def derive_all(session: Session, project: Project, item_ids: Collection[int]) -> None:
+    """The same for a job's chunk of items. One that is left with no answer is free again."""
+    run, voices = session.connection().execute, sources.voices(session, project)
+    rows = run(
+        select(Item.id, Item.split, Item.state, Label.tier)
+        .outerjoin(Label)
+        .where(Item.id.in_(item_ids), Item.state != ItemState.EXCLUDED)
+    )
+    changing = [row for row in rows if row.tier not in GOLD]
+    ids = [row.id for row in changing]
+    votes = standing(run(SAID.where(Answer.item_id.in_(ids)).order_by(Answer.id)), voices)
+    scheme = classes.scheme(session, project)
+    made = [
+        silver(scheme, row.split, votes[row.id], voices)
+        | {"item_id": row.id, "project_id": project.id}
+        for row in changing
+        if row.id in votes
+    ]
+    run(delete(Label).where(Label.item_id.in_(ids)))
+    if made:
+        run(insert(Label), made)
+    freed = [row.id for row in changing if row.tier and row.id not in votes]
+    for moved, state in ((list(votes), ItemState.LABELLED), (freed, ItemState.FREE)):
+        run(update(Item).where(Item.id.in_(moved)).values(state=state, rank=Item.position))
+    orders.cancel(session, freed)
+    project.changes += len(freed) + sum(each["origin"] != Origin.MODEL for each in made)
 
 
 def make_gold(session: Session, project: Project, item: Item, accepted: Sequence[Value]) -> None:
-    _write(session, project, item, session.get(Label, item.id), accepted, gold_tier(accepted), 1.0)
+    made = gold(item.split, accepted, Origin.PERSON)
+    _write(session, project, item, session.get(Label, item.id), made)
 
 
 def remove(session: Session, project: Project, label: Label) -> None:
@@ -113,17 +150,11 @@ def remove(session: Session, project: Project, label: Label) -> None:
 
 
 def _write(
-    session: Session,
-    project: Project,
-    item: Item,
-    label: Label | None,
-    accepted: Sequence[Value],
-    tier: Tier,
-    confidence: float,
+    session: Session, project: Project, item: Item, label: Label | None, made: Columns
 ) -> None:
     if label is None:
-        session.add(label := Label(item_id=item.id, project_id=project.id, split=item.split))
-    label.accepted, label.tier, label.confidence = list(accepted), tier, confidence
-    label.doubt, label.updated_at = first_doubt(item.split, tier, confidence), time.time()
+        session.add(label := Label(item_id=item.id, project_id=project.id))
+    for name, value in made.items():
+        setattr(label, name, value)
     items.move(item, ItemState.LABELLED)
     project.changes += 1

@@ -8,21 +8,17 @@ from sqlalchemy.orm import Session
 
 from goldloop import budget, findings, items, jobs, projects, review_queue, rounds, scores, stats
 from goldloop.jobs import JobView, WorkerView
-from goldloop.store.tables import (
+from goldloop.store.states import (
     GOLD,
     SILVER,
     UNFINISHED,
-    Assignment,
     AssignmentState,
-    Charge,
     ItemState,
     JobState,
-    Label,
-    Project,
-    Reliability,
+    Origin,
     Tier,
-    User,
 )
+from goldloop.store.tables import Assignment, Charge, Label, Project, Source, User
 from goldloop.tasks import TASKS
 from goldloop.values import View, from_micros
 
@@ -34,6 +30,8 @@ class Counts(View):
     splits: dict[str, int]
     silver: int
     gold: int
+    model_made: int
+    """The part of Silver that the model labelled."""
     tiers: dict[str, int]
     queued: int
     leased: int
@@ -45,7 +43,7 @@ class Person(View):
     spent: int | float
     """What their answers and reviews have cost."""
     accuracy: stats.Estimate | None
-    """Against Gold reviews, as of the last round. Reviews seek errors, so it tends to be low."""
+    """As last judged, from reviews, other answers and the model."""
 
 
 class Notice(View):
@@ -66,6 +64,8 @@ class Progress(scores.Scores):
     """The part of what is left that is held for open assignments and for test reviews."""
     counts: Counts
     review: review_queue.Waiting
+    silver_error: stats.Estimate | None
+    """The share of Silver labels that blind reviews, drawn at random, found wrong."""
     annotators: list[Person]
     rounds: list[rounds.RoundView]
     """The latest rounds, newest first."""
@@ -78,13 +78,17 @@ class Progress(scores.Scores):
 def counts(session: Session, project: Project) -> Counts:
     splits = items.split_sizes(session, project)
     labelled = (Label.project_id == project.id, Label.item_id <= project.last_item_id)
-    each_tier = select(*(func.count().filter(Label.tier == tier) for tier in Tier)).where(*labelled)
-    tiers = Counter(dict(zip(Tier, session.execute(each_tier).one(), strict=True)))
+    kinds = [Label.origin == Origin.MODEL, *(Label.tier == tier for tier in Tier)]
+    model_made, *each_tier = session.execute(
+        select(*(func.count().filter(kind) for kind in kinds)).where(*labelled)
+    ).one()
+    tiers = Counter(dict(zip(Tier, each_tier, strict=True)))
     return Counts(
         items=splits.total(),
         splits=splits,
         silver=sum(tiers[tier] for tier in SILVER),
         gold=sum(tiers[tier] for tier in GOLD),
+        model_made=model_made,
         tiers=tiers,
         queued=items.count_in_pool(session, project, ItemState.QUEUED, 2 * projects.MAX_BATCH),
         leased=rounds.open_assignments(session, project),
@@ -111,8 +115,10 @@ def _people(session: Session, project: Project, spent: Counter[int]) -> list[Per
         .group_by(Assignment.user_id)
     )
     answers = Counter(dict(rows.all()))
-    judged = session.scalars(select(Reliability).where(Reliability.project_id == project.id))
-    accuracy = {each.user_id: stats.wilson(each.right, each.checked) for each in judged}
+    judged = select(Source.user_id, Source.record).where(Source.project_id == project.id)
+    accuracy = {
+        user_id: record["accuracy"] for user_id, record in session.execute(judged) if record
+    }
     users = select(User).where(User.id.in_({*answers, *spent})).order_by(User.name)
     return [
         Person(
@@ -139,6 +145,9 @@ def _notices(session: Session, project: Project) -> list[Notice]:
         "whatever was encoded before. Start a round to try again.",
         jobs.Kind.ROUND: "The last round failed. Labelling goes on in random order.",
         jobs.Kind.RESCORE: "Earlier rounds could not be scored on the new test items.",
+        jobs.Kind.JUDGE: "The sources could not be judged, so their figures are out of date.",
+        jobs.Kind.RELABEL: "Setting a source aside or bringing it back stopped. Repeat it.",
+        jobs.Kind.RULES: "A rule could not be applied.",
         jobs.Kind.FINETUNE: "Fine-tuning failed. The model is as it was.",
     }
     for kind, effect in failures.items():
@@ -169,6 +178,7 @@ def report(session: Session, project: Project) -> Progress:
         reserved=from_micros(project.reserved),
         counts=counts(session, project),
         review=review_queue.waiting(session, project),
+        silver_error=review_queue.silver_error(session, project),
         annotators=_people(session, project, by_user),
         rounds=rounds.recorded(session, project, RECENT_ROUNDS),
         jobs=[job for job in jobs.recent(session, project) if job.state in UNFINISHED],

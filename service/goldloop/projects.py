@@ -11,7 +11,8 @@ from goldloop import accounts, classes, modalities, plugins
 from goldloop.classes import ClassInput, ClassView
 from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.settings import Settings
-from goldloop.store.tables import Project, Role, User
+from goldloop.store.states import Role
+from goldloop.store.tables import Project, User
 from goldloop.tasks import TASKS
 from goldloop.values import AddressName, Document, Input, Money, Name, View, from_micros, to_micros
 
@@ -55,6 +56,14 @@ class ProjectSettings(Input):
     """Imports set aside a fifth of their items, or less to keep the test sample near this size."""
     test_share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     """The share of assignments that go to the test sample."""
+    opinions: Annotated[int, Field(ge=1, le=9)] = 1
+    """How many people answer each item. Above 1, it takes the place of routing."""
+    routing: bool | None = None
+    """Choose whom to ask, and order second opinions. Null means once people's prices differ."""
+    check_share: Annotated[float, Field(ge=0, le=0.5)] = 0.03
+    """The share of annotators' work that is Gold items, slipped in to check them."""
+    pass_mark: Annotated[float, Field(gt=0, le=1)] | None = None
+    """The share of the practice items that a newcomer must get right."""
     lease_seconds: Annotated[int, Field(ge=1, le=7 * 86_400)] = 600
 
 
@@ -93,6 +102,10 @@ class ProjectView(Guide):
     encoders: list[str] | None
     test_size: int
     test_share: float
+    opinions: int
+    routing: bool | None
+    check_share: float
+    pass_mark: float | None
     lease_seconds: int
 
 
@@ -135,7 +148,7 @@ def create(session: Session, settings: Settings, user: User, new: NewProject) ->
 
 
 def update(session: Session, settings: Settings, project: Project, change: ProjectSettings) -> None:
-    guidelines, project.next_units = project.guidelines, 1
+    guidelines = project.guidelines
     _apply(project, settings, change, change.model_fields_set)
     if project.budget is not None and project.budget < project.spent + project.reserved:
         raise Conflict(
@@ -166,6 +179,7 @@ def _apply(project: Project, settings: Settings, given: ProjectSettings, fields:
         value = getattr(given, field)
         is_money = field in MONEY_FIELDS and value is not None
         setattr(project, field, to_micros(value) if is_money else value)
+    project.next_price = project.answer_price
 
 
 def batch_size(session: Session, project: Project) -> int:

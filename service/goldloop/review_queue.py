@@ -6,23 +6,43 @@ from itertools import chain, zip_longest
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import Select, exists, func, or_, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, history, items, labels, reviews
+from goldloop import certifications, classes, items, labels, reviews, sources, stats
 from goldloop.items import ItemView
 from goldloop.reviews import Chosen
-from goldloop.store.tables import SILVER, Answer, Flag, Item, ItemState, Label, Project, Tier, User
+from goldloop.store.states import GOLD, SILVER, ItemState, Tier
+from goldloop.store.tables import (
+    Answer,
+    Assignment,
+    Flag,
+    Item,
+    Label,
+    PilotItem,
+    Project,
+    Review,
+    User,
+)
 from goldloop.values import Input, View
 
-Lane = Literal[Chosen.TEST, Chosen.FLAG, Chosen.DOUBT]
+# Of the reviews of Silver labels, this share is drawn at random. It is kept over the latest few.
+BLIND_SHARE = 0.2
+BLIND_MEMORY = 50
+# The reviewer of these sees no answer, since they measure how often answers are wrong.
+BLIND = (Chosen.RANDOM, Chosen.AUDIT)
+# Silver's error rate rests on so many of the latest blind reviews.
+ERROR_SAMPLE = 500
+NOTABLE_WORTH = 1.5
 # A test item in one of these states holds up the score, so a reviewer may label it.
 UNANSWERED = (ItemState.FLAGGED, ItemState.RETURNED)
+
+Turn = tuple[int, Chosen]
 
 
 class QueueQuery(Input):
     count: Annotated[int, Field(ge=1, le=reviews.MAX_DECISIONS)] = 20
-    lane: Literal["all", "test", "flag", "doubt"] = "all"
+    lane: Literal["all", "test", "flag", "doubt", "random", "pilot", "audit"] = "all"
 
 
 class Opinion(View):
@@ -40,6 +60,8 @@ class Case(View):
     item: ItemView
     chosen: Chosen
     reason: str
+    blind: bool
+    """If so, it comes with no label, tier, guess or answers."""
     label: Any
     tier: str | None
     guess: Any
@@ -53,6 +75,8 @@ class Waiting(View):
     test: int
     flag: int
     doubt: int
+    pilot: int
+    audit: int
 
 
 class ReviewQueue(View):
@@ -60,22 +84,27 @@ class ReviewQueue(View):
     waiting: Waiting
 
 
-def _lanes(project: Project) -> dict[Lane, Select[int]]:
+def _lanes(project: Project) -> dict[Chosen, Select[int]]:
     return {
         Chosen.FLAG: select(Flag.item_id)
         .where(Flag.project_id == project.id, Flag.open)
         .group_by(Flag.item_id)
         .order_by(func.min(Flag.id)),
+        Chosen.PILOT: select(Label.item_id)
+        .join(PilotItem, PilotItem.item_id == Label.item_id)
+        .where(PilotItem.project_id == project.id, Label.tier == Tier.SILVER_AMBIGUOUS)
+        .order_by(Label.confidence, Label.item_id),
+        Chosen.AUDIT: certifications.unaudited(project),
         # The test sample is reviewed in its one random order: doubt would bias the score.
         Chosen.TEST: select(Item.id)
         .outerjoin(Label)
         .where(items.scored(project), or_(Label.tier.in_(SILVER), Item.state.in_(UNANSWERED)))
         .order_by(Item.position),
         Chosen.DOUBT: select(Label.item_id)
-        .where(Label.project_id == project.id, Label.doubt.is_not(None))
-        # The sum keeps the planner on the index that is in order of doubt.
+        .where(Label.project_id == project.id, Label.priority.is_not(None))
+        # The sum keeps the planner on the index that is in order of priority.
         .where(Label.item_id + 0 <= project.last_item_id)
-        .order_by(Label.doubt.desc(), Label.item_id.desc()),
+        .order_by(Label.priority.desc(), Label.item_id.desc()),
     }
 
 
@@ -88,13 +117,20 @@ def waiting(session: Session, project: Project) -> Waiting:
     )
 
 
-def next_cases(session: Session, project: Project, query: QueueQuery) -> ReviewQueue:
+def next_cases(
+    session: Session, project: Project, reviewer_id: int, query: QueueQuery
+) -> ReviewQueue:
     """The lanes take turns, so neither a long test sample nor many doubts hold up the others."""
-    heads = [
-        [(item_id, lane) for item_id in session.scalars(ids.limit(query.count))]
-        for lane, ids in _lanes(project).items()
+    lanes = _lanes(project) | {Chosen.RANDOM: _at_random(project, reviewer_id)}
+    found = {
+        lane: [(item_id, lane) for item_id in session.scalars(ids.limit(query.count))]
+        for lane, ids in lanes.items()
         if query.lane in ("all", lane)
-    ]
+    }
+    if query.lane == "all":
+        drawn = found.pop(Chosen.RANDOM)
+        found[Chosen.DOUBT] = _with_blind_share(session, project, found[Chosen.DOUBT], drawn)
+    heads = found.values()
     order: dict[int, Chosen] = {}
     for item_id, lane in filter(None, chain.from_iterable(zip_longest(*heads))):
         if len(order) < query.count:
@@ -102,13 +138,53 @@ def next_cases(session: Session, project: Project, query: QueueQuery) -> ReviewQ
     return ReviewQueue(cases=_cases(session, project, order), waiting=waiting(session, project))
 
 
+def _at_random(project: Project, reviewer_id: int) -> Select[int]:
+    """Nobody is blind to an answer of their own."""
+    own = exists().where(Assignment.item_id == Label.item_id, Assignment.user_id == reviewer_id)
+    drawn = (Label.project_id == project.id, Label.lot.is_not(None), ~own)
+    published = Label.item_id + 0 <= project.last_item_id
+    return select(Label.item_id).where(*drawn, published).order_by(Label.lot)
+
+
+def _with_blind_share(
+    session: Session, project: Project, doubts: list[Turn], drawn: list[Turn]
+) -> list[Turn]:
+    latest = select(Review.chosen).where(
+        Review.project_id == project.id, Review.chosen.in_([Chosen.DOUBT, Chosen.RANDOM])
+    )
+    past = list(session.scalars(latest.order_by(Review.id.desc()).limit(BLIND_MEMORY - 1)))
+    mixed: dict[int, Chosen] = {}
+    while doubts:
+        owed = past.count(Chosen.RANDOM) + 1 <= BLIND_SHARE * (len(past) + 1)
+        item_id, lane = (drawn if owed and drawn else doubts).pop(0)
+        if item_id not in mixed:
+            mixed[item_id] = lane
+            past.append(lane)
+    return list(mixed.items())
+
+
+def silver_error(session: Session, project: Project) -> stats.Estimate | None:
+    """How often a Silver label that was drawn at random, and reviewed blind, was wrong."""
+    blind = (Review.chosen == Chosen.RANDOM, Review.silver.is_not(None))
+    rows = session.execute(
+        select(Review.silver, Label.accepted)
+        .outerjoin(Label, Label.item_id == Review.item_id)
+        .where(Review.project_id == project.id, *blind)
+        .order_by(Review.id.desc())
+        .limit(ERROR_SAMPLE)
+    ).all()
+    wrong = sum(silver not in (accepted or ()) for silver, accepted in rows)
+    return stats.wilson(wrong, len(rows)) if rows else None
+
+
 def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list[Case]:
     scheme = classes.scheme(session, project)
-    source = history.source_names(session, project)
+    voices = sources.voices(session, project)
     rows = session.execute(select(Item, Label).outerjoin(Label).where(Item.id.in_(order)))
     found: dict[int, tuple[Item, Label | None]] = {item.id: (item, label) for item, label in rows}
     answers = labels.standing(
-        session.scalars(select(Answer).where(Answer.item_id.in_(order)).order_by(Answer.id))
+        session.scalars(select(Answer).where(Answer.item_id.in_(order)).order_by(Answer.id)),
+        voices,
     )
     questions = defaultdict(list)
     for item_id, name, note in session.execute(
@@ -120,31 +196,49 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
         questions[item_id].append(Question(source=name, note=note))
 
     def case(item: Item, label: Label | None) -> Case:
+        chosen, stamp = order[item.id], reviews.stamp(label)
+        label = None if chosen in BLIND else label
         return Case(
             item=items.view(project, item),
-            chosen=order[item.id],
-            reason=_reason(order[item.id], label, questions[item.id]),
+            chosen=chosen,
+            reason=_reason(chosen, label, questions[item.id]),
+            blind=chosen in BLIND,
             label=label and scheme.render(label.accepted[0]),
             tier=label and label.tier,
             guess=label and scheme.render(label.guess),
             answers=[
-                Opinion(source=source(each), label=scheme.render(each.value))
+                Opinion(source=voices[each.source_id].name, label=scheme.render(each.value))
                 for each in answers[item.id]
+                if label
             ],
-            flags=questions[item.id],
-            stamp=reviews.stamp(label),
+            flags=[] if chosen in BLIND else questions[item.id],
+            stamp=stamp,
         )
 
     return [case(*found[item_id]) for item_id in order]
 
 
 def _reason(chosen: Chosen, label: Label | None, questions: Sequence[Question]) -> str:
+    if chosen in BLIND:
+        return "Drawn at random, to measure " + (
+            "the model" if chosen == Chosen.AUDIT else "Silver"
+        )
+    if questions and label and label.tier in GOLD:
+        return "Disputed"
     if questions:
         return "Flagged" if any(each.source for each in questions) else "Skipped"
     if label is None or chosen == Chosen.TEST:
         return "Next in the test sample"
-    if label.tier == Tier.SILVER_AMBIGUOUS:
-        return "The answers disagree"
+    if chosen == Chosen.PILOT:
+        return "The pilot's answers disagree"
+    doubt = 1 - label.confidence
+    causes = ["the answers disagree"] if label.tier == Tier.SILVER_AMBIGUOUS else []
     if label.guess is None:
-        return "Not yet checked by the model"
-    return "The model agrees" if label.guess in label.accepted else "The model disagrees"
+        causes.append("not yet checked by the model")
+    else:
+        causes.append(f"the model {'agrees' if label.guess in label.accepted else 'disagrees'}")
+    if (label.priority or 0) >= labels.ROUTED:
+        causes.append("a review buys more here than a new label would")
+    elif (label.priority or 0) > NOTABLE_WORTH * doubt > 0:
+        causes.append("a fix would be worth more than most")
+    return f"{doubt:.0%} likely wrong: {'; '.join(causes)}"

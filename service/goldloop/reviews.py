@@ -7,10 +7,22 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import assignments, budget, classes, flags, items, labels, rounds
+from goldloop import (
+    assignments,
+    budget,
+    certifications,
+    classes,
+    flags,
+    items,
+    labels,
+    orders,
+    rounds,
+    sources,
+)
 from goldloop.answers import Verdict
 from goldloop.errors import Conflict, Refusal
-from goldloop.store.tables import GOLD, Item, ItemState, Label, Project, Review
+from goldloop.store.states import GOLD, SILVER, ItemState
+from goldloop.store.tables import Charge, Item, Label, Project, Review
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, ItemId, Note, View, from_micros
 
@@ -23,6 +35,9 @@ class Chosen(StrEnum):
     TEST = "test"
     FLAG = "flag"
     DOUBT = "doubt"
+    RANDOM = "random"
+    PILOT = "pilot"
+    AUDIT = "audit"
     BULK = "bulk"
     DIRECT = "direct"
 
@@ -33,7 +48,7 @@ class Gold(Verdict):
     exclude: bool = False
     """The item cannot be labelled: it leaves training and the score."""
     reply: Note = ""
-    """For whoever flagged the item."""
+    """Why: for whoever flagged the item or answered otherwise, and for practice."""
     chosen: Chosen = Chosen.DIRECT
 
     def values(self, scheme: classes.Scheme, text: str) -> list[Value]:
@@ -95,7 +110,8 @@ def _decide_all(
             continue
         assignments.free_review_money(session, project, item)
         if not repeat:
-            _record(session, project, reviewer_id, item, accepted, gold.chosen)
+            _record(session, project, reviewer_id, item, label, accepted, gold)
+            orders.cancel(session, [item.id])
             if accepted:
                 labels.make_gold(session, project, item, accepted)
             else:
@@ -104,6 +120,8 @@ def _decide_all(
                     labels.remove(session, project, label)
         flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
     rounds.keep_up(session, project)
+    sources.keep_up(session, project)
+    certifications.keep_up(session, project)
     return stale
 
 
@@ -118,8 +136,9 @@ def _record(
     project: Project,
     reviewer_id: int,
     item: Item,
+    label: Label | None,
     accepted: list[Value],
-    chosen: Chosen,
+    gold: Gold,
 ) -> None:
     """Append a review. A reviewer is paid once for an item, and changes their mind for free."""
     before = select(Review.id).where(Review.item_id == item.id, Review.user_id == reviewer_id)
@@ -129,13 +148,17 @@ def _record(
         item_id=item.id,
         user_id=reviewer_id,
         accepted=accepted,
-        chosen=chosen,
+        chosen=gold.chosen,
+        silver=label.accepted[0] if label and label.tier in SILVER else None,
+        note=gold.reply,
         version=project.version,
     )
     session.add(row)
     session.flush()
-    price = project.review_price * budget.units(project, item)
-    if not (paid or budget.charge(session, project, item, reviewer_id, price, review_id=row.id)):
+    project.unjudged += 1
+    price = budget.review_price(project, sources.person(session, project, reviewer_id), item)
+    charge = Charge(user_id=reviewer_id, review_id=row.id, amount=price)
+    if not (paid or budget.charge(session, project, item, charge)):
         raise Conflict(
             f"The budget cannot pay for this: a review costs {from_micros(price)}. "
             "An engineer can raise the budget in the project's settings."

@@ -11,17 +11,8 @@ from sqlalchemy.orm import Session
 
 from goldloop import budget, classes, items, jobs, plugins, projects
 from goldloop.errors import Conflict
-from goldloop.store.tables import (
-    UNFINISHED,
-    Assignment,
-    AssignmentState,
-    ItemState,
-    Job,
-    JobState,
-    Project,
-    Round,
-    Split,
-)
+from goldloop.store.states import UNFINISHED, AssignmentState, ItemState, JobState, Split
+from goldloop.store.tables import Assignment, Job, Project, Round
 from goldloop.tasks import TASKS
 from goldloop.values import Input, Name, View, from_micros
 

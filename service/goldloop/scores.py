@@ -12,7 +12,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, stats
-from goldloop.store.tables import GOLD, SILVER, Item, ItemState, Label, Project, Round
+from goldloop.store.states import GOLD, SILVER, ItemState
+from goldloop.store.tables import Item, Label, Project, Round
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import Packed
 from goldloop.tasks.tally import Tally, Truth

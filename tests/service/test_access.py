@@ -6,7 +6,8 @@ from sqlalchemy import select
 from goldloop import access, accounts
 from goldloop.access import Rule
 from goldloop.errors import Refusal
-from goldloop.store.tables import Role, Token
+from goldloop.store.states import Role
+from goldloop.store.tables import Token
 
 PASSWORD = "correct horse battery"
 

@@ -19,7 +19,7 @@ def test_doubtful_labels_come_first_with_who_said_what(site):
     for case in cases:
         assert case["guess"] == project.truth[case["item"]["id"]]
         assert case["answers"] == [{"source": "a", "label": case["label"]}]
-        assert case["reason"] == "The model disagrees"
+        assert "likely wrong: the model disagrees" in case["reason"]
 
 
 def test_test_items_take_turns_with_doubts_and_show_no_prediction(sqlite_site):
@@ -89,19 +89,43 @@ def test_any_id_can_be_reviewed_and_labels_come_in_pages(sqlite_site):
     assert second["next"] is None
 
 
-def test_rounds_score_annotators_on_answers_given_before_the_review(sqlite_site):
-    project = sqlite_site.project(40)
-    project.round(40)
-    good, bad = project.person("good"), project.person("bad")
-    for item in project.label(good, 10):
-        project.gold(item)
-    for assignment in project.take(bad, 10):
-        project.answer(bad, assignment, texts.wrong(project.truth[assignment["item"]["id"]]))
-        project.gold(assignment["item"]["id"])
-        project.answer(bad, assignment)
-    [trusted], [doubted] = project.label(good, 1), project.label(bad, 1)
+def review(project, api, case, label=None):
+    item = case["item"]["id"]
+    ruling = {"item": item, "label": label or project.truth[item], "chosen": case["chosen"]}
+    api.post(project.path("/reviews"), reviews=[ruling])
+
+
+def test_a_fifth_of_reviews_are_blind_and_only_those_give_silvers_error_rate(site):
+    project, records = site.project(0), texts.rows(120)
+    project.add(
+        [each | {"label": texts.wrong(each["label"])} for each in records[:30]] + records[30:],
+        labels=True,
+    )
+    project.truth = texts.truth(records)
     project.round(0)
-    people = {each["name"]: each["accuracy"] for each in project.get("/progress")["annotators"]}
-    assert (people["good"]["score"], people["bad"]["score"], people["bad"]["n"]) == (1, 0, 10)
-    rows = project.export()
-    assert rows[trusted]["confidence"] > 0.85 > rows[doubted]["confidence"]
+    assert project.get("/progress")["silver_error"] is None
+    seen = []
+    for _ in range(25):
+        [case] = project.get("/reviews", count=1)["cases"]
+        review(project, project.admin, case)
+        seen.append(case)
+    blind = [case for case in seen if case["blind"]]
+    assert [case["chosen"] for case in seen] == (["doubt"] * 4 + ["random"]) * 5
+    assert {(c["label"], c["guess"], c["tier"], len(c["answers"])) for c in blind} == {
+        (None, None, None, 0)
+    }
+    error = project.get("/progress")["silver_error"]
+    wrong = sum(int(case["item"]["id"][1:]) < 30 for case in blind)
+    assert (error["n"], error["score"]) == (5, wrong / 5)
+
+
+def test_the_order_of_review_follows_what_reviews_find(sqlite_site):
+    project = sqlite_site.project(80)
+    project.round(80)
+    good, bad = project.person("good"), project.person("bad")
+    fine, faulty = project.label(good, 40), project.mislabel(bad, 40)
+    for item in fine[:10] + faulty[:10]:
+        project.gold(item)
+    sqlite_site.run_jobs()
+    cases = project.get("/reviews", lane="doubt", count=30)["cases"]
+    assert {case["item"]["id"] for case in cases} == set(faulty[10:])

@@ -126,8 +126,8 @@ def test_a_predicate_is_shown_and_exported(sqlite_site):
     )
 
 
-def pictures(path, count):
-    rng = random.Random(0)
+def pictures(path, count, seed=0):
+    rng = random.Random(seed)
     with zipfile.ZipFile(path, "w") as archive:
         for number in range(count):
             colour = [rng.randrange(90) for _ in range(3)]
@@ -156,6 +156,21 @@ def test_images_are_learned_and_served_only_to_members(site):
     assert site.project(0, name="other").person("c").http.get(image).status_code == 404
     assert project.export()["0.png"]["image"] == "weather/0.png"
     assert "zip" in project.add(texts.rows(3))["error"]
+
+
+def test_images_from_two_folders_may_have_the_same_names(sqlite_site):
+    project, path = sqlite_site.project(0), sqlite_site.folder / "a.zip"
+    for seed, added in ((0, 4), (1, 4), (1, 0), (0, 0)):
+        pictures(path, 4, seed)
+        assert project.finished(project.admin.upload("p", path))["result"]["added"] == added
+
+
+def test_what_conll_cannot_hold_is_named(sqlite_site):
+    project = sqlite_site.project(4, task="spans")
+    project.gold("t0")
+    [note] = project.admin.export("p", target := io.BytesIO(), "conll")
+    assert b" B-" in target.getvalue().replace(b"\t", b" ")
+    assert "t1" in note
 
 
 def test_a_table_is_learned_and_shown_as_records(site):

@@ -48,6 +48,7 @@ class Site:
     def project(self, count=60, name="p", **settings):
         """A project of `count` unlabelled items. Unless asked for, nothing happens by itself."""
         defaults = {"classes": texts.CLASSES, "encoders": [], "auto_rounds": False, "test_size": 0}
+        defaults |= {"check_share": 0}
         api = self.admin()
         api.post("/projects", name=name, **defaults | settings)
         task = settings.get("task", "single")
@@ -109,6 +110,19 @@ class Workplace:
         for assignment in taken:
             self.answer(api, assignment)
         return [assignment["item"]["id"] for assignment in taken]
+
+    def mislabel(self, api, count):
+        taken = self.take(api, count)
+        for assignment in taken:
+            self.answer(api, assignment, texts.wrong(self.truth[assignment["item"]["id"]]))
+        return [assignment["item"]["id"] for assignment in taken]
+
+    def terms(self, name, **terms):
+        self.admin.call("PATCH", self.path(f"/team/{name}"), terms)
+        self.site.run_jobs()
+
+    def sources(self):
+        return {each["name"]: each for each in self.get("/team")["sources"]}
 
     def gold(self, item, api=None, **body):
         (api or self.admin).put(

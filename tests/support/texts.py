@@ -60,6 +60,11 @@ def truth(records):
 
 
 def wrong(label):
+    """Another answer, for any task."""
+    if isinstance(label, list) and label and isinstance(label[0], dict):
+        return [span | {"label": wrong(span["label"])} for span in label]
+    if isinstance(label, list):
+        return [each for each in CLASSES if each not in label]
     return CLASSES[(CLASSES.index(label) + 1) % len(CLASSES)]
 
 

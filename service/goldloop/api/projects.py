@@ -1,8 +1,9 @@
 """Projects, their data, their rounds and their jobs."""
 
+import json
 from urllib.parse import quote
 
-from flask import Response, request
+from flask import Response
 from flask_openapi import FileStorage
 from pydantic import BaseModel
 
@@ -13,15 +14,16 @@ from goldloop import (
     finetuning,
     imports,
     jobs,
+    orders,
     progress,
     projects,
     rounds,
 )
 from goldloop.access import Rule, caller, reading, store, writing
-from goldloop.api.routing import ProjectPath, Routes, Started, started
-from goldloop.errors import Refusal
+from goldloop.api.routing import ProjectPath, Routes, Started, started, uploaded
 from goldloop.formats import WRITERS
-from goldloop.store.tables import Job, Role
+from goldloop.store.states import Role
+from goldloop.store.tables import Job
 from goldloop.values import View
 
 route = Routes("projects")
@@ -85,6 +87,7 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
         assignments.expire(session, project)
         encoders = project.encoders
         projects.update(session, store().settings, project, body)
+        orders.drop_unwanted(session, project)
         if project.encoders != encoders:
             rounds.encode(session, project)
         rounds.keep_up(session, project)
@@ -94,22 +97,21 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
 @route("POST", "/projects/<project>/items", Rule.MANAGE, 202)
 def upload_items(path: ProjectPath, form: Upload) -> Started:
     """Import a file of texts or records, or a zip of images."""
-    if len(request.files.getlist("file")) != 1:
-        raise Refusal("Attach one file as `file`. With curl, that is -F file=@PATH.")
-    if request.args:
-        raise Refusal("Send an import's options as form fields, not in the address.")
-    name = form.file.filename or ""
-    return started(imports.receive(store(), caller().project_id, name, form.file.stream, form))
+    return started(imports.receive(store(), caller().project_id, uploaded(form.file), form))
 
 
 @route("GET", "/projects/<project>/export", Rule.MANAGE)
 def export_items(path: ProjectPath, query: exports.ExportQuery) -> Response:
-    """Download every item with its label."""
+    """Download every item with its label. The header Goldloop-Notes lists what was left out."""
     file_name = quote(f"{path.project}.{query.format}", safe="")
+    blocks, notes = exports.stream(store(), caller().project_id, query)
     return Response(
-        exports.stream(store(), caller().project_id, query),
+        blocks,
         content_type=WRITERS[query.format].media_type,
-        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{file_name}"},
+        headers={
+            "Content-Disposition": f"attachment; filename*=UTF-8''{file_name}",
+            "Goldloop-Notes": json.dumps(notes),
+        },
     )
 
 

@@ -9,9 +9,9 @@ route = Routes("review")
 
 @route("GET", "/projects/<project>/reviews", Rule.REVIEW)
 def get_review_queue(path: ProjectPath, query: review_queue.QueueQuery) -> review_queue.ReviewQueue:
-    """List what to review next: flags, the test sample in order, and doubtful labels."""
+    """List what to review next: flags, the test sample, audits, and doubtful labels."""
     with reading() as (session, project):
-        return review_queue.next_cases(session, project, query)
+        return review_queue.next_cases(session, project, caller().user.id, query)
 
 
 @route("POST", "/projects/<project>/reviews", Rule.REVIEW)

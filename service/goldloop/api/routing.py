@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, get_type_hints
 
-from flask import Response
-from flask_openapi import APIBlueprint
+from flask import Response, request
+from flask_openapi import APIBlueprint, FileStorage
 from pydantic import BaseModel
 
-from goldloop.access import Rule, ViewFunction, allow
+from goldloop import imports
+from goldloop.access import Rule, ViewFunction, allow, caller, store
+from goldloop.errors import Refusal
 from goldloop.jobs import JobView
 from goldloop.settings import API_PREFIX
 from goldloop.store.tables import Job
@@ -39,6 +41,14 @@ class ItemPath(ProjectPath):
 
 def started(job: Job) -> Started:
     return Started(job=JobView.model_validate(job))
+
+
+def uploaded(file: FileStorage) -> imports.Kept:
+    if len(request.files.getlist("file")) != 1:
+        raise Refusal("Attach one file as `file`. With curl, that is -F file=@PATH.")
+    if request.args:
+        raise Refusal("Send an import's options as form fields, not in the address.")
+    return imports.keep(store(), caller().project_id, file.filename or "", file.stream)
 
 
 def json_response(reply: BaseModel, status: int = 200) -> Response:

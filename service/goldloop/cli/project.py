@@ -55,6 +55,14 @@ settings_options = options(
     click.option("--encoder", "encoders", multiple=True, help="An allowed encoder, or `none`."),
     click.option("--test-size", type=int, help="About how many items to set aside for testing."),
     click.option("--lease-seconds", type=int, help="How long a person holds an item."),
+    click.option("--opinions", type=int, help="How many people answer each item; 1 at first."),
+    click.option(
+        "--routing/--no-routing",
+        default=None,
+        help="Choose whom to ask; at first, once prices differ.",
+    ),
+    click.option("--check-share", type=float, help="The share of work that is Gold check items."),
+    click.option("--pass-mark", help="The share of practice to get right, or `none`."),
     click.option("--test-share", type=float, help="The share of work that goes to testing."),
 )
 
@@ -81,8 +89,7 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
         if (decoded := from_path(path).best()) is None:
             raise click.BadParameter(f"{path} is not a text file.", param_hint="--guidelines")
         body["guidelines"] = str(decoded)
-    if body.get("budget") == "none":
-        body["budget"] = None
+    body |= {name: None for name in ("budget", "pass_mark") if body.get(name) == "none"}
     if "encoders" in body:
         body["encoders"] = [name for name in body["encoders"] if name != "none"]
     return body

@@ -94,6 +94,11 @@ def show(value: Any, as_json: bool, text: str) -> None:
     click.echo(json.dumps(value, ensure_ascii=False) if as_json else text)
 
 
+def report_job(job: "Json", as_json: bool) -> None:
+    text = job["result"]["summary"] if job["result"] else f"Queued as job {job['id']}."
+    show({"job": job}, as_json, text)
+
+
 def table(headings: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     from rich.console import Console
     from rich.table import Table

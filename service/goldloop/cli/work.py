@@ -10,6 +10,7 @@ from goldloop.cli.shared import (
     column_options,
     connect,
     json_option,
+    report_job,
     see_through,
     show,
     table,
@@ -18,11 +19,6 @@ from goldloop.cli.shared import (
 FORMATS = ("jsonl", "csv", "conll")
 
 wait_option = click.option("--wait/--no-wait", default=True, help="Wait for the job to end.")
-
-
-def _report(job: dict[str, Any], as_json: bool) -> None:
-    text = job["result"]["summary"] if job["result"] else f"Queued as job {job['id']}."
-    show({"job": job}, as_json, text)
 
 
 @click.command("import")
@@ -44,7 +40,7 @@ def import_file(
         options |= {"split": "test", "gold": True}
     with connect() as (store, api):
         job = api.upload(project, file, **options)
-        _report(see_through(store, api, job) if wait else job, as_json)
+        report_job(see_through(store, api, job) if wait else job, as_json)
 
 
 @click.command("round")
@@ -60,7 +56,7 @@ def start_round(project: str, wait: bool, as_json: bool, **body: Any) -> None:
 
     with connect() as (store, api):
         job = api.post(project_path(project, "/rounds"), **body)["job"]
-        _report(see_through(store, api, job) if wait else job, as_json)
+        report_job(see_through(store, api, job) if wait else job, as_json)
 
 
 @click.command()
@@ -75,7 +71,7 @@ def finetune(project: str, wait: bool, as_json: bool, **body: Any) -> None:
 
     with connect() as (store, api):
         job = api.post(project_path(project, "/finetune"), **body)["job"]
-        _report(see_through(store, api, job) if wait else job, as_json)
+        report_job(see_through(store, api, job) if wait else job, as_json)
 
 
 @click.command()
@@ -143,4 +139,5 @@ def export(project: str, output: str, format: str | None) -> None:
     format = format or (suffix if suffix in FORMATS else FORMATS[0])
     # Opened at the first write, so that a refusal does not empty a file that exists.
     with connect() as (_, api), click.open_file(output, "wb", lazy=output != "-") as target:
-        api.export(project, target, format)
+        for note in api.export(project, target, format):
+            click.echo(f"Note: {note}", err=True)

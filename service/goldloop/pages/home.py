@@ -9,7 +9,7 @@ from flask import Blueprint, Response, url_for
 from goldloop import access, accounts, modalities, plugins, progress, projects
 from goldloop.access import Rule, allow
 from goldloop.pages.layout import go_to, render, rights
-from goldloop.store.tables import Role
+from goldloop.store.states import Role
 from goldloop.tasks import TASKS
 
 pages = Blueprint("home", __name__)

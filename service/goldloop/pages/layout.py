@@ -8,7 +8,7 @@ from flask import Response, g, make_response, redirect, render_template
 from goldloop import access
 from goldloop.access import Rule
 from goldloop.api.routing import PREFIX
-from goldloop.store.tables import Role
+from goldloop.store.states import Role
 
 POLICY = "Content-Security-Policy"
 STRICT_POLICY = (

@@ -1,7 +1,6 @@
 """The tables. Times are seconds since the epoch, and money is in millionths of the currency."""
 
 import time
-from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import (
@@ -17,60 +16,6 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-
-class Role(StrEnum):
-    ADMIN = "admin"
-    ENGINEER = "engineer"
-    REVIEWER = "reviewer"
-    ANNOTATOR = "annotator"
-    VIEWER = "viewer"
-
-
-class Split(StrEnum):
-    TRAIN = "train"
-    VAL = "val"
-    DIAG = "diag"
-    CHALLENGE = "challenge"
-    TEST = "test"
-
-
-class Tier(StrEnum):
-    SILVER = "silver"
-    SILVER_AMBIGUOUS = "silver_ambiguous"
-    GOLD_VERIFIED = "gold_verified"
-    GOLD_FREE_VARIATION = "gold_free_variation"
-
-
-SILVER = (Tier.SILVER, Tier.SILVER_AMBIGUOUS)
-GOLD = (Tier.GOLD_VERIFIED, Tier.GOLD_FREE_VARIATION)
-
-
-class ItemState(StrEnum):
-    FREE = "free"
-    QUEUED = "queued"  # chosen by a round
-    LEASED = "leased"
-    RETURNED = "returned"  # skipped or expired; it goes out again before anything else
-    FLAGGED = "flagged"  # waits for a reviewer
-    LABELLED = "labelled"
-    EXCLUDED = "excluded"  # a reviewer found that it cannot be labelled
-
-
-class AssignmentState(StrEnum):
-    OPEN = "open"
-    ANSWERED = "answered"
-    SKIPPED = "skipped"
-    EXPIRED = "expired"
-
-
-class JobState(StrEnum):
-    QUEUED = "queued"
-    RUNNING = "running"
-    DONE = "done"
-    FAILED = "failed"
-
-
-UNFINISHED = (JobState.QUEUED, JobState.RUNNING)
-
 # SQLite numbers rows by itself only in a column declared INTEGER, which there is 64 bits wide.
 WideInteger = BigInteger().with_variant(Integer, "sqlite")
 Id = Annotated[int, mapped_column(primary_key=True)]
@@ -78,6 +23,7 @@ Now = Annotated[float, mapped_column(default=lambda: time.time())]
 Count = Annotated[int, mapped_column(default=0)]
 ProjectId = Annotated[int, mapped_column(ForeignKey("projects.id"))]
 UserId = Annotated[int, mapped_column(ForeignKey("users.id"))]
+SourceId = Annotated[int, mapped_column(ForeignKey("sources.id"))]
 ItemId = Annotated[int, mapped_column(ForeignKey("items.id"), index=True)]
 Json = JSON(none_as_null=True)
 
@@ -139,8 +85,8 @@ class Project(Base):
     answer_price: Mapped[int]
     review_price: Mapped[int]
     price_per: Mapped[str]
-    # How many times the price the next item costs, once the budget has fallen short of it.
-    next_units: Mapped[int] = mapped_column(default=1)
+    # What the next answer costs, as the latest request for work found.
+    next_price: Mapped[int]
     spent: Mapped[Count]
     reserved: Mapped[Count]
 
@@ -157,6 +103,14 @@ class Project(Base):
     lease_seconds: Mapped[int]
     # Labels written since the last round read them.
     changes: Mapped[Count]
+
+    opinions: Mapped[int]
+    routing: Mapped[bool | None]
+    check_share: Mapped[float]
+    pass_mark: Mapped[float | None]
+    # Reviews and further opinions since the sources were last judged, and what was found then.
+    unjudged: Mapped[Count]
+    team_agreement: Mapped[dict[str, Any] | None]
 
     test_size: Mapped[int]
     test_share: Mapped[float]
@@ -176,6 +130,40 @@ class Member(Base):
     project_id: Mapped[ProjectId] = mapped_column(primary_key=True)
     user_id: Mapped[UserId] = mapped_column(primary_key=True)
     role: Mapped[str]
+
+
+class Source(Base):
+    """Whoever or whatever answers in a project."""
+
+    __tablename__ = "sources"
+    __table_args__ = (UniqueConstraint("project_id", "user_id"),)
+    id: Mapped[Id]
+    project_id: Mapped[ProjectId]
+    origin: Mapped[str]
+    name: Mapped[str]
+    # Its answers are kept, and count for nothing.
+    set_aside: Mapped[bool] = mapped_column(default=False)
+    # As last judged: the weight of its votes, and its record, with classes by id.
+    accuracy: Mapped[float | None]
+    record: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    created_at: Mapped[Now]
+
+    # A rule's definition, and the last item that it has read.
+    rule: Mapped[dict[str, Any] | None]
+    last_item_id: Mapped[Count]
+
+    # The rest is for people. A null price is the project's.
+    user_id: Mapped[UserId | None]
+    answer_price: Mapped[int | None]
+    hourly_price: Mapped[int | None]
+    review_price: Mapped[int | None]
+    quota: Mapped[int | None]
+    paused: Mapped[bool] = mapped_column(default=False)
+    # No moment before this is paid for again.
+    paid_until: Mapped[float] = mapped_column(default=0.0)
+    # The items to practise on, fixed at their first visit, and whether each so far was right.
+    practice: Mapped[list[Any] | None]
+    practised: Mapped[list[Any]] = mapped_column(default=list)
 
 
 class Class(Base):
@@ -242,6 +230,8 @@ class Item(Base):
     rank: Mapped[float]
     round_id: Mapped[int | None] = mapped_column(ForeignKey("rounds.id"))
     suggestions: Mapped[list[Any] | None]
+    # Whom that round would rather ask.
+    route: Mapped[SourceId | None]
     # A text, a table's record as a JSON object, or an image's SHA-256.
     text: Mapped[str]
     # Where the predicate starts and ends, for role labelling.
@@ -266,8 +256,9 @@ class Assignment(Base):
     reserved: Mapped[Count]
     reserved_for_review: Mapped[Count]
     shown: Mapped[list[Any] | None]
-    # On a page of items that are confirmed together.
-    grid: Mapped[bool] = mapped_column(default=False)
+    errand: Mapped[str]
+    # With pay by the hour, `price` is the most that it can come to.
+    hourly_price: Mapped[int | None]
     created_at: Mapped[Now]
     # Once it has been skipped, when that was.
     expires_at: Mapped[float]
@@ -277,15 +268,16 @@ class Answer(Base):
     """Append-only. A source's latest row for an item stands, and a null value withdraws it."""
 
     __tablename__ = "answers"
-    __table_args__ = (Index(None, "project_id", "user_id"),)
+    __table_args__ = (Index(None, "source_id", "item_id"),)
     id: Mapped[Id]
-    project_id: Mapped[ProjectId]
+    project_id: Mapped[ProjectId] = mapped_column(index=True)
     item_id: Mapped[ItemId]
-    user_id: Mapped[UserId | None]
-    import_id: Mapped[int | None] = mapped_column(ForeignKey("imports.id"))
+    source_id: Mapped[SourceId]
     assignment_id: Mapped[int | None] = mapped_column(ForeignKey("assignments.id"))
     value: Mapped[Any] = mapped_column(Json, nullable=True)
     shown: Mapped[list[Any] | None]
+    # Confirmed together with a page of others.
+    grid: Mapped[bool] = mapped_column(default=False)
     version: Mapped[int]
     milliseconds: Mapped[int | None]
     created_at: Mapped[Now]
@@ -294,8 +286,9 @@ class Answer(Base):
 class Label(Base):
     __tablename__ = "labels"
     __table_args__ = (
-        Index(None, "project_id", "item_id", "tier"),
-        Index(None, "project_id", "doubt", "item_id"),
+        Index(None, "project_id", "item_id", "tier", "origin"),
+        Index(None, "project_id", "priority", "item_id"),
+        Index(None, "project_id", "lot"),
     )
     item_id: Mapped[int] = mapped_column(ForeignKey("items.id"), primary_key=True)
     project_id: Mapped[ProjectId]
@@ -304,8 +297,11 @@ class Label(Base):
     accepted: Mapped[list[Any]]
     tier: Mapped[str]
     confidence: Mapped[float]
-    # The chance that a Silver label is wrong, and the model's own choice. Never set for Test.
-    doubt: Mapped[float | None]
+    origin: Mapped[str]
+    # For a Silver label outside Test that no model made: its places in the order of review, by
+    # what a review would bring and at random; and the model's own choice.
+    priority: Mapped[float | None]
+    lot: Mapped[float | None]
     guess: Mapped[Any] = mapped_column(Json, nullable=True)
     # When an answer or review last wrote it. A job refines a label only if this has not moved.
     updated_at: Mapped[Now]
@@ -322,6 +318,9 @@ class Review(Base):
     accepted: Mapped[list[Any]]
     # Why this item was looked at, which decides what the review is evidence of.
     chosen: Mapped[str]
+    # The Silver label that it found, if any.
+    silver: Mapped[Any] = mapped_column(Json, nullable=True)
+    note: Mapped[str]
     version: Mapped[int]
     created_at: Mapped[Now]
 
@@ -353,17 +352,54 @@ class Charge(Base):
     review_id: Mapped[int | None] = mapped_column(ForeignKey("reviews.id"), unique=True)
     purpose: Mapped[str]
     amount: Mapped[int]
+    # The time that is paid for, with pay by the hour.
+    milliseconds: Mapped[int | None]
     created_at: Mapped[Now]
 
 
-class Reliability(Base):
-    """How often a person's answers matched Gold, as of the last round."""
+class Order(Base):
+    """Further opinions that are wanted of an item, and are not out with anyone yet."""
 
-    __tablename__ = "reliability"
-    project_id: Mapped[ProjectId] = mapped_column(primary_key=True)
-    user_id: Mapped[UserId] = mapped_column(primary_key=True)
-    right: Mapped[int]
-    checked: Mapped[int]
+    __tablename__ = "orders"
+    __table_args__ = (Index(None, "project_id", "rank"),)
+    item_id: Mapped[int] = mapped_column(ForeignKey("items.id"), primary_key=True)
+    project_id: Mapped[ProjectId]
+    # Null asks everyone, as a pilot does.
+    wanted: Mapped[int | None]
+    # Whom routing would rather ask.
+    route: Mapped[SourceId | None]
+    rank: Mapped[float]
+
+
+class PilotItem(Base):
+    __tablename__ = "pilot_items"
+    item_id: Mapped[int] = mapped_column(ForeignKey("items.id"), primary_key=True)
+    project_id: Mapped[ProjectId] = mapped_column(index=True)
+
+
+class Certification(Base):
+    """One attempt to have the model label a share of the pool."""
+
+    __tablename__ = "certifications"
+    id: Mapped[Id]
+    project_id: Mapped[ProjectId] = mapped_column(index=True)
+    attempt: Mapped[int]
+    state: Mapped[str]
+    error_rate: Mapped[float]
+    # The unlabelled items and the training labels that there were, and the file of its plan.
+    pool: Mapped[int]
+    labels: Mapped[int]
+    path: Mapped[str]
+    outcome: Mapped[dict[str, Any] | None]
+    source_id: Mapped[SourceId | None]
+    created_at: Mapped[Now]
+
+
+class AuditItem(Base):
+    __tablename__ = "audit_items"
+    certification_id: Mapped[int] = mapped_column(ForeignKey("certifications.id"), primary_key=True)
+    place: Mapped[int] = mapped_column(primary_key=True)
+    item_id: Mapped[ItemId]
 
 
 class Round(Base):

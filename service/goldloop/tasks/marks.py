@@ -19,6 +19,8 @@ Packed = NDArray[np.int64]
 
 class Task(Protocol):
     METRIC: str
+    # How agreement between people is measured.
+    AGREEMENT: str
     # The field that holds an answer in requests, replies and exports.
     FIELD: str
     # What a simulation counts, and what an answer may be priced by.
@@ -31,6 +33,8 @@ class Task(Protocol):
     HIERARCHICAL: bool
     # Whether many items can have the same answer, and so be confirmed together.
     GRID: bool
+    # Whether an answer can be right as far as it goes, and yet leave marks out.
+    PARTIAL: bool
 
     def parse(self, given: Any, class_ids: Mapping[str, int], text: str) -> Value:
         """Turn what a person sent into a value, or refuse it. `class_ids` is by `class_key`."""
@@ -47,6 +51,9 @@ class Task(Protocol):
     def marks(self, value: Value) -> list[Mark]: ...
 
     def of_marks(self, marks: Iterable[Mark]) -> Value: ...
+
+    def without_overlaps(self, marks: Iterable[Mark]) -> Value:
+        """The answer made of as many of the marks, in the order given, as go together."""
 
     def units(self, text: str) -> int: ...
 

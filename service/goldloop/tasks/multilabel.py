@@ -8,6 +8,7 @@ from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
 
 METRIC = "micro_f1"
+AGREEMENT = "Krippendorff's alpha"
 FIELD = "labels"
 UNIT = "item"
 MODALITIES: tuple[str, ...] = ("text", "image", "table")
@@ -15,6 +16,7 @@ STRATEGIES = plugins.STRATEGIES
 HEADS = plugins.HEADS
 HIERARCHICAL = True
 GRID = True
+PARTIAL = True
 
 
 def parse(given: Any, class_ids: Mapping[str, int], text: str) -> list[int]:
@@ -44,6 +46,9 @@ def marks(value: list[int]) -> list[Mark]:
 
 def of_marks(marks: Iterable[Mark]) -> list[int]:
     return sorted({each for each, _, _ in marks})
+
+
+without_overlaps = of_marks
 
 
 def units(text: str) -> int:

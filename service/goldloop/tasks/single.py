@@ -10,6 +10,7 @@ from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id
 
 METRIC = "accuracy"
+AGREEMENT = "Krippendorff's alpha"
 FIELD = "label"
 UNIT = "item"
 MODALITIES: tuple[str, ...] = ("text", "image", "table")
@@ -17,6 +18,7 @@ STRATEGIES = plugins.STRATEGIES
 HEADS = plugins.HEADS
 HIERARCHICAL = False
 GRID = True
+PARTIAL = False
 
 
 def parse(given: Any, class_ids: Mapping[str, int], text: str) -> int:
@@ -43,6 +45,9 @@ def marks(value: int) -> list[Mark]:
 
 def of_marks(marks: Iterable[Mark]) -> int:
     return next(iter(marks))[0]
+
+
+without_overlaps = of_marks
 
 
 def units(text: str) -> int:

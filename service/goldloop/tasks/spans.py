@@ -10,9 +10,11 @@ from typing import Any
 
 from goldloop import plugins
 from goldloop.errors import Refusal
+from goldloop.formats.spans import UNSPACED
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
 
 METRIC = "span_f1"
+AGREEMENT = "pairwise F1"
 FIELD = "spans"
 UNIT = "token"
 MODALITIES: tuple[str, ...] = ("text",)
@@ -20,12 +22,8 @@ STRATEGIES = plugins.SPAN_STRATEGIES
 HEADS = plugins.SPAN_HEADS
 HIERARCHICAL = False
 GRID = False
+PARTIAL = True
 
-# Thai, Lao, Myanmar, Khmer, and the Chinese and Japanese scripts with their punctuation.
-UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u31f0-\u31ff\u3400-\u9fff"
-    "\uf900-\ufaff\uff01-\uff0f\uff1a-\uff20\uff61-\uff9f\U00020000-\U0003ffff"
-)
 # What is paid for and counted: a word between spaces, or one character of a script with none.
 TOKEN = re.compile(f"[{UNSPACED}]|[^\\s{UNSPACED}]+")
 
@@ -84,7 +82,6 @@ def units(text: str) -> int:
 
 
 def without_overlaps(marks: Iterable[Mark]) -> Spans:
-    """The marks that fit, taken in the order given."""
     taken: set[int] = set()
     kept = []
     for each, start, end in marks:

@@ -6,8 +6,7 @@ import pytest
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning import pool as pools
-from goldloop_workers.learning import ridge
-from goldloop_workers.learning import single
+from goldloop_workers.learning import ridge, single
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request, class_text
 from goldloop_workers.learning.pool import GRAPH, OWN, prepare_pool

@@ -9,7 +9,7 @@ from goldloop.client import Client, project_path
 from goldloop.errors import Refusal
 from goldloop.formats import read_rows
 from goldloop.store import Store
-from goldloop.store.tables import Role
+from goldloop.store.states import Role
 from goldloop_workers.demo.projects import DATA, SIMULATED
 
 # How often each is right. The reviewer always is.

@@ -1,6 +1,7 @@
 """Putting a round's choices before people: the queue, and the groups for grid labelling."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from sqlalchemy import ColumnElement, bindparam, func, select, true, update
 from sqlalchemy.orm import Session
 
 from goldloop import budget, modalities
-from goldloop.store.tables import Item, ItemState, Project, Round
-from goldloop.tasks import TASKS, Value
+from goldloop.store.states import ItemState
+from goldloop.store.tables import Item, Project, Round
+from goldloop.tasks import TASKS
 from goldloop_workers.jobs.corpus import Part
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.learning.round import Outcome
@@ -20,8 +22,8 @@ MAX_GROUPS = 150
 GROUPED_ITEMS = 2_400
 MIN_GROUP = 24
 
-# Picked items' ids, best first, each with the answers to suggest.
-Batch = dict[int, list[Value] | None]
+# Picked items' ids, best first, each with the answers to suggest and whom to ask.
+Batch = dict[int, dict[str, Any]]
 
 
 def replaced(project: Project, automatic: bool) -> ColumnElement[bool]:
@@ -30,11 +32,14 @@ def replaced(project: Project, automatic: bool) -> ColumnElement[bool]:
     return Item.round_id.in_(by_itself) if automatic else true()
 
 
-def of(train: Part, lesson: Lesson, outcome: Outcome, seed: int) -> Batch:
+def of(
+    train: Part, lesson: Lesson, outcome: Outcome, askers: Sequence[int | None], seed: int
+) -> Batch:
     shown = np.random.default_rng(seed).random(len(outcome.picks)) >= BLIND_SHARE
-    offers = zip(train.ids[outcome.picks].tolist(), outcome.suggestions, shown, strict=True)
+    picks = zip(train.ids[outcome.picks].tolist(), outcome.suggestions, shown, askers, strict=True)
     return {
-        item: lesson.stored(values) if values and show else None for item, values, show in offers
+        item: {"suggestions": lesson.stored(values) if values and show else None, "route": route}
+        for item, values, show, route in picks
     }
 
 
@@ -43,7 +48,9 @@ def queue(session: Session, project: Project, played: Round, batch: Batch) -> in
     session.connection().execute(
         update(Item)
         .where(*queued, replaced(project, played.automatic))
-        .values(state=ItemState.FREE, rank=Item.position, round_id=None, suggestions=None)
+        .values(
+            state=ItemState.FREE, rank=Item.position, round_id=None, suggestions=None, route=None
+        )
     )
     kept, last_rank = session.execute(
         select(func.count(), func.max(Item.rank)).where(*queued)
@@ -60,7 +67,7 @@ def queue(session: Session, project: Project, played: Round, batch: Batch) -> in
             .where(Item.id == bindparam("item"))
             .values(state=ItemState.QUEUED, round_id=played.id),
             [
-                {"item": item_id, "rank": (last_rank or 0) + place, "suggestions": batch[item_id]}
+                {"item": item_id, "rank": (last_rank or 0) + place, **batch[item_id]}
                 for place, item_id in enumerate(picks, 1)
             ],
         )

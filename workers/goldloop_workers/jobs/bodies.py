@@ -3,7 +3,16 @@
 from collections.abc import Callable
 
 from goldloop.jobs import Kind
-from goldloop_workers.jobs import encoding, finetuning, importing, rescoring, rounds
+from goldloop_workers.jobs import (
+    certifying,
+    encoding,
+    finetuning,
+    importing,
+    judging,
+    rescoring,
+    rounds,
+    sourcing,
+)
 from goldloop_workers.jobs.running import Run
 
 BODIES: dict[str, Callable[[Run], None]] = {
@@ -12,4 +21,9 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.ROUND: rounds.play_round,
     Kind.RESCORE: rescoring.rescore_rounds,
     Kind.FINETUNE: finetuning.fine_tune_project,
+    Kind.JUDGE: judging.judge_sources,
+    Kind.RULES: sourcing.apply_rules,
+    Kind.PREDICTIONS: sourcing.import_predictions,
+    Kind.RELABEL: sourcing.relabel,
+    Kind.CERTIFY: certifying.certify,
 }

@@ -9,7 +9,8 @@ import numpy.typing as npt
 from sqlalchemy import select
 
 from goldloop.store import Store
-from goldloop.store.tables import Features, Import, Item, Project, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Features, Import, Item, Project
 from goldloop_workers.jobs import features, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.learning.gathering import gather

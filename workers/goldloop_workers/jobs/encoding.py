@@ -7,7 +7,8 @@ from sqlalchemy.orm import Session
 
 from goldloop import classes, items, modalities, rounds
 from goldloop.errors import Refusal
-from goldloop.store.tables import Features, Import, Item, Project, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Features, Import, Item, Project
 from goldloop_workers.jobs import features, rescoring, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish

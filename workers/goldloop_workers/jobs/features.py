@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session
 from goldloop import finetuning
 from goldloop.classes import ClassView
 from goldloop.store import Store
-from goldloop.store.tables import Features, Import, Project, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Features, Import, Project
 from goldloop_workers.jobs import weights
 from goldloop_workers.learning import pool
 from goldloop_workers.learning.hub import EncoderUnavailable

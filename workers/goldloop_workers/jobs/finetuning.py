@@ -15,7 +15,8 @@ from sqlalchemy import delete, select
 from goldloop import classes, finetuning, jobs, rounds
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
-from goldloop.store.tables import Features, Job, Project, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Features, Job, Project
 from goldloop_workers.jobs import encoding, evidence, features, weights
 from goldloop_workers.jobs.corpus import Corpus, Ids
 from goldloop_workers.jobs.features import Source

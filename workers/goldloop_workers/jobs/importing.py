@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,30 +14,22 @@ import numpy as np
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, modalities, rounds
+from goldloop import classes, items, labels, modalities, rounds, rules, sources
 from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
 from goldloop.imports import ImportOptions
-from goldloop.store.tables import (
-    Answer,
-    Features,
-    Import,
-    Item,
-    ItemState,
-    Label,
-    Project,
-    Split,
-    Tier,
-)
+from goldloop.store.states import ItemState, Origin, Split, Tier
+from goldloop.store.tables import Answer, Features, Import, Item, Label, Project
 from goldloop_workers.jobs import features
 from goldloop_workers.jobs.running import Run, finish
-from goldloop_workers.jobs.survey import Survey, survey
+from goldloop_workers.jobs.survey import Survey, rename_namesakes, survey
 
 # Rows in one transaction: few enough that annotators do not notice the wait.
 CHUNK = 2_000
 # The test sample takes this share of an import, or less to stay near the project's test size.
 TEST_RATE = 0.2
+MACHINES = (Origin.PREDICTIONS, Origin.RULE, Origin.MODEL)
 
 
 @dataclass
@@ -45,6 +38,7 @@ class _Written:
     labelled: int = 0
     last_item_id: int = 0
     shards: int = 0
+    source_ids: dict[Origin, int] = field(default_factory=dict)
 
 
 def import_file(run: Run) -> None:
@@ -59,7 +53,10 @@ def import_file(run: Run) -> None:
 
         def chunks(notes: list[str] | None = None) -> Iterator[list[Row]]:
             rows = _with_ids(read_rows(path, reading, name=upload.file_name, notes=notes), upload)
-            return iter(lambda: list(islice(rows, CHUNK)), [])
+            found = iter(lambda: list(islice(rows, CHUNK)), [])
+            return (
+                map(partial(rename_namesakes, run), found) if reading.modality == "image" else found
+            )
 
         found = Survey(reading.modality)
         survey(run, upload, options, chunks(found.notes), found)
@@ -181,7 +178,7 @@ def _write(
             )
             ids = session.scalars(added.order_by(Item.id)).all()
             labelled = [each for each in zip(ids, rows, values, strict=True) if each[1].labels]
-            _write_labels(session, project, upload, labelled)
+            _write_labels(session, project, upload, labelled, written.source_ids)
             written.counts.update(str(each["split"]) for each in values)
             written.labelled += len(labelled)
             written.last_item_id = ids[-1]
@@ -194,6 +191,7 @@ def _write_labels(
     project: Project,
     upload: Import,
     labelled: Sequence[tuple[int, Row, dict[str, Any]]],
+    source_ids: dict[Origin, int],
 ) -> None:
     if not labelled:
         return
@@ -201,20 +199,22 @@ def _write_labels(
     answers, values = [], []
     for item_id, row, item in labelled:
         accepted = scheme.parse_all(row.labels, row.text)
-        confidence = 1.0 if row.gold else labels.PRIOR_ACCURACY
-        tier = labels.gold_tier(accepted) if row.gold else Tier.SILVER
+        # What a machine made stays marked as such through an export and an import.
+        origin = Origin(row.origin) if row.origin in MACHINES and not row.gold else Origin.IMPORT
+        if origin not in source_ids:
+            source_ids[origin] = sources.add(session, project, origin, upload.file_name).id
         common = {"project_id": project.id, "item_id": item_id}
         answers.append(
             common
-            | {"import_id": upload.id, "value": accepted[0], "version": project.version}
+            | {"source_id": source_ids[origin], "value": accepted[0], "version": project.version}
             | {"created_at": now}
         )
-        values.append(
-            common
-            | {"split": item["split"], "accepted": accepted if row.gold else accepted[:1]}
-            | {"tier": tier, "confidence": confidence, "updated_at": now}
-            | {"doubt": labels.first_doubt(item["split"], tier, confidence)}
-        )
+        if row.gold:
+            label = labels.gold(item["split"], accepted, origin)
+        else:
+            trust = labels.MACHINE_ACCURACY if origin in MACHINES else labels.PRIOR_ACCURACY
+            label = labels.columns(item["split"], accepted[:1], Tier.SILVER, trust, origin)
+        values.append(common | label)
     session.connection().execute(insert(Answer), answers)
     session.connection().execute(insert(Label), values)
 
@@ -241,6 +241,7 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
                 project.embedding_width = found.embedding_width
             rounds.encode(session, project)
             rounds.refresh(session, project)
+            rules.keep_up(session, project)
         finish(
             session,
             job,

@@ -11,15 +11,15 @@ import numpy.typing as npt
 from goldloop.classes import ClassView, Scheme
 from goldloop.finetuning import Tuned
 from goldloop.scores import Predictions
-from goldloop.store.tables import Split
+from goldloop.store.states import Split
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import pack, renumber, unpack
 from goldloop_workers.jobs import features
 from goldloop_workers.jobs.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.evidence import Known
 from goldloop_workers.learning.items import Arrays
-from goldloop_workers.learning.model import Labels, Request
-from goldloop_workers.learning.round import Outcome, run_round
+from goldloop_workers.learning.model import Classes, Labels, Model, Prepared, Request, Val
+from goldloop_workers.learning.round import Outcome, fit_model, run_round
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,35 @@ class Lesson:
         return [renumber(TASKS[self.task], value, class_ids) for value in values]
 
 
+def _setting(
+    corpus: Corpus,
+    lesson: Lesson,
+    classes: Sequence[ClassView],
+    request: Request,
+    tuned: Tuned | None,
+) -> tuple[tuple[Prepared, Classes, Labels, Request], Val | None]:
+    """What a learner is given."""
+    train, val = corpus.part(Split.TRAIN), corpus.part(Split.VAL)
+    labels, checks = lesson.within(train), lesson.within(val)
+    blends = tuned and train.items.tuned is not None and len(labels.rows)
+    request = replace(request, task=lesson.task, powers=tuned.powers if tuned and blends else ())
+    named = features.describe_classes(corpus.store, corpus.project, classes, corpus.sources)
+    checked = (val.items.take(checks.rows), checks.values) if len(checks.rows) else None
+    return (train.pool, named, labels, request), checked
+
+
+def fit(
+    corpus: Corpus,
+    lesson: Lesson,
+    classes: Sequence[ClassView],
+    request: Request,
+    tuned: Tuned | None,
+) -> Model:
+    """The model that a round would fit."""
+    given, val = _setting(corpus, lesson, classes, request, tuned)
+    return fit_model(*given, val)
+
+
 def learn(
     corpus: Corpus,
     lesson: Lesson,
@@ -84,18 +113,9 @@ def learn(
     tuned: Tuned | None = None,
 ) -> tuple[Outcome, Predictions | None]:
     """Run the round function on a project's data, and have its model answer the test items."""
-    train, val = corpus.part(Split.TRAIN), corpus.part(Split.VAL)
-    labels, checks = lesson.within(train), lesson.within(val)
-    tuned = tuned if train.items.tuned is not None and len(labels.rows) else None
-    outcome = run_round(
-        train.pool,
-        features.describe_classes(corpus.store, corpus.project, classes, corpus.sources),
-        labels,
-        replace(request, task=lesson.task, powers=tuned.powers if tuned else ()),
-        held_out=test.items if len(test.ids) else None,
-        val=(val.items.take(checks.rows), checks.values) if len(checks.rows) else None,
-    )
-    if tuned:
+    given, val = _setting(corpus, lesson, classes, request, tuned)
+    outcome = run_round(*given, held_out=test.items if len(test.ids) else None, val=val)
+    if tuned and given[-1].powers:
         outcome = replace(outcome, model=_described(outcome.model, tuned))
     if (guesses := outcome.held_out) is None:
         return outcome, None

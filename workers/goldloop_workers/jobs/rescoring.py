@@ -11,7 +11,8 @@ from goldloop import jobs
 from goldloop.classes import ClassView
 from goldloop.finetuning import Tuned
 from goldloop.scores import Predictions
-from goldloop.store.tables import Import, Project, Round, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Import, Project, Round
 from goldloop_workers.jobs import features, lessons
 from goldloop_workers.jobs.corpus import Corpus
 from goldloop_workers.jobs.features import Source

@@ -1,4 +1,4 @@
-"""The round job: judge annotators, fit, score, and queue a batch."""
+"""The round job: fit, score, queue a batch, and judge the sources by the new model."""
 
 import time
 from collections.abc import Sequence
@@ -6,17 +6,27 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import budget, classes, findings, finetuning, items, rounds
+from goldloop import budget, classes, findings, finetuning, items, labels, rounds, sources
 from goldloop.errors import Refusal
-from goldloop.store.tables import GOLD, SILVER, Item, ItemState, Project, Round, Split
-from goldloop_workers.jobs import batches, evidence, features, lessons, reliability, rescoring
-from goldloop_workers.jobs.corpus import Corpus, Part
-from goldloop_workers.jobs.evidence import Known
+from goldloop.store.states import GOLD, ItemState, Split
+from goldloop.store.tables import Item, Label, Project, Round
+from goldloop_workers.jobs import (
+    batches,
+    evidence,
+    features,
+    judging,
+    lessons,
+    rescoring,
+    routes,
+    unseen,
+)
+from goldloop_workers.jobs.corpus import Corpus
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.jobs.running import Run, finish
-from goldloop_workers.learning.doubt import chance_wrong
 from goldloop_workers.learning.model import Request
-from goldloop_workers.learning.round import Outcome
+
+# With more labels, judging is a job of its own, so that the next round need not wait for it.
+JUDGED_AT_ONCE = 10_000
 
 
 def play_round(run: Run) -> None:
@@ -37,18 +47,22 @@ def play_round(run: Run) -> None:
 def _play(run: Run) -> Round:
     started = time.perf_counter()
     automatic = run.arguments["automatic"]
-    reliability.judge_annotators(run)
     with run.read() as (session, project):
         scheme = classes.scheme(session, project)
-        sources, imports = features.usable(session, project)
-        tuned = features.tuned_among(project, sources)
+        encoders, imports = features.usable(session, project)
+        tuned = features.tuned_among(project, encoders)
         known = evidence.gather(session, project)
         size = budget.answers_left(project, run.arguments["size"])
+        # A label that is not learned from still takes its item out of the pool.
+        untaught = select(Label.item_id).where(
+            Label.project_id == project.id, ~labels.teaching(project)
+        )
+        done = list(session.scalars(untaught))
         kept = _ids(session, project, [ItemState.QUEUED], ~batches.replaced(project, automatic))
         out = _ids(session, project, [ItemState.LEASED, ItemState.RETURNED])
-        barred = _ids(session, project, [ItemState.FLAGGED, ItemState.EXCLUDED])
+        barred = _ids(session, project, [ItemState.FLAGGED, ItemState.AUDITED, ItemState.EXCLUDED])
         start = _start(session, project, scheme)
-    corpus = Corpus(run.store, project, imports, sources)
+    corpus = Corpus(run.store, project, imports, encoders)
     train, test = corpus.part(Split.TRAIN), corpus.part(Split.TEST)
     if not len(train.ids):
         raise Refusal("The project has no items to train on. Upload some outside the test set.")
@@ -58,7 +72,7 @@ def _play(run: Run) -> Round:
         strategy=run.arguments["strategy"],
         seed=run.arguments["seed"],
         pending=train.rows(kept + out),
-        barred=train.rows(barred),
+        barred=train.rows(barred + done),
         head=project.head,
         cascade=project.cascade,
         start=run.store.files.arrays(start) if start else None,
@@ -72,7 +86,7 @@ def _play(run: Run) -> Round:
     path = f"projects/{project.id}/rounds/{run.job_id}-{run.attempt}"
     inputs = {
         "imports": [each.id for each in imports],
-        "encoders": sources,
+        "encoders": encoders,
         "tuned": tuned and tuned.model_dump(),
         "classes": [each.model_dump() for each in scheme.classes],
         "cascade": project.cascade,
@@ -111,7 +125,9 @@ def _play(run: Run) -> Round:
         seconds={"load": loaded - started, "prepare": prepared - loaded, **outcome.seconds},
         predictions=predictions and predictions.to_bytes(),
     )
-    batch, learned = batches.of(train, lesson, outcome, request.seed), project.changes
+    texts = [train.items.texts[row] for row in outcome.picks.tolist()]
+    askers = routes.first_askers(run, scheme, texts, outcome.picked, request.seed)
+    batch, learned = batches.of(train, lesson, outcome, askers, request.seed), project.changes
     with run.write() as (session, project, _):
         _record(session, project, played)
         project.changes -= learned
@@ -119,8 +135,14 @@ def _play(run: Run) -> Round:
             played.queued = batches.queue(session, project, played, batch)
         played.seconds = played.seconds | {"total": time.perf_counter() - started}
 
-    _doubt(trained, lesson, train, outcome)
-    evidence.write_back(run, trained)
+    unseen.keep(
+        run.store, project.id, lesson, train.ids[lesson.within(train).rows], outcome.out_of_fold
+    )
+    if len(known) <= JUDGED_AT_ONCE:
+        judging.judge(run)
+    else:
+        with run.write() as (session, project, _):
+            sources.judge(session, project)
     return played
 
 
@@ -156,16 +178,3 @@ def _record(session: Session, project: Project, played: Round) -> None:
     session.flush()
     if last and last.tested != played.tested:
         rescoring.ensure(session, project)
-
-
-def _doubt(trained: Sequence[Known], lesson: Lesson, train: Part, outcome: Outcome) -> None:
-    """Set each Silver label's chance of being wrong, from the model that did not see it."""
-    if (unseen := outcome.out_of_fold) is None:
-        return
-    labels = lesson.within(train)
-    doubts = chance_wrong(unseen, labels).tolist()
-    guesses = lesson.stored(unseen.values)
-    silver = {each.item_id: each for each in trained if each.tier in SILVER}
-    for item_id, doubt, guess in zip(train.ids[labels.rows].tolist(), doubts, guesses, strict=True):
-        if item_id in silver:
-            silver[item_id].refine(doubt=doubt, guess=guess)

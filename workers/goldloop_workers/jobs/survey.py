@@ -11,7 +11,8 @@ from goldloop import classes, items
 from goldloop.errors import Refusal
 from goldloop.formats import Row, class_key
 from goldloop.imports import ImportOptions
-from goldloop.store.tables import Import, Item, Split
+from goldloop.store.states import Split
+from goldloop.store.tables import Import, Item
 from goldloop.tasks import TASKS
 from goldloop.values import describe
 from goldloop_workers.jobs.running import Run
@@ -117,6 +118,16 @@ def survey(
             f"The project's items have {_embeddings(project.embedding_width)}, but those in "
             f"{upload.file_name} have {_embeddings(found.embedding_width)}. They must be alike."
         )
+
+
+def rename_namesakes(run: Run, rows: list[Row]) -> list[Row]:
+    """A camera numbers each folder from 1, so an image's file name may be taken by another's."""
+    named = [row for row in rows if row.id and row.extra.get("file", "").endswith(row.id)]
+    stored = _stored(run, named)
+    for row in named:
+        if row.id in stored and stored[row.id][0] != row.text:
+            row.id = f"{row.text[:8]}-{row.id}"
+    return rows
 
 
 def _embeddings(width: int) -> str:

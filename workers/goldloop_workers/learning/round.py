@@ -16,6 +16,7 @@ from goldloop_workers.learning.model import (
     Classes,
     Guesses,
     Labels,
+    Model,
     Prepared,
     Request,
     Val,
@@ -43,6 +44,16 @@ class Outcome:
     seconds: dict[str, float]  # fit, score, select
 
 
+def fit_model(
+    pool: Prepared, classes: Classes, labels: Labels, request: Request, val: Val | None = None
+) -> Model:
+    if not classes.texts:
+        raise Refusal("The project has no classes. Add them in its settings.")
+    learner(request.task).check(request.strategy, request.head)
+    labels = _checked(labels, request, len(pool.items), len(classes.texts))
+    return learner(request.task).fit(pool, classes, labels, request, val)
+
+
 def run_round(
     pool: Prepared,
     classes: Classes,
@@ -52,12 +63,8 @@ def run_round(
     val: Val | None = None,
 ) -> Outcome:
     """Fit, score and select. `held_out` is only predicted, and `val` only calibrates."""
-    if not classes.texts:
-        raise Refusal("The project has no classes. Add them in its settings.")
-    learner(request.task).check(request.strategy, request.head)
-    labels = _checked(labels, request, len(pool.items), len(classes.texts))
     started = _clock(pool.device)
-    model = learner(request.task).fit(pool, classes, labels, request, val)
+    model = fit_model(pool, classes, labels, request, val)
     fitted = _clock(pool.device)
 
     rng = np.random.default_rng([request.seed % 2**64, len(labels.rows), len(request.pending)])
@@ -110,7 +117,8 @@ def _sample_free_rows(
     for taken in (labels.rows, request.pending, request.barred):
         free[np.asarray(taken, dtype=np.int64)] = False
     rows = np.flatnonzero(free)
-    wanted = max(wanted, SCORED_PER_PICK * request.size)
+    if request.units is None:  # Otherwise `size` is far more than will be picked.
+        wanted = max(wanted, SCORED_PER_PICK * request.size)
     return rng.choice(rows, min(wanted, len(rows)), replace=False)
 
 

@@ -37,14 +37,16 @@ def simulate(
     task, batch = TASKS[request.task], request.size
     right = Truth(task, [[value] for value in test_truth])
     asked, answers, spent = no_rows(), [], 0
-    outcome = run_round(pool, classes, Labels(asked, [], np.ones(0)), replace(request, units=batch))
+    request = replace(request, units=None if task.UNIT == "item" else batch)
+    outcome = run_round(pool, classes, Labels(asked, [], np.ones(0)), request)
     for done in range(1, rounds + 1):
         if not len(outcome.picks):
             return
         asked = np.concatenate([asked, outcome.picks])
         answers += [truth[row] for row in outcome.picks.tolist()]
         spent += sum(task.units(pool.items.texts[row]) for row in outcome.picks.tolist())
-        request = replace(request, units=(done + 1) * batch - spent, start=outcome.state)
+        units = None if request.units is None else (done + 1) * batch - spent
+        request = replace(request, units=units, start=outcome.state)
         labels = Labels(asked, answers, np.ones(len(asked)))
         outcome = run_round(pool, classes, labels, request, held_out=test)
         assert outcome.held_out is not None  # Any label makes a model.

@@ -23,7 +23,7 @@ def upgrade() -> None:
         sa.Column("answer_price", WIDE, nullable=False),
         sa.Column("review_price", WIDE, nullable=False),
         sa.Column("price_per", sa.Text(), nullable=False),
-        sa.Column("next_units", WIDE, nullable=False),
+        sa.Column("next_price", WIDE, nullable=False),
         sa.Column("spent", WIDE, nullable=False),
         sa.Column("reserved", WIDE, nullable=False),
         sa.Column("auto_rounds", sa.Boolean(), nullable=False),
@@ -36,6 +36,12 @@ def upgrade() -> None:
         sa.Column("tuned", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("lease_seconds", WIDE, nullable=False),
         sa.Column("changes", WIDE, nullable=False),
+        sa.Column("opinions", WIDE, nullable=False),
+        sa.Column("routing", sa.Boolean(), nullable=True),
+        sa.Column("check_share", sa.Double(), nullable=False),
+        sa.Column("pass_mark", sa.Double(), nullable=True),
+        sa.Column("unjudged", WIDE, nullable=False),
+        sa.Column("team_agreement", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("test_size", WIDE, nullable=False),
         sa.Column("test_share", sa.Double(), nullable=False),
         sa.Column("test_credit", sa.Double(), nullable=False),
@@ -147,16 +153,32 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_members")),
     )
     op.create_table(
-        "reliability",
+        "sources",
+        sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
-        sa.Column("user_id", WIDE, nullable=False),
-        sa.Column("right", WIDE, nullable=False),
-        sa.Column("checked", WIDE, nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("set_aside", sa.Boolean(), nullable=False),
+        sa.Column("accuracy", sa.Double(), nullable=True),
+        sa.Column("record", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("rule", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("last_item_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=True),
+        sa.Column("answer_price", WIDE, nullable=True),
+        sa.Column("hourly_price", WIDE, nullable=True),
+        sa.Column("review_price", WIDE, nullable=True),
+        sa.Column("quota", WIDE, nullable=True),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("paid_until", sa.Double(), nullable=False),
+        sa.Column("practice", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("practised", sa.JSON(none_as_null=True), nullable=False),
         sa.ForeignKeyConstraint(
-            ["project_id"], ["projects.id"], name=op.f("fk_reliability_project_id")
+            ["project_id"], ["projects.id"], name=op.f("fk_sources_project_id")
         ),
-        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_reliability_user_id")),
-        sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_reliability")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_sources_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sources")),
+        sa.UniqueConstraint("project_id", "user_id", name=op.f("uq_sources_project_id_user_id")),
     )
     op.create_table(
         "tokens",
@@ -168,6 +190,32 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_tokens_user_id")),
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_tokens")),
     )
+    op.create_table(
+        "certifications",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("attempt", WIDE, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("error_rate", sa.Double(), nullable=False),
+        sa.Column("pool", WIDE, nullable=False),
+        sa.Column("labels", WIDE, nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("source_id", WIDE, nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_certifications_project_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["source_id"], ["sources.id"], name=op.f("fk_certifications_source_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_certifications")),
+    )
+    with op.batch_alter_table("certifications", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_certifications_project_id"), ["project_id"], unique=False
+        )
+
     op.create_table(
         "features",
         sa.Column("import_id", WIDE, nullable=False),
@@ -222,12 +270,14 @@ def upgrade() -> None:
         sa.Column("rank", sa.Double(), nullable=False),
         sa.Column("round_id", WIDE, nullable=True),
         sa.Column("suggestions", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("route", WIDE, nullable=True),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("predicate", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("extra", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_items_import_id")),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_items_project_id")),
         sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_items_round_id")),
+        sa.ForeignKeyConstraint(["route"], ["sources.id"], name=op.f("fk_items_route")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_items")),
         sa.UniqueConstraint("project_id", "key", name=op.f("uq_items_project_id_key")),
     )
@@ -255,7 +305,8 @@ def upgrade() -> None:
         sa.Column("reserved", WIDE, nullable=False),
         sa.Column("reserved_for_review", WIDE, nullable=False),
         sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("grid", sa.Boolean(), nullable=False),
+        sa.Column("errand", sa.Text(), nullable=False),
+        sa.Column("hourly_price", WIDE, nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_assignments_item_id")),
@@ -277,6 +328,22 @@ def upgrade() -> None:
             ["state", "project_id", "expires_at"],
             unique=False,
         )
+
+    op.create_table(
+        "audit_items",
+        sa.Column("certification_id", WIDE, nullable=False),
+        sa.Column("place", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["certification_id"],
+            ["certifications.id"],
+            name=op.f("fk_audit_items_certification_id"),
+        ),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_audit_items_item_id")),
+        sa.PrimaryKeyConstraint("certification_id", "place", name=op.f("pk_audit_items")),
+    )
+    with op.batch_alter_table("audit_items", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_audit_items_item_id"), ["item_id"], unique=False)
 
     op.create_table(
         "flags",
@@ -314,7 +381,9 @@ def upgrade() -> None:
         sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("tier", sa.Text(), nullable=False),
         sa.Column("confidence", sa.Double(), nullable=False),
-        sa.Column("doubt", sa.Double(), nullable=True),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("priority", sa.Double(), nullable=True),
+        sa.Column("lot", sa.Double(), nullable=True),
         sa.Column("guess", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("updated_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_labels_item_id")),
@@ -323,15 +392,48 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("labels", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_labels_project_id_doubt_item_id"),
-            ["project_id", "doubt", "item_id"],
+            batch_op.f("ix_labels_project_id_item_id_tier_origin"),
+            ["project_id", "item_id", "tier", "origin"],
             unique=False,
         )
         batch_op.create_index(
-            batch_op.f("ix_labels_project_id_item_id_tier"),
-            ["project_id", "item_id", "tier"],
+            batch_op.f("ix_labels_project_id_lot"), ["project_id", "lot"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_labels_project_id_priority_item_id"),
+            ["project_id", "priority", "item_id"],
             unique=False,
         )
+
+    op.create_table(
+        "orders",
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("wanted", WIDE, nullable=True),
+        sa.Column("route", WIDE, nullable=True),
+        sa.Column("rank", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_orders_item_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_orders_project_id")),
+        sa.ForeignKeyConstraint(["route"], ["sources.id"], name=op.f("fk_orders_route")),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("pk_orders")),
+    )
+    with op.batch_alter_table("orders", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_orders_project_id_rank"), ["project_id", "rank"], unique=False
+        )
+
+    op.create_table(
+        "pilot_items",
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_pilot_items_item_id")),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_pilot_items_project_id")
+        ),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("pk_pilot_items")),
+    )
+    with op.batch_alter_table("pilot_items", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_pilot_items_project_id"), ["project_id"], unique=False)
 
     op.create_table(
         "reviews",
@@ -341,6 +443,8 @@ def upgrade() -> None:
         sa.Column("user_id", WIDE, nullable=False),
         sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("chosen", sa.Text(), nullable=False),
+        sa.Column("silver", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
         sa.Column("version", WIDE, nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_reviews_item_id")),
@@ -359,29 +463,29 @@ def upgrade() -> None:
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("item_id", WIDE, nullable=False),
-        sa.Column("user_id", WIDE, nullable=True),
-        sa.Column("import_id", WIDE, nullable=True),
+        sa.Column("source_id", WIDE, nullable=False),
         sa.Column("assignment_id", WIDE, nullable=True),
         sa.Column("value", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("grid", sa.Boolean(), nullable=False),
         sa.Column("version", WIDE, nullable=False),
         sa.Column("milliseconds", WIDE, nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
             ["assignment_id"], ["assignments.id"], name=op.f("fk_answers_assignment_id")
         ),
-        sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_answers_import_id")),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_answers_item_id")),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_answers_project_id")
         ),
-        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_answers_user_id")),
+        sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_answers_source_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_answers")),
     )
     with op.batch_alter_table("answers", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_answers_item_id"), ["item_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_answers_project_id"), ["project_id"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_answers_project_id_user_id"), ["project_id", "user_id"], unique=False
+            batch_op.f("ix_answers_source_id_item_id"), ["source_id", "item_id"], unique=False
         )
 
     op.create_table(
@@ -393,6 +497,7 @@ def upgrade() -> None:
         sa.Column("review_id", WIDE, nullable=True),
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("amount", WIDE, nullable=False),
+        sa.Column("milliseconds", WIDE, nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
             ["assignment_id"], ["assignments.id"], name=op.f("fk_ledger_assignment_id")

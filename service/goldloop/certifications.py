@@ -1,0 +1,166 @@
+"""Model-made Silver: a fixed model labels the share of the pool that a blind audit certifies."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import Select, func, or_, select, update
+from sqlalchemy.orm import Session
+
+from goldloop import budget, jobs
+from goldloop.errors import Conflict
+from goldloop.store.states import SILVER, UNFINISHED, ItemState
+from goldloop.store.tables import AuditItem, Certification, Item, Job, Label, Project, Source
+from goldloop.values import Input, View, from_micros
+
+
+class Stage(StrEnum):
+    AUDITING = "auditing"
+    DECIDING = "deciding"
+    DONE = "done"
+    CANCELLED = "cancelled"
+
+
+class NewCertification(Input):
+    error_rate: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    """The share of the model's labels that may be wrong."""
+    audit_size: Annotated[int, Field(ge=1, le=10_000)] = 300
+
+
+class LargerAudit(View):
+    audit_size: int
+    more_items: int
+    """A forecast from the errors that this audit found."""
+
+
+class Outcome(View):
+    labelled: int
+    audited: int
+    """The audited items above the threshold, of which `wrong` were."""
+    wrong: int
+    bound: float
+    """On the error rate there, at 95% confidence over all of the project's attempts."""
+    threshold: float | None
+    larger_audits: list[LargerAudit]
+
+
+class CertificationView(View):
+    attempt: int
+    state: Stage
+    error_rate: float
+    pool: int
+    """Unlabelled items when the model was fixed."""
+    labels: int
+    audit_size: int
+    waiting: int
+    """Audit items that have no review yet."""
+    outcome: Outcome | None
+    source_id: int | None
+    withdrawn: bool
+    summary: str
+    created_at: datetime
+
+
+def current(session: Session, project: Project) -> Certification | None:
+    unfinished = Certification.state.in_([Stage.AUDITING, Stage.DECIDING])
+    return session.scalar(
+        select(Certification).where(Certification.project_id == project.id, unfinished)
+    )
+
+
+def unaudited(project: Project) -> Select[int]:
+    """The items of the audit under way that wait for a review, in its random order."""
+    return (
+        select(AuditItem.item_id)
+        .join(Certification)
+        .join(Item)
+        .outerjoin(Label)
+        .where(Certification.project_id == project.id, Certification.state == Stage.AUDITING)
+        .where(Item.state != ItemState.EXCLUDED, or_(Label.tier.is_(None), Label.tier.in_(SILVER)))
+        .order_by(AuditItem.place)
+    )
+
+
+def start(session: Session, project: Project, new: NewCertification) -> Job:
+    last = jobs.latest(session, project, jobs.Kind.CERTIFY)
+    if current(session, project) or (last and last.state in UNFINISHED):
+        raise Conflict("A certification is under way. Finish its audit, or cancel it.")
+    if not project.last_item_id:
+        raise Conflict("This project has no items yet.")
+    if budget.affordable(project, project.review_price, new.audit_size) < new.audit_size:
+        cost = from_micros(project.review_price * new.audit_size)
+        raise Conflict(f"The audit would cost {cost:,}, which is more than the budget has left.")
+    message = "Fix a model and draw its audit"
+    return jobs.submit(
+        session, project, jobs.Kind.CERTIFY, jobs.Queue.HEAVY, message, **new.model_dump()
+    )
+
+
+def keep_up(session: Session, project: Project) -> None:
+    """Decide once the last audit item has its review."""
+    found = current(session, project)
+    if found and found.state == Stage.AUDITING and not session.scalar(unaudited(project).limit(1)):
+        found.state, message = Stage.DECIDING, "Label what the audit certifies"
+        jobs.submit(
+            session, project, jobs.Kind.CERTIFY, jobs.Queue.HEAVY, message, certification=found.id
+        )
+
+
+def cancel(session: Session, project: Project) -> None:
+    """It still counts as an attempt, since what its audit showed so far may be the reason."""
+    if (found := current(session, project)) is None:
+        raise Conflict("No certification is under way.")
+    last = jobs.latest(session, project, jobs.Kind.CERTIFY)
+    if last and last.state in UNFINISHED:
+        jobs.cancel(session, last.id)
+    found.state = Stage.CANCELLED
+    waiting = (Item.project_id == project.id, Item.state == ItemState.AUDITED)
+    session.execute(update(Item).where(*waiting).values(state=ItemState.FREE))
+
+
+def summary(row: Certification, waiting: int) -> str:
+    if row.outcome is None:
+        return {
+            Stage.AUDITING: f"{waiting:,} items wait for a blind review.",
+            Stage.DECIDING: "The audit is done. Labelling what it certifies.",
+        }.get(Stage(row.state), "Cancelled.")
+    found = Outcome(**row.outcome)
+    seen = f"Of the model's {found.audited:,} surest audited answers, {found.wrong:,} were wrong."
+    text = f"{seen} That certifies nothing at {100 * row.error_rate:g}% errors."
+    if found.labelled:
+        text = (
+            f"{seen} It labelled {found.labelled:,} of {row.pool:,} items, with at most "
+            f"{found.bound:.1%} wrong at 95% confidence."
+        )
+    for larger in found.larger_audits[:1]:
+        text += f" An audit of {larger.audit_size:,} would allow about {larger.more_items:,} more."
+    if not (found.labelled or found.larger_audits):
+        text += " Nor would a larger audit: label more first, or tolerate more errors."
+    return text
+
+
+def recorded(session: Session, project: Project) -> list[CertificationView]:
+    """Newest first."""
+    size = select(func.count()).where(AuditItem.certification_id == Certification.id)
+    rows = session.execute(
+        select(Certification, size.scalar_subquery(), Source.set_aside)
+        .outerjoin(Source, Source.id == Certification.source_id)
+        .where(Certification.project_id == project.id)
+        .order_by(Certification.attempt.desc())
+    ).all()
+    waiting = len(session.scalars(unaudited(project)).all())
+    return [
+        CertificationView(
+            **{
+                name: getattr(row, name)
+                for name in CertificationView.model_fields
+                if hasattr(row, name)
+            },
+            audit_size=audit_size,
+            waiting=waiting if row.state == Stage.AUDITING else 0,
+            summary=summary(row, waiting),
+            withdrawn=bool(withdrawn),
+        )
+        for row, audit_size, withdrawn in rows
+    ]

@@ -1,0 +1,143 @@
+"""Which items a person gets next."""
+
+import random
+from collections.abc import Callable
+
+from sqlalchemy import Select, bindparam, exists, func, select
+from sqlalchemy.orm import Session
+
+from goldloop import items, jobs, rounds
+from goldloop.store.states import (
+    GOLD,
+    AssignmentState,
+    Errand,
+    ItemState,
+    JobState,
+    Origin,
+    Role,
+    Split,
+)
+from goldloop.store.tables import Assignment, Item, Label, Order, Project, Review, Source
+
+Chosen = tuple[Item, Errand]
+# Runs one of the queries below for up to so many items.
+Take = Callable[[Select[Item], int], list[Item]]
+
+_ITEMS = select(Item).where(Item.id + 0 <= bindparam("last")).limit(bindparam("count"))
+_THEIRS = (Assignment.item_id == Item.id, Assignment.user_id == bindparam("user"))
+_SKIPPED = exists().where(*_THEIRS, Assignment.state == AssignmentState.SKIPPED)
+_SEEN = exists().where(*_THEIRS, Assignment.state != AssignmentState.EXPIRED)
+_OUT = exists().where(Assignment.item_id == Item.id, Assignment.state == AssignmentState.OPEN)
+_REVIEWED = exists().where(Review.item_id == Item.id, Review.user_id == bindparam("user"))
+
+
+def _in_state(state: ItemState) -> Select[Item]:
+    return _ITEMS.where(Item.project_id == bindparam("project"), Item.state == state)
+
+
+# Test items come back first, because the score waits for the earliest one with no label.
+_RETURNED = _in_state(ItemState.RETURNED).where(~_SKIPPED).order_by(Item.split, Item.rank)
+_QUEUED = _in_state(ItemState.QUEUED).where(Item.split == Split.TRAIN).order_by(Item.rank)
+_RANDOM = _in_state(ItemState.FREE).where(Item.split == Split.TRAIN).order_by(Item.rank)
+_TEST = (
+    _in_state(ItemState.FREE)
+    .where(Item.split == Split.TEST, Item.drawn == bindparam("drawn"))
+    .order_by(Item.rank)
+)
+_LEFTOVER = _in_state(ItemState.FREE).order_by(Item.split, Item.rank)
+_QUEUED_FOR_ME = _QUEUED.where(Item.route.is_(None) | (Item.route == bindparam("person")))
+_QUEUED_FOR_OTHERS = _QUEUED.where(Item.route != bindparam("person"))
+
+_ORDERED = _ITEMS.join(Order).where(Order.project_id == bindparam("project"), ~_SEEN)
+_ORDERED = _ORDERED.order_by(Order.rank)
+_ORDERED_OF_ME = _ORDERED.where(Order.route.is_(None) | (Order.route == bindparam("person")))
+_ORDERED_OF_OTHERS = _ORDERED.where(Order.route != bindparam("person"))
+
+_LABELLED = _ITEMS.join(Label).where(Label.project_id == bindparam("project"), ~_SEEN)
+_MACHINE_MADE = _LABELLED.where(
+    Label.priority.is_not(None), Label.origin.in_([Origin.RULE, Origin.PREDICTIONS]), ~_OUT
+).order_by(Label.priority.desc())
+_GOLD = _LABELLED.where(Label.tier.in_(GOLD), Label.split == Split.TRAIN, ~_REVIEWED)
+
+
+def choose(
+    session: Session, project: Project, person: Source, role: Role, count: int
+) -> tuple[list[Chosen], str]:
+    """Up to `count` items, and why the model is not choosing them if it is not."""
+    given = {"project": project.id, "last": project.last_item_id, "user": person.user_id}
+    given |= {"person": person.id, "drawn": not project.test_supplied}
+
+    def take(query: Select[Item], count: int) -> list[Item]:
+        return list(session.scalars(query, given | {"count": count})) if count > 0 else []
+
+    chosen: dict[Item, Errand] = {}
+
+    def add(found: list[Item], errand: Errand) -> None:
+        for item in found:
+            order = session.get(Order, item.id) if errand == Errand.OPINION else None
+            chosen.setdefault(item, Errand.PILOT if order and order.wanted is None else errand)
+
+    add(take(_ORDERED_OF_ME, count), Errand.OPINION)
+    add(take(_RETURNED, count - len(chosen)), Errand.FIRST)
+    new, message = _new_items(session, project, take, count - len(chosen))
+    add(new, Errand.FIRST)
+    # Routes are preferences: nobody waits while there is something that they can do.
+    add(take(_ORDERED_OF_OTHERS, count - len(chosen)), Errand.OPINION)
+    if len(chosen) < count and not items.count_in_pool(session, project, ItemState.FREE, 1):
+        add(take(_MACHINE_MADE, count - len(chosen)), Errand.OPINION)
+
+    work = list(chosen.items())
+    if role == Role.ANNOTATOR and new:
+        places = [place for place in range(len(work)) if random.random() < project.check_share]
+        for place, item in zip(places, _checks(session, person, take, len(places)), strict=False):
+            work.insert(place, (item, Errand.CHECK))
+    return work[:count], message
+
+
+def _new_items(
+    session: Session, project: Project, take: Take, count: int
+) -> tuple[list[Item], str]:
+    """From the queue, with test items among them."""
+    pool, message = take(_QUEUED_FOR_ME, count), ""
+    pool += take(_QUEUED_FOR_OTHERS, count - len(pool))
+    if len(pool) < count:
+        if not items.count_in_pool(session, project, ItemState.FREE, 1):
+            # The pool is used up, so what is left of the other splits needs no share.
+            return pool + take(_LEFTOVER, count - len(pool)), message
+        if not pool:
+            rounds.keep_up(session, project)
+            if rounds.stalled(session, project):
+                pool, message = take(_RANDOM, count), _why_random(session, project)
+
+    # Test items fall at random places, but their count keeps close to the share.
+    places = []
+    for place in range(len(pool)):
+        project.test_credit += project.test_share
+        if project.test_credit > random.random():
+            project.test_credit -= 1
+            places.append(place)
+    for place, item in zip(places, take(_TEST, len(places)), strict=False):
+        pool.insert(place, item)
+    return pool[:count], message
+
+
+def _checks(session: Session, person: Source, take: Take, count: int) -> list[Item]:
+    """Gold items whose answer the person cannot know, from a random place on."""
+    if not count:
+        return []
+    labelled = Label.project_id == person.project_id
+    ends = (select(end(Label.item_id)).where(labelled) for end in (func.min, func.max))
+    first, last = (session.scalar(end) or 0 for end in ends)
+    start = random.randint(first, last)
+    unknown = _GOLD.where(Item.id.not_in(person.practice or ())).order_by(Label.item_id)
+    found = take(unknown.where(Label.item_id >= start), count)
+    return found + take(unknown.where(Label.item_id < start), count - len(found))
+
+
+def _why_random(session: Session, project: Project) -> str:
+    last = jobs.latest(session, project, jobs.Kind.ROUND)
+    if last and last.state == JobState.FAILED:
+        return f"Items come in random order, because the last round failed: {last.error}"
+    if jobs.Queue.ROUNDS in jobs.unserved_queues(session):
+        return "Items come in random order, because no worker is running."
+    return ""

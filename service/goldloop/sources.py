@@ -1,0 +1,95 @@
+"""The sources of a project's answers: people, files, rules and the model."""
+
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select
+from sqlalchemy.orm import Session
+
+from goldloop import jobs
+from goldloop.errors import NotFound
+from goldloop.store.states import UNFINISHED, AssignmentState, Origin
+from goldloop.store.tables import Assignment, Job, Project, Source, User
+
+# The sources are judged again after so many reviews, checks and further opinions.
+JUDGE_AFTER = 10
+
+
+class Voice(NamedTuple):
+    """What a vote needs to know of a source."""
+
+    name: str
+    origin: Origin
+    set_aside: bool
+    accuracy: float | None
+
+
+Voices = dict[int, Voice]
+
+_MINE = Source.project_id == bindparam("project")
+_PERSON = select(Source).where(_MINE, Source.user_id == bindparam("user"))
+_VOICES = select(Source.id, Source.name, Source.origin, Source.set_aside, Source.accuracy).where(
+    _MINE
+)
+
+
+def add(session: Session, project: Project, origin: Origin, name: str, **columns: object) -> Source:
+    session.add(source := Source(project_id=project.id, origin=origin, name=name, **columns))
+    session.flush()
+    return source
+
+
+def person(session: Session, project: Project, user_id: int) -> Source:
+    """Made on first use, so the project must be locked."""
+    found = session.scalar(_PERSON, {"project": project.id, "user": user_id})
+    return found or add(
+        session, project, Origin.PERSON, session.get_one(User, user_id).name, user_id=user_id
+    )
+
+
+def get(session: Session, project: Project, source_id: int) -> Source:
+    source = session.get(Source, source_id)
+    if source is None or source.project_id != project.id:
+        raise NotFound(f"This project has no source {source_id}.")
+    return source
+
+
+def of(session: Session, project: Project) -> list[Source]:
+    return list(
+        session.scalars(select(Source).where(_MINE).order_by(Source.id), {"project": project.id})
+    )
+
+
+def voices(session: Session, project: Project) -> Voices:
+    rows = session.connection().execute(_VOICES, {"project": project.id})
+    return {source_id: Voice(*rest) for source_id, *rest in rows}
+
+
+def quota_left(session: Session, person: Source, count: int) -> int:
+    """Of `count` more items, how many they may have."""
+    if person.quota is None:
+        return count
+    theirs = (Assignment.project_id == person.project_id, Assignment.user_id == person.user_id)
+    kept = Assignment.state.in_([AssignmentState.OPEN, AssignmentState.ANSWERED])
+    taken = session.scalars(select(func.count()).where(*theirs, kept)).one()
+    return min(count, max(person.quota - taken, 0))
+
+
+def set_aside(session: Session, project: Project, source: Source, aside: bool) -> Job:
+    """Its answers stop counting, or count again. A job brings the labels in line."""
+    source.set_aside = aside
+    message = f"{'Set aside' if aside else 'Bring back'} the answers of {source.name}"
+    return jobs.submit(
+        session, project, jobs.Kind.RELABEL, jobs.Queue.HEAVY, message, source_id=source.id
+    )
+
+
+def judge(session: Session, project: Project) -> Job:
+    return jobs.ensure(session, project, jobs.Kind.JUDGE, "Judge the sources")
+
+
+def keep_up(session: Session, project: Project) -> None:
+    if project.unjudged >= JUDGE_AFTER:
+        under_way = (jobs.latest(session, project, k) for k in (jobs.Kind.JUDGE, jobs.Kind.ROUND))
+        if not any(job and job.state in UNFINISHED for job in under_way):
+            project.unjudged = 0
+            judge(session, project)

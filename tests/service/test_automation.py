@@ -1,0 +1,177 @@
+"""Labels that no person makes: rules, imported predictions, and the model's own."""
+
+import json
+
+import pytest
+
+from goldloop import matching
+from goldloop.errors import Refusal
+from tests.support import texts
+
+
+def add_rule(project, **rule):
+    job = project.finished(project.admin.post(project.path("/rules"), **rule)["job"])
+    assert job["state"] == "done", job["error"]
+
+
+def by_origin(project, origin):
+    return {item: row for item, row in project.export().items() if row.get("origin") == origin}
+
+
+def withdraw(project, source, aside=True):
+    path = project.path(f"/sources/{source}")
+    project.finished(project.admin.call("PATCH", path, {"set_aside": aside})["job"])
+
+
+def test_a_rule_is_previewed_applied_outside_test_judged_and_withdrawn(site):
+    project = site.project(150, test_size=30)
+    project.add(texts.rows(60, seed=1, prefix="g"), labels=True, gold=True)
+    rule = {"label": "weather", "keywords": ["Rain", "snow"]}
+    matching_ = {
+        item
+        for item, row in project.export().items()
+        if {"rain", "snow"} & set(row["text"].split())
+        and (row["split"], row["tier"]) == ("train", None)
+    }
+    preview = project.admin.post(project.path("/rules/preview"), **rule)
+    assert (preview["matched"], preview["agreement"]["score"]) == (len(matching_), 1)
+    assert not by_origin(project, "rule")
+
+    add_rule(project, name="wet", **rule)
+    assert set(by_origin(project, "rule")) == matching_
+    source = project.sources()["wet"]
+    assert (source["rule"]["label"], source["record"]["accuracy"]["score"] > 0.9) == (
+        "weather",
+        True,
+    )
+    project.add([{"id": "later", "text": "more rain"}, {"id": "no", "text": "a train"}])
+    assert set(by_origin(project, "rule")) == matching_ | {"later"}
+    withdraw(project, source["id"])
+    assert not by_origin(project, "rule")
+    assert project.round(500)["result"]["queued"] == 122
+    withdraw(project, source["id"], False)
+    assert set(by_origin(project, "rule")) == matching_ | {"later"}
+
+
+def test_span_rules_add_up_and_are_not_learned_from(sqlite_site):
+    project = sqlite_site.project(0, task="spans")
+    project.add([{"id": "a", "text": "😀 rain, 東京で Goal"}, {"id": "b", "text": "nothing"}])
+    add_rule(project, label="weather", pattern=r"r\w+n|東京")
+    add_rule(project, label="sport", keywords=["goal"])
+    found = [tuple(span.values()) for span in project.export()["a"]["spans"]]
+    assert found == [(2, 6, "weather"), (8, 10, "weather"), (12, 16, "sport")]
+    assert project.round(5)["result"]["queued"] == 1
+    assert project.get("/rounds")["rounds"][0]["labels"] == 0
+    # With the pool used up, people go on to what only a rule has answered.
+    assert [each["item"]["id"] for each in project.take(project.person("p"), 5)] == ["b", "a"]
+
+
+def test_a_pattern_that_would_backtrack_for_ever_simply_finds_nothing():
+    assert matching.matcher([], "(a+)+$", ignore_case=True)("a" * 99_999 + "!") == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [("(", "missing"), (r"(a)\1", "back-references"), (".{1000}", "too large")],
+)
+def test_an_unusable_pattern_is_refused(sqlite_site, pattern, cause):
+    with pytest.raises(Refusal, match=cause):
+        add_rule(sqlite_site.project(3), label="sport", pattern=pattern)
+
+
+def predict(project, rows):
+    path = project.site.folder / "llm.csv"
+    path.write_text("id,label,why\n" + "".join(f"{item},{label},so\n" for item, label in rows))
+    return project.finished(project.admin.upload("p", path, to="/predictions", name="an LLM"))
+
+
+def test_predictions_are_a_source_of_their_own_and_never_reach_test(site):
+    project = site.project(30, test_size=6)
+    error = predict(project, [*project.truth.items(), ("t99", "sport")])["error"]
+    assert "llm.csv, line 32" in error
+    assert not by_origin(project, "predictions")
+    assert predict(project, project.truth.items())["result"]["skipped"] == 6
+    assert {row["split"] for row in by_origin(project, "predictions").values()} == {"train"}
+    assert project.sources()["an LLM"]["answers"] == 24
+    assert project.get("/progress")["spent"] == 0
+
+
+def audit(project, answer):
+    cases = project.get("/reviews", lane="audit", count=500)["cases"]
+    assert {(case["blind"], case["guess"]) for case in cases} == {(True, None)}
+    rulings = [
+        {"item": (item := case["item"]["id"]), project.field: answer(item), "chosen": "audit"}
+        for case in cases
+    ]
+    project.admin.post(project.path("/reviews"), reviews=rulings)
+    project.site.run_jobs()
+    return project.get("/certifications")["certifications"][0]
+
+
+def taught(site, task="single", **settings):
+    project = site.project(400, task=task, test_size=20, **settings)
+    project.add(texts.MAKERS[task](90, seed=1, prefix="g"), labels=True, gold=True)
+    return project
+
+
+def certify(project, **body):
+    body = {"error_rate": 0.2, "audit_size": 50} | body
+    return project.finished(project.admin.post(project.path("/certifications"), **body)["job"])
+
+
+@pytest.mark.parametrize("task", ["single", "multilabel", "spans"])
+def test_the_model_labels_what_an_audit_certifies_and_never_learns_from_it(site, task):
+    project = taught(site, task)
+    assert certify(project)["state"] == "done"
+    assert not by_origin(project, "model")
+    assert project.round(1000)["result"]["queued"] == 330
+    found = audit(project, project.truth.get)
+    made = by_origin(project, "model")
+    assert (
+        len(made)
+        == found["outcome"]["labelled"]
+        == project.get("/progress")["counts"]["model_made"]
+        > 250
+    )
+    assert sum(
+        row[project.field] != project.truth[item] for item, row in made.items()
+    ) <= 0.2 * len(made)
+    assert {(row["split"], row["tier"]) for row in made.values()} == {("train", "silver")}
+    assert project.round(1000)["result"]["queued"] == 330 - len(made)
+    assert project.get("/rounds")["rounds"][0]["labels"] < 90 + 50 + 1
+    assert project.get("/reviews")["waiting"]["doubt"] == 0
+    withdraw(project, found["source_id"])
+    assert project.round(1000)["result"]["queued"] == 330
+
+
+def test_a_failed_audit_labels_nothing_and_a_retry_is_counted(sqlite_site):
+    project = taught(sqlite_site)
+    certify(project)
+    with pytest.raises(Refusal, match="under way"):
+        certify(project)
+    found = audit(project, lambda item: texts.wrong(project.truth[item]))
+    assert (found["outcome"]["labelled"], found["source_id"]) == (0, None)
+    assert "certifies nothing" in found["summary"]
+    certify(project)
+    project.admin.call("DELETE", project.path("/certifications"))
+    assert [each["attempt"] for each in project.get("/certifications")["certifications"]] == [2, 1]
+    assert project.round(1000)["result"]["queued"] == 330
+
+
+def test_an_audit_that_is_too_small_or_too_dear_is_refused(sqlite_site):
+    project = taught(sqlite_site, budget=60)
+    assert "takes at least" in certify(project, audit_size=5)["error"]
+    with pytest.raises(Refusal, match="would cost 100"):
+        certify(project, audit_size=100)
+
+
+def test_the_models_labels_stay_marked_through_an_export_and_an_import(sqlite_site):
+    project = taught(sqlite_site)
+    certify(project)
+    audit(project, project.truth.get)
+    copy = sqlite_site.project(0, name="copy")
+    (path := sqlite_site.folder / "out.jsonl").write_text(
+        "\n".join(map(json.dumps, project.export().values()))
+    )
+    copy.finished(copy.admin.upload("copy", path))
+    assert set(by_origin(copy, "model")) == set(by_origin(project, "model"))
