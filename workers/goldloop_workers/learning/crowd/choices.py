@@ -5,8 +5,8 @@ Arrays are [C + 1, N]: C listed classes for each item, then all its other classe
 
 import numpy as np
 
-from goldloop_workers.learning.crowd.fitting import TINY, earned
-from goldloop_workers.learning.crowd.votes import Case, Floats, numbered, sums
+from goldloop_workers.learning.crowd.fitting import KEPT_DOUBT, TINY, ceiling, earned
+from goldloop_workers.learning.crowd.votes import Case, Floats, Prior, numbered, sums
 from goldloop_workers.learning.items import Rows
 
 MOST_LISTED, FEWEST_LISTED = 12, 4
@@ -81,7 +81,7 @@ class Belief:
         clues = []  # Each with the mean and spread of its weight, before any data.
         if case.prior is not None:
             modelled[case.prior.items] = True
-            clues += self._of_model(case, np.asarray(case.prior.chances, np.float32))
+            clues.append((self._of_model(case, case.prior), 1.0, 0.5))
         # A suggestion tells little that the model does not, but much where it is all there is.
         for among, mean in ((modelled, 0.0), (~modelled, float(np.log(2 * case.class_count)))):
             if (among & (shown >= 0)).any():
@@ -95,18 +95,21 @@ class Belief:
         telling = np.flatnonzero(self.clues.any((0, 1)) & self.counted)
         self._sample = telling[:: 1 + len(telling) // TRUST_ITEMS]
 
-    def _of_model(self, case: Case, chances: Floats) -> list[tuple[Floats, float, float]]:
-        assert case.prior is not None
-        items = case.prior.items
-        floor = FLOOR / case.class_count
-        said = with_rest(chances[np.arange(len(items)), self.listed[:, items]])
-        usual = with_rest(chances.mean(0)[self.listed[:, items]])
-        lift, level = np.zeros((2, len(self.listed) + 1, case.item_count), np.float32)
-        lift[:, items] = np.log((said + floor) / (usual + floor))
-        # A model that learned from wrong labels is never sure, and this lets it be bent.
-        level[:-1, items] = (said - usual)[:-1]
-        say = earned(int(self.counted[items].sum()))
-        return [(say * lift, 1.0, 0.5), (say * level, 0.0, 1.0)]
+    def _of_model(self, case: Case, prior: Prior) -> Floats:
+        """How far the model moves each class from its usual chance, in logs."""
+        chances, listed = np.asarray(prior.chances, np.float32), self.listed[:, prior.items]
+        said = with_rest(chances[np.arange(len(chances)), listed])
+        usual = with_rest(chances.mean(0)[listed])
+        # Take out of its doubt what is only other people's mistakes.
+        best = said[:-1].argmax(0), np.arange(len(chances))
+        top, least = said[best], 1 / case.class_count
+        sure = least + (top - least) * (1 - least) / max(ceiling(top) - least, 1e-3)
+        sure = np.maximum(top, np.minimum(sure, 1 - KEPT_DOUBT * (1 - top)))
+        said *= (1 - sure) / (1 - top + TINY)
+        said[best] = sure
+        lift, floor = np.zeros((len(said), case.item_count), np.float32), FLOOR * least
+        lift[:, prior.items] = np.log((said + floor) / (usual + floor))
+        return earned(int(self.counted[prior.items].sum())) * lift
 
     def logs(self) -> Floats:
         logs = np.log(with_rest(self.common[self.listed]))

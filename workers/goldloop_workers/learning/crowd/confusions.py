@@ -18,6 +18,9 @@ HABIT_ANSWERS = 10
 # How many answers the simpler matrix is worth in each row: the team's, and those tried for sources.
 TEAM_ROW = 20
 SOURCE_ROWS = (2, 5, 12, 30, 80, 200)
+# Errors on one item are not independent, so a matrix fits its own votes better than the truth,
+# and the more so the more numbers a row has. It is shrunk that much further, up to this.
+MOST_CAUTION = 4
 TRIED_VOTES = 20_000
 
 
@@ -88,4 +91,5 @@ class Confusions:
             for size in SOURCE_ROWS
         ]
         odds = np.exp(np.array(fits) - max(fits))
-        self.row_answers = float(np.exp(np.average(np.log(SOURCE_ROWS), weights=odds)))
+        caution = min(max(self.case.class_count - 1, 1), MOST_CAUTION)
+        self.row_answers = caution * float(np.exp(np.average(np.log(SOURCE_ROWS), weights=odds)))

@@ -20,6 +20,8 @@ MOMENTUM = 0.7
 COPYING, COPYING_ANSWERS = 0.05, 4
 # A model that can be checked on so many items gets half of its say.
 EARNING_ITEMS = 30
+USUAL_CEILING, LOWEST_CEILING = 0.87, 0.6
+KEPT_DOUBT = 0.03  # The least share of its doubt that a model is left with.
 # With so many answers, all of one class, a source is taken for a rule that picks its own items.
 RULE_ANSWERS = 5
 
@@ -30,14 +32,16 @@ DRAWS = 24
 JOINT = 1200
 
 
-def settle(step: Callable[[Floats], Floats], start: Floats, pairs: int) -> Floats:
+def settle(
+    step: Callable[[Floats], Floats], start: Floats, pairs: int, most: int = MOST_STEPS
+) -> Floats:
     """Repeat `step` on some chances until they stand still.
 
     With one answer an item, trust in the model and in people trade off along a flat ridge, where
     plain repetition crawls. Momentum carries it along.
     """
     chances = ahead = start
-    for done in range(np.clip(PAIRS_IN_ALL // max(pairs, 1), FEWEST_STEPS, MOST_STEPS)):
+    for done in range(min(max(PAIRS_IN_ALL // max(pairs, 1), FEWEST_STEPS), most)):
         chances, before = step(ahead), chances
         moved = chances - before
         if done > 2 and np.abs(moved).max(initial=0) < SETTLED:
@@ -56,6 +60,18 @@ def copying_rates(case: Case, copied: Floats) -> Floats:
 
 def earned(item_count: int) -> float:
     return item_count**2 / (item_count**2 + EARNING_ITEMS**2)
+
+
+def ceiling(surest: Floats) -> float:
+    """The chance that the model would give where the truth is beyond doubt.
+
+    It learned from people, and can be no surer than they are accurate. Its chances pile up under
+    that limit if it is a good model, and thin out if not, when a usual accuracy is assumed.
+    """
+    if not len(surest):
+        return 1.0
+    high, highest = np.quantile(surest, [0.8, 0.98])
+    return float(max(min(2 * highest - high, USUAL_CEILING), highest, LOWEST_CEILING))
 
 
 def other_fits(scores: sparse.sparray, sources: int, clues: Floats) -> Iterator[Floats]:

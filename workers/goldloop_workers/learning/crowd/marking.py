@@ -9,7 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from goldloop_workers.learning.crowd.fitting import RULE_ANSWERS, TINY
-from goldloop_workers.learning.crowd.proposals import EXACT, MISSED, Proposals
+from goldloop_workers.learning.crowd.proposals import (
+    EXACT,
+    MISBOUNDED,
+    MISLABELLED,
+    MISSED,
+    Proposals,
+)
 from goldloop_workers.learning.crowd.votes import Case, Floats, numbered, sums
 
 # What a team is taken to make of true marks, by outcome, and the share of its marks it invents.
@@ -48,13 +54,10 @@ class Marking:
         self.shares = made / made.sum()
         self.density = float(made.sum() / (self.room.sum() + 1))
 
-        kinds = proposals.outcomes[proposals.met]
-        near = np.flatnonzero(kinds != EXACT)
-        self.near, self.near_by = proposals.met[near], proposals.met_by[near]
-        self.ways = np.where(kinds[near] & 2, BOUNDARIES, 1).astype(np.float32)
-        self.swapped = np.flatnonzero(kinds[near] & 1)
-        self.swap_true = self.row_classes[self.rows[self.near[self.swapped]]]
-        self.swap_given = given[self.near_by[self.swapped]]
+        swapped = proposals.near_kinds != MISBOUNDED
+        self.swapped = proposals.near[swapped]
+        self.swap_true = self.row_classes[self.rows[self.swapped]]
+        self.swap_given = given[proposals.near_by[swapped]]
         self.swaps = numbered(self.swap_true * count + self.swap_given)[1]
 
         # A source that always gives the same one class is a rule, and its silence means nothing.
@@ -68,8 +71,9 @@ class Marking:
     def invented(self, chances: Floats) -> Floats:
         """[A], the chance that no true mark lies behind each one that was made."""
         proposals = self.proposals
-        behind = chances[proposals.marks[proposals.met]]
-        return (1 - sums(proposals.met_by, behind, len(proposals.made))).clip(min=0)
+        near = chances[proposals.marks[proposals.near]]
+        behind = chances[proposals.made] + sums(proposals.near_by, near, len(proposals.made))
+        return (1 - behind).clip(min=0)
 
     def rates(self, chances: Floats, unseen: Floats, weights: Floats) -> Rates:
         """From the chances of proposals [M], of other marks [N], and each vote's weight [V]."""
@@ -85,9 +89,11 @@ class Marking:
         table += CLASS_MARKS * simple
         outcome = (table.ravel()[self.cells] - counts).clip(min=TINY)
         outcome /= true[self.rows] + CLASS_MARKS - counts
-        if len(self.near):
-            outcome[self.near] /= self.ways
-            outcome[self.near[self.swapped]] *= self._swaps(counts[self.near[self.swapped]])
+        # A span that was marked in several pieces accounts for all of them.
+        np.divide.at(
+            outcome, proposals.near[proposals.near_kinds != MISLABELLED], np.float32(BOUNDARIES)
+        )
+        np.multiply.at(outcome, self.swapped, self._swaps(counts[self.swapped]))
 
         invented = self.invented(chances) * weights[proposals.made_votes]
         rows = sums(self.made_rows, invented, len(true))
@@ -98,7 +104,10 @@ class Marking:
         else:
             otherwise = np.ones_like(outcome)
         made = (false[self.made_rows] - invented).clip(min=TINY) / size[self.made_rows]
-        otherwise[proposals.met] = made[proposals.met_by]
+        if case.prior is not None:
+            made = (made * self._lures(invented, false / size, weights, counts)).clip(max=0.9)
+        otherwise[proposals.made_pairs] = made
+        np.multiply.at(otherwise, proposals.near, made[proposals.near_by])
         if len(self.ruled):
             self._of_rules(counts, weights, outcome, otherwise)
         recall = (table[:, EXACT] / (true + CLASS_MARKS))[self.rows]
@@ -133,17 +142,32 @@ class Marking:
         expected = rates[self.row_sources] * shares[self.row_classes]
         return rows + CLASS_INVENTIONS, room[self.row_sources] + CLASS_INVENTIONS / expected, rates
 
+    def _lures(self, invented: Floats, rates: Floats, weights: Floats, counts: Floats) -> Floats:
+        """[A]. What tempts the model tempts people, so more is invented there than elsewhere."""
+        proposals = self.proposals
+        tempting = proposals.modelled > 0
+        false = (weights[proposals.votes] - counts) * tempting[proposals.marks]
+        found, expected = invented @ tempting[proposals.made], false @ rates[self.rows]
+        among = max((found + TEAM_INVENTIONS) / (expected + TEAM_INVENTIONS), 1)
+        return np.where(tempting[proposals.made], np.float32(among), np.float32(1))
+
     def _swaps(self, counts: Floats) -> Floats:
         """Which wrong class a true one is taken for."""
         others = self.shares[self.swap_given] / (1 - self.shares[self.swap_true] + TINY)
         found = sums(self.swaps, counts, 0)[self.swaps] - counts + CLASS_MARKS * others
         return found / (sums(self.swap_true, counts, 0)[self.swap_true] - counts + CLASS_MARKS)
 
-    def _of_rules(self, counts: Floats, weights: Floats, outcome: Floats, otherwise: Floats) -> None:
+    def _of_rules(
+        self, counts: Floats, weights: Floats, outcome: Floats, otherwise: Floats
+    ) -> None:
         """A rule's firing moves a class from its usual share of items to the rule's precision."""
         outcome[self.ruled] = otherwise[self.ruled] = 1
         pairs = self.ruled[self.proposals.outcomes[self.ruled] == EXACT]
-        sources, right, tries = self.sources[pairs], counts[pairs], weights[self.proposals.votes[pairs]]
+        sources, right, tries = (
+            self.sources[pairs],
+            counts[pairs],
+            weights[self.proposals.votes[pairs]],
+        )
         precision = sums(sources, right, 0)[sources] - right
         precision += SOURCE_MARKS * (1 - INVENTED[self.task])
         precision /= sums(sources, tries, 0)[sources] - tries + SOURCE_MARKS

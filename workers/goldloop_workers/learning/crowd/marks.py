@@ -4,6 +4,7 @@ Marks that nobody proposed may be true as well, and `unseen` [N] is how many to 
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,20 @@ from scipy.special import expit, logit
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import unpack
 from goldloop_workers.learning.crowd import fitting
+from goldloop_workers.learning.crowd.dependence import pair_products, sharpness
 from goldloop_workers.learning.crowd.fitting import TINY
 from goldloop_workers.learning.crowd.marking import Marking
 from goldloop_workers.learning.crowd.proposals import EXACT, MISSED, propose
 from goldloop_workers.learning.crowd.skills import NOTHING, Record
 from goldloop_workers.learning.crowd.votes import Case, Floats, numbered, sums
+from goldloop_workers.learning.crowd.wording import Wording
 
 CERTAIN = 60  # Log odds.
 # Few of a text's tokens could tempt anyone, and people are tempted by the same ones.
-PLACES_A_TOKEN, USUAL_TOKENS = 0.25, 20
+PLACES_A_TOKEN, USUAL_TOKENS = 0.5, 20
+THIRD_OPINIONS, THIN_STEPS = 30, 4
 TRUST_MARKS = 100_000  # Enough to fit a few weights.
+HIGHEST_FLOOR = 0.1  # The most of a mark's chance that is put down to people's inventions.
 NOTICEABLE = 1e-3  # A less likely span is ruled out.
 
 
@@ -40,6 +45,13 @@ class Posterior:
         # The chance of each class at one place, before anything else is known.
         self.common = (self.marking.density * self.marking.shares).clip(max=0.9)
         self._find_clues()
+        self.wording = None
+        if task == "spans" and case.texts is not None:
+            # The model has read the same words, and where it has a say they would count twice.
+            among = case.by_item(self.witnessed) > 0
+            if case.prior is not None:
+                among[case.prior.items] = False
+            self.wording = Wording(case, proposals, among[proposals.items])
 
         self.copying = fitting.copying_rates(case, case.accepted.astype(np.float32)) ** 8
         self.copied = self.copying[case.votes.sources] * case.accepted
@@ -50,7 +62,13 @@ class Posterior:
         start = (made + 0.25 * self.before) / (case.by_item(looked)[proposals.items] + 0.25)
         start[self.settled] = proposals.gold[self.settled]
         self.unseen = np.zeros(case.item_count, np.float32)
-        self.after = fitting.settle(self._step, start, len(proposals.votes))
+        # Two answers cannot tell a miss from an invention. With no third opinion, a fit would
+        # drift to all one or all the other, so it starts from what is usual and stops early.
+        third = (case.by_item() > 2) | ~self.open
+        self.thin = case.prior is None and third.sum() < THIRD_OPINIONS
+        most = THIN_STEPS if self.thin else fitting.MOST_STEPS
+        self.after = fitting.settle(self._step, start, len(proposals.votes), most)
+        self.after = self._conclude(self._sharpness())
 
     def _places(self) -> Floats:
         if self.task == "multilabel":
@@ -70,11 +88,11 @@ class Posterior:
             modelled[case.prior.items] = True
             say = fitting.earned(int((modelled & self.counted).sum()))
             said = np.r_[proposals.modelled, rest]
-            lift = logit(proposals.modelled.clip(1e-3, 1 - 1e-3))
-            lift = np.r_[lift - logit(self.common)[proposals.classes], rest]
+            lift = np.r_[
+                _model_odds(proposals.modelled) - logit(self.common)[proposals.classes], rest
+            ]
             clues += [
                 (say * lift * (said > 0), 1.0, 0.5),
-                (say * said, 0.0, 1.0),
                 (say * (said > 0), 0.0, 1.0),
                 (say * ((said == 0) & modelled[owners]), -2.0, 1.5),
             ]
@@ -108,7 +126,8 @@ class Posterior:
         proposals, counted = self.proposals, self.counted[self.proposals.items]
         shares = self.common / self.common.sum()
         found, expected = (
-            sums(proposals.classes, listed * counted, len(shares)) + shares * rest[self.counted].sum()
+            sums(proposals.classes, listed * counted, len(shares))
+            + shares * rest[self.counted].sum()
             for listed, rest in ((chances, self.unseen), (self.before, self.expected))
         )
         self.common = (self.common * np.sqrt((found + 1) / (expected + 1))).clip(1e-9, 0.99)
@@ -126,20 +145,45 @@ class Posterior:
         if self._steps:
             self._learn(chances)
             self._expect()
-        self._steps += 1
         looked = 1 - self.copied
-        self.rates = rates = self.marking.rates(chances, self.unseen, self.witnessed * looked)
-        ratios = np.log(rates.outcome / rates.otherwise)
+        weights = self.witnessed * looked * (self._steps > 0 or not self.thin)
+        self._steps += 1
+        self.rates = rates = self.marking.rates(chances, self.unseen, weights)
+        ratios = np.log(rates.outcome.clip(min=TINY) / rates.otherwise.clip(min=TINY))
         if case.accepted.any():
             ratios *= looked[proposals.votes]
-        self.odds = self.prior_odds + sums(proposals.marks, ratios, len(chances))
-        self.odds[self.settled] = np.where(proposals.gold[self.settled], CERTAIN, -CERTAIN)
-        missed = case.by_item(np.log(rates.missing)[case.votes.sources] * looked)
-        self.unseen = self.expected * np.exp(missed) * self.open
-        after = proposals.overlaps.chances(self.odds)
+        self.evidence = self.prior_odds + sums(proposals.marks, ratios, len(chances))
+        if self.wording:
+            self.evidence += self.wording.odds(chances)
+        self.missed = case.by_item(np.log(rates.missing)[case.votes.sources] * looked)
+        after = self._conclude(np.ones(case.item_count, np.float32))
         if case.accepted.any():
             self._find_copies(after, ratios)
         return after
+
+    def _conclude(self, sharpness: Floats) -> Floats:
+        proposals = self.proposals
+        self.odds = self.evidence * sharpness[proposals.items]
+        self.odds[self.settled] = np.where(proposals.gold[self.settled], CERTAIN, -CERTAIN)
+        self.unseen = self.expected * np.exp(self.missed * sharpness) * self.open
+        return proposals.overlaps.chances(self.odds)
+
+    def _sharpness(self) -> Floats:
+        case, proposals, recall = self.case, self.proposals, self.rates.recall
+        looked = (1 - self.copied)[proposals.votes]
+        by_mark = partial(sums, proposals.marks, length=len(self.after))
+        together, apart = (
+            float(self.after @ pair_products(each * looked, by_mark))
+            for each in ((proposals.outcomes == EXACT) - recall, np.sqrt(recall * (1 - recall)))
+        )
+
+        def gold_fit(sharpness: Floats) -> float:
+            odds = self.evidence * sharpness[proposals.items]
+            fits = odds * proposals.gold - proposals.overlaps.log_totals(odds)
+            return float(fits[self.settled].sum())
+
+        votes = case.by_item(1 - self.copied)
+        return sharpness(votes, together, apart, gold_fit if case.gold else None)
 
     def _find_copies(self, after: Floats, ratios: Floats) -> None:
         """Weigh copying against the chance of having come to just that answer by looking."""
@@ -148,10 +192,9 @@ class Posterior:
         true = expit(logit(after)[proposals.marks] - ratios)  # By all the other evidence.
         fits = true * rates.outcome + (1 - true) * rates.otherwise
         # A made mark has only one cause, whichever of the proposals that it overlaps.
-        made = sums(proposals.met_by, (true * rates.outcome)[proposals.met], len(proposals.made))
-        made += ((1 - true) * rates.otherwise)[proposals.made_pairs]
-        fits[proposals.met] = 1
-        fits[proposals.made_pairs] = made
+        near = (true * rates.outcome)[proposals.near]
+        fits[proposals.made_pairs] += sums(proposals.near_by, near, len(proposals.made))
+        fits[proposals.near] = 1
         logs = sums(proposals.votes, np.log(fits.clip(TINY, 1)), count)
         unseen = self.unseen[case.votes.items] / rates.missing[sources] ** (1 - self.copied)
         logs -= unseen * (1 - rates.missing[sources])
@@ -205,24 +248,24 @@ class Posterior:
         right, total = self._counts(self.after, self.unseen)
         # A mark's being true adds to both parts of F1 if it was made, and otherwise to one.
         sway = np.where(proposals.outcomes == EXACT, 0.6, 0.4).astype(np.float32) ** 2
-        unsure = sums(proposals.votes, sway * (self.after * (1 - self.after))[proposals.marks], count)
+        unsure = sums(
+            proposals.votes, sway * (self.after * (1 - self.after))[proposals.marks], count
+        )
         luck = self.common[proposals.classes[proposals.made]] * (self.task == "multilabel")
 
         # Each kind of event, as sources, true and given classes, whether inexact, and counts.
         given = marking.row_classes[marking.made_rows]
-        taken = np.full(len(proposals.votes), NOTHING)
-        taken[proposals.met] = given[proposals.met_by]
         width = case.class_count + 1
         keys, places = numbered(marking.rows * 2 + (proposals.outcomes == MISSED))
         counts = self.after[proposals.marks]
-        counts[marking.near] = 0
+        counts[proposals.near] = 0
         rows, missed = np.divmod(keys, 2)
         owners, true = marking.row_sources[rows], marking.row_classes[rows]
         hidden = case.by_source(self.unseen[case.votes.items])[owners] * marking.shares[true]
         plain = sums(places, counts, len(keys)) + hidden * missed
-        keys, places = numbered(marking.rows[marking.near] * width + taken[marking.near])
+        keys, places = numbered(marking.rows[proposals.near] * width + given[proposals.near_by])
         near_rows, near_given = np.divmod(keys, width)
-        near = sums(places, self.after[proposals.marks[marking.near]], len(keys))
+        near = sums(places, self.after[proposals.marks[proposals.near]], len(keys))
         invented = sums(marking.made_rows, marking.invented(self.after), len(marking.row_sources))
         cells = [
             (owners, true, np.where(missed, NOTHING, true)),
@@ -251,7 +294,7 @@ class Posterior:
         finding = ((proposals.outcomes == EXACT) - rates.recall) * looked[proposals.votes]
         inventing = -((proposals.outcomes != MISSED) * looked[proposals.votes])
         hiding = (rates.missing[sources] - 1) * looked
-        marks, made = len(self.after), proposals.met
+        marks, made = len(self.after), np.flatnonzero(proposals.outcomes != MISSED)
         moves = sparse.csr_array(
             (
                 np.r_[finding, inventing[made], hiding],
@@ -271,7 +314,9 @@ class Posterior:
         surprise *= self.counted[self.owners]
         scores = [
             *(
-                sparse.coo_array((each * self.witnessed, (items, sources)), (case.item_count, count))
+                sparse.coo_array(
+                    (each * self.witnessed, (items, sources)), (case.item_count, count)
+                )
                 for each in (found, invented)
             ),
             sparse.coo_array(
@@ -283,3 +328,13 @@ class Posterior:
             tilts = moves @ shift[: 2 * count] + shift[2 * count :] @ clues
             chances = proposals.overlaps.chances(self.odds + tilts[:marks])
             yield self._counts(chances, self.unseen * np.exp(tilts[marks:].clip(max=3)))
+
+
+def _model_odds(chances: Floats) -> Floats:
+    """The model's log odds, less the doubt that is only other people's mistakes."""
+    said = chances[chances > 0]
+    floor = min(float(np.quantile(said, 0.1)), HIGHEST_FLOOR) if len(said) else 0
+    bare = (chances - floor) / (fitting.ceiling(said[said > 0.5]) - floor)
+    bare = bare.clip(fitting.KEPT_DOUBT * chances, 1 - fitting.KEPT_DOUBT * (1 - chances))
+    odds: Floats = logit(bare.clip(1e-3, 1 - 1e-3))
+    return odds

@@ -37,9 +37,10 @@ class Proposals:
     votes: Rows
     marks: Rows
     outcomes: Rows
-    # [X]: the pairs that were not missed, and the place in `made` of what each was taken for.
-    met: Rows
-    met_by: Rows
+    # [X], every near miss: a pair, the place in `made` of a mark that overlaps it, and how.
+    near: Rows
+    near_by: Rows
+    near_kinds: Rows
 
 
 def propose(task: str, case: Case) -> Proposals:
@@ -79,13 +80,10 @@ def propose(task: str, case: Case) -> Proposals:
     mark = of_made[marks_of]
     moved = (starts[mark] != starts[others]) | (ends[mark] != ends[others])
     kinds = (classes[mark] != classes[others]) * MISLABELLED + moved * MISBOUNDED
-    outcomes, met_by = np.full(len(pair_votes), MISSED), np.zeros(len(pair_votes), np.int64)
-    for kind in (GARBLED, MISBOUNDED, MISLABELLED):
-        pairs = (offsets[marks_of] + others)[kinds == kind]
-        outcomes[pairs], met_by[pairs] = kind, marks_of[kinds == kind]
-    made_pairs = offsets + of_made
-    outcomes[made_pairs], met_by[made_pairs] = EXACT, np.arange(len(of_made))
-    met = np.flatnonzero(outcomes != MISSED)
+    made_pairs, near = offsets + of_made, offsets[marks_of] + others
+    outcomes = np.full(len(pair_votes), MISSED)
+    np.minimum.at(outcomes, near, kinds)
+    outcomes[made_pairs] = EXACT
     return Proposals(
         items=items,
         classes=classes,
@@ -101,8 +99,9 @@ def propose(task: str, case: Case) -> Proposals:
         votes=pair_votes,
         marks=firsts[pair_votes] + steps,
         outcomes=outcomes,
-        met=met,
-        met_by=met_by[met],
+        near=near,
+        near_by=marks_of,
+        near_kinds=kinds,
     )
 
 

@@ -9,13 +9,12 @@ from goldloop.tasks import Value
 from goldloop_workers.learning.crowd import fitting
 from goldloop_workers.learning.crowd.choices import Belief, centred, list_classes, normalised
 from goldloop_workers.learning.crowd.confusions import SKILL, Confusions
+from goldloop_workers.learning.crowd.dependence import pair_products, sharpness
 from goldloop_workers.learning.crowd.fitting import TINY
 from goldloop_workers.learning.crowd.skills import Record
-from goldloop_workers.learning.crowd.votes import Case, Floats, sums
+from goldloop_workers.learning.crowd.votes import Case, Flags, Floats, sums
 
 TUNE_EVERY = 4  # Steps.
-# People err on the same items, so n votes count as n / (1 + this × (n - 1)).
-ALIKE = 0.0
 
 
 class Posterior:
@@ -47,6 +46,29 @@ class Posterior:
         named = self._by_item(self.confusions.hits * (1 - self.copied), 0 * shares)
         start = normalised(np.log(named + (1 - SKILL) * self.before + TINY) + self.barred)
         self.after = fitting.settle(self._step, start, self.confusions.hits.size)
+        self.sharpness = self._sharpness(self.logs[:, gold], self.barred[:, gold] == 0)
+        self.logs = self.logs * self.sharpness + self.barred
+        self.after = normalised(self.logs)
+
+    def _sharpness(self, gold_logs: Floats, gold_right: Flags) -> Floats:
+        case, looked = self.case, 1 - self.copied
+        accuracy = self._accuracy()
+        surprises = (self.confusions.hits - accuracy) * looked
+        together = np.array([pair_products(each, case.by_item) for each in surprises])
+        apart = pair_products(np.sqrt(accuracy * (1 - accuracy)) * looked, case.by_item)
+        gold = np.array(list(case.gold), np.int64)
+
+        def gold_fit(sharpness: Floats) -> float:
+            return float(np.log(normalised(gold_logs * sharpness[gold])[gold_right] + TINY).sum())
+
+        total = float((together * self.after[:-1]).sum())
+        return sharpness(case.by_item(looked), total, apart.sum(), gold_fit if case.gold else None)
+
+    def _accuracy(self) -> Floats:
+        """[V], how often each vote's source is right when it looks."""
+        case, looked = self.case, 1 - self.copied
+        right = case.by_source(self._right(self.after) * looked) + SKILL
+        return (right / (case.by_source(looked) + 1))[case.votes.sources]
 
     def _by_item(self, listed: Floats, unlisted: Floats) -> Floats:
         return np.array([self.case.by_item(row) for row in (*listed, unlisted)])
@@ -67,9 +89,8 @@ class Posterior:
         logs = self.belief.logs()
         self.before = normalised(logs)
         evidence = self._by_item(np.log(listed + TINY), np.log(unlisted + TINY))
-        evidence /= 1 + ALIKE * (case.by_item(1 - self.copied) - 1).clip(min=0)
-        self.logs = logs + evidence + self.barred
-        after = normalised(self.logs)
+        self.logs = logs + evidence
+        after = normalised(self.logs + self.barred)
         if case.accepted.any():
             mine = after.take(case.votes.items, axis=1)
             self.copied = rate * (mine / (np.vstack([listed, unlisted]) + TINY)).sum(0)
@@ -113,18 +134,16 @@ class Posterior:
             copying=self.copying,
             cells=np.stack([sources, true, confusions.cell_keys % count]),
             counts=cells,
-            others=((each, np.ones_like(right)) for each in self._other_rights(mine)),
+            others=((each, np.ones_like(right)) for each in self._other_rights()),
         )
 
-    def _other_rights(self, mine: Floats) -> Iterator[Floats]:
+    def _other_rights(self) -> Iterator[Floats]:
         """Each vote's chance of being right, under other likely skills and trust in the model."""
         case, hits = self.case, self.confusions.hits
         items, sources = case.votes.items, case.votes.sources
         # A rise of 1 in the log odds of a source's being right moves a vote's log likelihood so.
         looked = 1 - self.copied
-        accuracy = case.by_source(self._right(self.after) * looked) + SKILL
-        accuracy = (accuracy / (case.by_source(looked) + 1))[sources]
-        slopes = looked * (self._right(self.after) - accuracy) * self.witnessed
+        slopes = looked * (self._right(self.after) - self._accuracy()) * self.witnessed
         clues = centred(self.belief.clues, self.before)
         scores = sparse.hstack(
             [
@@ -132,7 +151,12 @@ class Posterior:
                 sparse.coo_array(((clues * self.after).sum(1) * self.belief.counted).T),
             ]
         )
+        slots, votes = np.nonzero(hits)
+        moves = sparse.csr_array(
+            (looked[votes], (slots * case.item_count + items[votes], sources[votes])),
+            (self.listed.size, case.source_count),
+        )
         for shift in fitting.other_fits(scores, case.source_count, self.belief.spreads):
-            logs = self.logs + self._by_item(hits * (looked * shift[sources]), 0 * looked)
-            logs += np.tensordot(shift[case.source_count :], clues, 1)
+            logs = self.logs + np.tensordot(shift[case.source_count :], clues, 1)
+            logs[:-1] += (moves @ shift[: case.source_count]).reshape(len(hits), -1)
             yield self._right(normalised(logs))

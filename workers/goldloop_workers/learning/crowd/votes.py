@@ -54,10 +54,15 @@ class Case:
     def by_item(self, amounts: Floats | Flags | None = None) -> Floats:
         return sums(self.votes.items, amounts, self.item_count)
 
+    def checked(self) -> Flags:
+        """[N], whether a second person has had a say."""
+        answers = self.by_item()
+        answers[list(self.gold)] *= 2
+        return answers > 1
+
     def witnessed(self) -> Flags:
         """[V]. An answer that nothing can be held against says nothing about its source."""
-        found = self.by_item() > 1
-        found[list(self.gold)] = True
+        found = self.checked()
         if self.prior is not None:
             found[self.prior.items] = True
         return found[self.votes.items]

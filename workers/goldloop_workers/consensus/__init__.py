@@ -1,0 +1,1 @@
+"""`goldloop consensus`: from files of votes and items to labels and a table of annotators."""
