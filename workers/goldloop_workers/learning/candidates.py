@@ -33,6 +33,8 @@ class Candidates:
     class_count: int
     texts: Sequence[str]  # [C]
     names: torch.Tensor | None = None  # [K, d], the features of each class's name
+    # The default strategy covers at least so many items for each error that the model expects.
+    breadth: float = 0.0
     # Takes places among the candidates. Without it, near-copies are told by `texts`.
     sketch: Callable[[NDArray[np.int64]], Sketches] | None = None
 

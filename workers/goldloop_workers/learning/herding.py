@@ -91,7 +91,8 @@ def _shortlist(candidates: Candidates, taken: list[int]) -> tuple[torch.Tensor, 
         doubt = (second / best).clamp(min=1e-12) ** softening
         share = int(MAX_SHORTLIST_SHARE * len(candidates))
         doubtful = min(SHORTLIST_PER_CLASS * candidates.class_count, share)
-        length = min(max(doubtful, MIN_SHORTLIST), MAX_SHORTLIST)
+        wrong = min(int(candidates.breadth * float((1 - best).sum())), len(candidates) // 2)
+        length = min(max(doubtful, wrong, MIN_SHORTLIST), MAX_SHORTLIST)
     length = min(max(length, SHORTLIST_PER_PICK * candidates.size), len(candidates) - len(taken))
     doubt[taken] = -1
     return doubt.argsort(descending=True, stable=True)[:length], doubt

@@ -16,8 +16,8 @@ from torch.nn.functional import interpolate, normalize
 from goldloop.errors import Refusal
 from goldloop_workers.learning import hub
 from goldloop_workers.learning.hub import EncoderUnavailable
+from goldloop_workers.learning.readers import PIXELS as PIXELS
 
-PIXELS = "pixels"
 DINOV2 = "facebook/dinov2-small"
 
 READS_NAMES = False

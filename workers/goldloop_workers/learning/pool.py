@@ -14,7 +14,10 @@ from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.graph import Graph, build_graph
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes
-from goldloop_workers.learning.readers import COLUMNS, INNER, LEXICAL, NOTHING, Reader, find_reader
+from goldloop_workers.learning.readers import COLUMNS, NOTHING, Reader, find_reader, usual_weights
+from goldloop_workers.learning.readers import GRAPH as GRAPH
+from goldloop_workers.learning.readers import INNER as INNER
+from goldloop_workers.learning.readers import LEXICAL as LEXICAL
 from goldloop_workers.learning.readers import OWN as OWN
 from goldloop_workers.learning.views import Axes, Globe, Views, find_axes
 
@@ -24,8 +27,6 @@ VIEW_WIDTH = 128
 LONE_VIEW_WIDTH = 256  # For n-grams with no encoder beside them, and for users' own embeddings.
 GRAPH_WIDTH = 192
 ITEMS_AT_ONCE = 2048
-
-GRAPH = "neighbours"
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +140,9 @@ def prepare_pool(items: Items) -> Pool:
 
 def _outer(views: Views) -> torch.Tensor:
     """What neighbours are judged by. Inner layers would link items of like form, not meaning."""
-    return torch.cat([view for name, view in views.items() if not name.endswith(INNER)], 1)
+    weights = usual_weights(views)
+    outer = [name for name in views if not name.endswith(INNER)]
+    return torch.cat([views[name] * weights[name] ** 0.5 for name in outer], 1)
 
 
 def _in_parts(describe: Callable[[Items], Views], items: Items) -> Views:

@@ -130,7 +130,7 @@ def _alike(some: _Marks, others: _Marks) -> NDArray[np.bool_]:
     mine, theirs = np.diff(some.grams.indptr)[:, None], np.diff(others.grams.indptr)
     alike: NDArray[np.bool_] = shared >= COPY_SIMILARITY * np.sqrt(mine * theirs.astype(float))
     alike &= mine + theirs - 2 * shared <= COPY_DIFFERENCE
-    alike &= (torch.cdist(some.points, others.points) <= 1).numpy()
+    alike &= (torch.cdist(some.points.double(), others.points.double()) <= 1).numpy()
     return alike
 
 

@@ -30,6 +30,8 @@ READS: str | None = None
 # pool was described in full when it was prepared.
 SCORED_ITEMS = 4000
 SCORED_PAIRS = 3_500_000  # Items × labels.
+# Where one class is many clusters, as in measurements, its errors lie far from any boundary.
+TABLE_BREADTH = 2.0
 SUMMARY_WEIGHT = 0.05  # Lighter views go unmentioned.
 SUMMARY_VIEWS = 6
 SUGGESTIONS = 5
@@ -86,6 +88,7 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
                 class_count=count,
                 texts=[pool.items.texts[row] for row in rows.tolist()],
                 names=frozen.names,
+                breadth=TABLE_BREADTH if pool.items.modality == "table" else 0,
                 sketch=pool.sketcher(rows),
             )
             return find_strategy(request.strategy)(candidates)
@@ -102,6 +105,8 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
 
 
 def worth_scoring(pool: Pool, label_count: int) -> int:
+    if pool.items.modality == "table":  # Each is looked up in the graph of that round's metric.
+        return SCORED_ITEMS
     cheap = SCORED_PAIRS // (1 + label_count) if len(pool) <= REFERENCE_ITEMS else 0
     return max(SCORED_ITEMS, cheap)
 
@@ -221,7 +226,7 @@ def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, N
 
 def _title(head: Head) -> str:
     share = head.forest_share
-    if share < SUMMARY_WEIGHT:
+    if not share:
         return "Kernel ridge"
     return f"A forest ({share:.0%}), and kernel ridge ({1 - share:.0%})"
 

@@ -7,6 +7,7 @@ import torch
 
 from goldloop_workers.learning.calibration import best_sharpness
 from goldloop_workers.learning.device import solving_device
+from goldloop_workers.learning.readers import usual_weights
 from goldloop_workers.learning.ridge import JITTER, NARROWNESS
 from goldloop_workers.learning.views import Views
 
@@ -49,7 +50,7 @@ class Settings:
 
 
 def tune(examples: Examples) -> Settings:
-    """A few steps down the leave-one-out log-loss, from even weights.
+    """A few steps down the leave-one-out log-loss, from the usual weights.
 
     With few labels the priors hold the settings near the start. Blending this way is far steadier
     than picking the one view that scores best.
@@ -60,7 +61,7 @@ def tune(examples: Examples) -> Settings:
     if len(torch.unique(sample.targets[~sample.is_name].argmax(1))) > 1:
         similarities = torch.stack([view @ view.T for view in sample.views.values()])
         position = descend(lambda at: _loss(at, similarities, sample), position, STEPS, STEP_SIZE)
-    weights, ridge, name_ridge = _unpack(position)
+    weights, ridge, name_ridge = _unpack(position, sample)
     by_view = dict(zip(sample.views, weights.tolist(), strict=True))
     return Settings(by_view, float(ridge), float(name_ridge))
 
@@ -87,14 +88,17 @@ def descend(
     return position
 
 
-def _unpack(position: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+def _unpack(
+    position: torch.Tensor, sample: Examples
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    usual = position.new_tensor(list(usual_weights(sample.views).values())).log()
     ridge = RIDGE * (RIDGE_SPREAD * position[-2]).exp()
     name_ridge = RIDGE * (NAME_SPREAD * position[-1]).exp()
-    return (WEIGHT_SPREAD * position[:-2]).softmax(0), ridge, name_ridge
+    return (usual + WEIGHT_SPREAD * position[:-2]).softmax(0), ridge, name_ridge
 
 
 def _loss(position: torch.Tensor, similarities: torch.Tensor, sample: Examples) -> torch.Tensor:
-    weights, ridge, name_ridge = _unpack(position)
+    weights, ridge, name_ridge = _unpack(position, sample)
     gram = (NARROWNESS * (torch.tensordot(weights, similarities, 1) - 1)).exp()
     gram = gram + torch.diag(sample.noise(ridge, name_ridge) + JITTER)
     inverse = torch.linalg.inv(gram.to(solving_device(gram.device))).to(gram.device)

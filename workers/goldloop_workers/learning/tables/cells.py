@@ -69,7 +69,7 @@ def as_text(cell: Cell) -> str:
 
 
 def word_count(text: str) -> int:
-    """Letters inside a code, such as a hash, make no words."""
+    """A code, such as a hash, is one word, and a number is none."""
     return sum(
         len(_WORD.findall(part)) if not part.isascii() else _WORD.search(part) is not None
         for part in text.split()

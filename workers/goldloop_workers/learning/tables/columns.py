@@ -22,10 +22,12 @@ from goldloop_workers.learning.tables.kinds import (
 Cells = Sequence[Cell | None]
 Numbers = NDArray[np.float64]
 
-MAX_COLUMNS = 2048  # The fullest are kept: JSON records may each bring keys of their own.
+# Of a record, once encoded. The fullest columns are kept: JSON records may each bring new keys.
+MAX_VALUES = 2048
 KNOTS = 256
 TAIL_SHARE = 0.01
 RANK_SHARE = 0.5
+MAX_RANK_SLOPE = 6.0  # A normal column's ranks rise by at most 1.4 deviations for each of its own.
 DAY_SECONDS = 86_400
 CYCLES = {"season": 365.2425 * DAY_SECONDS, "weekday": 7 * DAY_SECONDS, "hour": DAY_SECONDS}
 CYCLE_RADIUS = 0.7
@@ -67,8 +69,10 @@ class Columns:
 def find_columns(records: Sequence[Record]) -> Columns:
     present = by_column(records)
     kinds: dict[str, Kind] = {}
-    features, parts = [], []
-    for name in sorted(present, key=lambda name: (-len(present[name]), name))[:MAX_COLUMNS]:
+    features, parts, width = [], [], 0
+    for name in sorted(present, key=lambda name: (-len(present[name]), name))[:MAX_VALUES]:
+        if width >= MAX_VALUES:
+            break
         reading = judge(name, present[name])
         kinds[name] = reading.kind
         cells = [record.get(name) for record in records]
@@ -77,6 +81,7 @@ def find_columns(records: Sequence[Record]) -> Columns:
             if part.var(0).sum() > MIN_VARIANCE:
                 features.append(feature)
                 parts.append(part)
+                width += part.shape[1]
     values = _joined(parts, len(records))
     widths = torch.tensor([part.shape[1] for part in parts], dtype=torch.long)
     mean = values.mean(0)
@@ -116,12 +121,26 @@ def _scale(numbers: Numbers) -> tuple[Numbers, Numbers]:
     ordered = np.sort(numbers)
     knots = np.unique(np.quantile(ordered, np.linspace(0, 1, KNOTS), method="nearest"))
     ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / 2
-    ranks = (ranks / len(ordered) - 0.5) * 12**0.5
-    low, high = np.quantile(ordered, [TAIL_SHARE, 1 - TAIL_SHARE])
-    clipped = ordered.clip(low, high)
-    values = (knots.clip(low, high) - clipped.mean()) / (clipped.std() or 1)
-    values *= np.interp(ordered, knots, ranks).std()
-    return knots, RANK_SHARE * ranks + (1 - RANK_SHARE) * values
+    values = _standard(knots, ordered)
+    # Ranks alone would pull a crowd of near-copies apart: a step needs a real gap or ratio too.
+    gaps = np.diff(values)
+    if knots[0] >= 0 and len(knots) > 1:
+        gaps = np.maximum(
+            gaps, np.diff(_standard(*(np.log(x + knots[1]) for x in (knots, ordered))))
+        )
+    steps = np.minimum(np.diff(ranks) / len(ordered) * 12**0.5, MAX_RANK_SLOPE * gaps)
+    heights = np.cumsum(np.append(0, steps))
+    spread = np.interp(ordered, knots, heights)
+    return knots, RANK_SHARE * (heights - spread.mean()) + (1 - RANK_SHARE) * spread.std() * values
+
+
+def _standard(knots: Numbers, numbers: Numbers) -> Numbers:
+    """The knots' standard scores. The tails are cut off, unless they are all that varies."""
+    low, high = np.quantile(numbers, [TAIL_SHARE, 1 - TAIL_SHARE])
+    if low < high:
+        knots, numbers = knots.clip(low, high), numbers.clip(low, high)
+    scores: Numbers = (knots - numbers.mean()) / (numbers.std() or 1)
+    return scores
 
 
 def _scaled(parser: Parser, knots: Numbers, heights: Numbers, cells: Cells) -> Numbers:

@@ -11,6 +11,7 @@ from goldloop_workers.learning.head import FEATURE_WIDTH, Head
 from goldloop_workers.learning.pool import GRAPH, Pool
 from goldloop_workers.learning.readers import COLUMNS
 from goldloop_workers.learning.ridge import EXACT_LABELS, Solution, solve
+from goldloop_workers.learning.tables.columns import Columns
 from goldloop_workers.learning.tables.forest import fit_forest
 from goldloop_workers.learning.tables.metric import (
     SAMPLE_EXAMPLES,
@@ -20,14 +21,16 @@ from goldloop_workers.learning.tables.metric import (
     learn_metric,
 )
 from goldloop_workers.learning.tuning import Examples, Settings
-from goldloop_workers.learning.views import AXIS_ITEMS, Blend, Views, principal_axes, wrap
+from goldloop_workers.learning.views import Blend, Views, wrap
 
+SPACE_ITEMS = 2048
 GRAPH_ITEMS = 8192
 GRAPH_WIDTH = 48
 GRAPH_WEIGHT = 1.5
 FOLDS = 3
 FOREST_LABELS = 8
 SHARES = 11  # From all kernel to all forest.
+MIN_SHARE = 0.05  # Less is not worth running the forest for.
 MAX_JUDGES = 2048
 
 
@@ -60,26 +63,17 @@ def fit_table_kernel(pool: Pool, examples: Examples, outputs: torch.Tensor) -> T
     """Learn the metric from the examples' targets, and fit `outputs` [E, K] with it."""
     columns = pool.describer.reader.columns
     assert columns is not None
-    own = {name: view for name, view in pool.reference.items() if name != GRAPH}
-    space = find_space({name: view[:AXIS_ITEMS] for name, view in own.items()}, columns.owners)
+    own = {name: view[:GRAPH_ITEMS] for name, view in pool.reference.items() if name != GRAPH}
+    space = find_space({name: view[:SPACE_ITEMS] for name, view in own.items()}, columns.owners)
     metric = learn_metric(space, examples)
-
-    matrix = metric.apply(torch.eye(len(metric.scales), device=pool.device))
-    projection = matrix @ principal_axes(matrix.T @ space.covariance @ matrix, FEATURE_WIDTH)
+    projection = metric.projection(space, FEATURE_WIDTH)
     graph = None
     if len(outputs) <= EXACT_LABELS:  # With many labels it adds nothing.
-        sample = space.join({name: view[:GRAPH_ITEMS] for name, view in own.items()})
-        graph, _ = build_graph(wrap(sample @ projection[:, :GRAPH_WIDTH]))
-
-    shares = normalize(space.covariance.diagonal() * matrix.square().sum(1), p=1, dim=0).cpu()
-    by_view = dict(zip(space.names, shares.split(space.widths), strict=True))
+        graph, _ = build_graph(wrap(space.join(own) @ projection[:, :GRAPH_WIDTH]))
+    by_view = dict(zip(space.names, metric.shares(space).cpu().split(space.widths), strict=True))
     weights = {name: float(part.sum()) for name, part in by_view.items()}
-    relevance = {name: weight for name, weight in weights.items() if name != COLUMNS}
-    for owner, share in zip(columns.owners.tolist(), by_view[COLUMNS].tolist(), strict=True):
-        name = columns.features[owner].column
-        relevance[name] = relevance.get(name, 0) + share
     widths = dict(zip(space.names, space.widths, strict=True))
-    blend = TableBlend(weights, widths, space, projection, graph, relevance)
+    blend = TableBlend(weights, widths, space, projection, graph, _relevance(columns, by_view))
 
     features = blend.join(examples.views)
     solution = _solve(metric, features, examples, outputs)
@@ -88,6 +82,14 @@ def fit_table_kernel(pool: Pool, examples: Examples, outputs: torch.Tensor) -> T
         solution = replace(solution, left_out=_cross_fitted(space, examples, outputs))
     ridge = float(metric.ridge)
     return TableKernel(Settings(weights, ridge, ridge), blend, features, solution)
+
+
+def _relevance(columns: Columns, by_view: dict[str, torch.Tensor]) -> dict[str, float]:
+    relevance = {name: float(part.sum()) for name, part in by_view.items() if name != COLUMNS}
+    for owner, share in zip(columns.owners.tolist(), by_view[COLUMNS].tolist(), strict=True):
+        name = columns.features[owner].column
+        relevance[name] = relevance.get(name, 0) + share
+    return relevance
 
 
 def _solve(metric: Metric, points: torch.Tensor, examples: Examples, y: torch.Tensor) -> Solution:
@@ -143,4 +145,5 @@ def _forest_share(kernel: torch.Tensor, forest: torch.Tensor, targets: torch.Ten
 
     shares = torch.linspace(0, 1, SHARES)
     beliefs = torch.tensor([likelihood(share) for share in shares.tolist()]).softmax(0)
-    return round(float(beliefs @ shares), 2)
+    share = round(float(beliefs @ shares), 2)
+    return share if share >= MIN_SHARE else 0.0

@@ -30,8 +30,11 @@ MIN_PHRASE_REPEATS = 4  # On average, for phrases to be levels rather than prose
 DISTINCT_SHARE = 0.9
 NAMED_DISTINCT_SHARE = 0.5  # An id that repeats more, such as a shop's, is a category.
 MIN_EXPECTED_REPEATS = 5
-MIN_CODE_DIGITS = 5
+MIN_ROW_NUMBERS = 5
 
+_PADDED = re.compile(r"0\d{4,}")
+# One ASCII word with a digit or an @ in it, unless it is a web address, which tells of its page.
+_CODE = re.compile(r"(?!.*://)(?=.*[\d@])[!-~]+")
 _ID_NAME = re.compile(
     r"(^|[\W_])(id|uuid|guid|pk)$|^(id[\W_].*|unnamed.*|index|idx|key|serial|no\.?|nr\.?|#|)$"
     r"|^(row|record|line|case|customer|account|order|invoice|ticket)[\W_]?(id|no\.?|num|number)$"
@@ -77,16 +80,14 @@ def judge(name: str, cells: Sequence[Cell]) -> Reading:
     parser = max(shares, key=lambda each: shares[each])
     if shares[parser] >= READABLE_SHARE and parser in DATE_PARSERS:
         return Reading("date", parser)
-    if shares[parser] >= READABLE_SHARE:
-        padded = any(re.fullmatch(rf"0\d{{{MIN_CODE_DIGITS - 1},}}", as_text(c)) for c in tried)
-        if _is_serial(parse(parser, cells)) or (padded and distinct > DISTINCT_SHARE):
-            return Reading("id")
-        return Reading("number", parser)
-
     texts = [as_text(cell) for cell in tried]
+    # A leading zero marks a code, such as a postcode, whose size means nothing.
+    if shares[parser] >= READABLE_SHARE and not any(map(_PADDED.fullmatch, texts)):
+        return Reading("id" if _is_serial(parse(parser, cells)) else "number", parser)
+
     wordy = np.mean([word_count(text) for text in texts]) >= PROSE_WORDS
-    is_code = [text.isascii() and " " not in text and not text.isalpha() for text in texts]
-    if distinct > DISTINCT_SHARE and np.mean(is_code) > READABLE_SHARE:
+    codes = np.mean([_CODE.fullmatch(text) is not None for text in texts])
+    if distinct > DISTINCT_SHARE and codes > READABLE_SHARE:
         return Reading("id")
     levels = Counter(level for cell in cells for level in levels_of(cell))
     covered = sum(count for _, count in levels.most_common(MAX_LEVELS)) / levels.total()
@@ -112,4 +113,6 @@ def _is_serial(numbers: NDArray[np.float64]) -> bool:
     span = 2 * (high - low) + 1
     expected = len(numbers) + span * np.expm1(-len(numbers) / span)
     repeats = len(numbers) - len(np.unique(numbers))
+    if not repeats and np.ptp(numbers) + 1 == len(numbers) >= MIN_ROW_NUMBERS:
+        return True
     return bool(expected >= MIN_EXPECTED_REPEATS and repeats <= (1 - DISTINCT_SHARE) * expected)

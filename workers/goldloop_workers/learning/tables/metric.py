@@ -8,12 +8,13 @@ marginal likelihood of the kernel head, under priors that hold them near even we
 from dataclasses import dataclass
 
 import torch
+from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import solving_device
 from goldloop_workers.learning.readers import COLUMNS
 from goldloop_workers.learning.ridge import JITTER
 from goldloop_workers.learning.tuning import Examples, descend, sample_of
-from goldloop_workers.learning.views import Views, unwrap, wrap
+from goldloop_workers.learning.views import Views, principal_axes, unwrap, wrap
 
 STEPS = 12
 STEP_SIZE = 0.3
@@ -38,7 +39,9 @@ class Space:
     names: list[str]
     owners: torch.Tensor  # [d], the feature of each column value
     widths: list[int]  # Of each view.
-    covariance: torch.Tensor  # [D, D]
+    sample: torch.Tensor  # [n, D], records of the pool
+    variances: torch.Tensor  # [D]
+    covariance: torch.Tensor  # [m, m], of the values that may be mixed
 
     def join(self, views: Views) -> torch.Tensor:
         return _join(views, self.names)
@@ -49,7 +52,9 @@ def find_space(views: Views, owners: torch.Tensor) -> Space:
     names = sorted(views, key=lambda name: name != COLUMNS)
     values = _join(views, names)
     widths = [len(owners), *(views[name].shape[1] for name in names[1:])]
-    return Space(names, owners.to(values.device), widths, values.T @ values / len(values))
+    mixed = values[:, : len(owners) if len(owners) <= MIXED_VALUES else 0]
+    moments = values.square().mean(0), mixed.T @ mixed / len(mixed)
+    return Space(names, owners.to(values.device), widths, values, *moments)
 
 
 def _join(views: Views, names: list[str]) -> torch.Tensor:
@@ -68,19 +73,34 @@ class Metric:
         scaled, mixed = values * self.scales, len(self.mixing)
         return torch.cat([scaled[:, :mixed] @ self.mixing, scaled[:, mixed:]], 1)
 
+    def projection(self, space: Space, width: int) -> torch.Tensor:
+        """[D, width or less]: `apply`, and then a turn onto the main axes of the pool's points."""
+        points, mixed = self.apply(space.sample), len(self.mixing)
+        # One step of subspace iteration, from some records. It is exact unless D is over `width`.
+        reach = points.T @ (points @ points[:width].T)
+        basis = torch.linalg.qr(reach.to(solving_device(reach.device))).Q.to(reach.device)
+        within = points @ basis
+        axes = basis @ principal_axes(within.T @ within, width)
+        return self.scales[:, None] * torch.cat([self.mixing @ axes[:mixed], axes[mixed:]])
+
+    def shares(self, space: Space) -> torch.Tensor:
+        """[D], each value's part in the distance."""
+        shares = space.variances * self.scales**2
+        shares[: len(self.mixing)] *= self.mixing.square().sum(1)
+        return normalize(shares, p=1, dim=0)
+
 
 def learn_metric(space: Space, examples: Examples) -> Metric:
     sample = sample_of(examples, SAMPLE_EXAMPLES)
     values = space.join(sample.views)
     features = len(space.owners.unique())
-    mixed = len(space.owners) if len(space.owners) <= MIXED_VALUES else 0
-    sizes = [1, 1, len(space.names), features, mixed**2]
+    sizes = [1, 1, len(space.names), features, space.covariance.numel()]
     position = values.new_zeros(sum(sizes))
     centred = sample.targets - sample.targets.mean(0)
     classes = int((centred.abs().sum(0) > 1e-4).sum())
 
     def loss(position: torch.Tensor) -> torch.Tensor:
-        metric = _unpack(space, position.split(sizes), mixed)
+        metric = _unpack(space, position.split(sizes))
         points = wrap(metric.apply(values))
         gram = (metric.narrowness * (points @ points.T - 1)).exp()
         gram = gram + torch.diag(sample.noise(metric.ridge, metric.ridge) + JITTER)
@@ -88,10 +108,11 @@ def learn_metric(space: Space, examples: Examples) -> Metric:
 
     if classes:
         position = descend(loss, position, STEPS, STEP_SIZE, calm=1.0)
-    return _unpack(space, position.split(sizes), mixed)
+    return _unpack(space, position.split(sizes))
 
 
-def _unpack(space: Space, parts: tuple[torch.Tensor, ...], mixed: int) -> Metric:
+def _unpack(space: Space, parts: tuple[torch.Tensor, ...]) -> Metric:
+    mixed = len(space.covariance)
     narrowness, ridge, views, features, pairs = parts
     # A priori the columns weigh as much as all the other views together.
     others = len(space.names) - 1
@@ -104,8 +125,8 @@ def _unpack(space: Space, parts: tuple[torch.Tensor, ...], mixed: int) -> Metric
     mixing = mixing + MIXING_SPREAD / max(mixed, 1) ** 0.5 * pairs.view(mixed, mixed)
 
     first = scales[:mixed, None] * mixing
-    variance = (space.covariance[:mixed, :mixed] @ first * first).sum()
-    variance = variance + (space.covariance.diagonal() * scales**2)[mixed:].sum()
+    variance = (space.covariance @ first * first).sum()
+    variance = variance + (space.variances * scales**2)[mixed:].sum()
     return Metric(
         scales / variance.clamp(min=1e-9).sqrt(),
         mixing,
