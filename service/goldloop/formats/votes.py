@@ -161,7 +161,7 @@ def _column(headings: Sequence[str], role: str, groups: Iterable[frozenset[str]]
 
 
 def _alike(headings: Sequence[str]) -> bool:
-    """Whether they differ only at the end, as `rater 1` and `rater 2` or `label_a` and `label_b`."""
+    """Whether they differ only at the end, as `rater 1` and `rater 2` do."""
     return len({heading_key(heading).rstrip("0123456789")[:5] for heading in headings}) == 1
 
 
@@ -199,7 +199,7 @@ def _standing(cast: Iterable[Vote], notes: list[str]) -> list[Vote]:
         notes.append(f"Left out {counted(blank, 'blank answer')}.")
     if repeats := given - len(standing):
         notes.append(
-            f"Left out {counted(repeats, 'earlier vote')} where an annotator answered an item again."
+            f"Left out {counted(repeats, 'earlier vote')} where someone answered an item again."
         )
     return list(standing.values())
 

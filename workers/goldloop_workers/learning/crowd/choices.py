@@ -73,7 +73,7 @@ def normalised(logs: Floats) -> Floats:
 class Belief:
     """How common each class is, tilted by the model and the suggestion as far as they deserve."""
 
-    def __init__(self, case: Case, listed: Rows, shown: Rows, common: Floats) -> None:
+    def __init__(self, case: Case, given: Rows, listed: Rows, shown: Rows, common: Floats) -> None:
         self.listed, self.common = listed, common.copy()
         self.has_rest = len(listed) < case.class_count
         self.counted = case.by_item() > 0
@@ -81,7 +81,7 @@ class Belief:
         clues = []  # Each with the mean and spread of its weight, before any data.
         if case.prior is not None:
             modelled[case.prior.items] = True
-            clues.append((self._of_model(case, case.prior), 1.0, 0.5))
+            clues.append((self._of_model(case, case.prior, given), 1.0, 0.5))
         # A suggestion tells little that the model does not, but much where it is all there is.
         for among, mean in ((modelled, 0.0), (~modelled, float(np.log(2 * case.class_count)))):
             if (among & (shown >= 0)).any():
@@ -95,11 +95,16 @@ class Belief:
         telling = np.flatnonzero(self.clues.any((0, 1)) & self.counted)
         self._sample = telling[:: 1 + len(telling) // TRUST_ITEMS]
 
-    def _of_model(self, case: Case, prior: Prior) -> Floats:
+    def _of_model(self, case: Case, prior: Prior, given: Rows) -> Floats:
         """How far the model moves each class from its usual chance, in logs."""
         chances, listed = np.asarray(prior.chances, np.float32), self.listed[:, prior.items]
         said = with_rest(chances[np.arange(len(chances)), listed])
         usual = with_rest(chances.mean(0)[listed])
+        voted = np.array([case.by_item(row[case.votes.items] == given) for row in self.listed])
+        voted, claims = voted[:, prior.items], (said - usual)[:-1]
+        claimed = (claims**2 * voted.sum(0)).sum()
+        found = (claims * (voted - usual[:-1] * voted.sum(0))).sum()
+        say = earned(int(self.counted[prior.items].sum()), claimed, found)
         # Take out of its doubt what is only other people's mistakes.
         best = said[:-1].argmax(0), np.arange(len(chances))
         top, least = said[best], 1 / case.class_count
@@ -109,7 +114,7 @@ class Belief:
         said[best] = sure
         lift, floor = np.zeros((len(said), case.item_count), np.float32), FLOOR * least
         lift[:, prior.items] = np.log((said + floor) / (usual + floor))
-        return earned(int(self.counted[prior.items].sum())) * lift
+        return say * lift
 
     def logs(self) -> Floats:
         logs = np.log(with_rest(self.common[self.listed]))

@@ -16,7 +16,7 @@ from goldloop_workers.learning.items import Rows
 SKILL, TEAM_ANSWERS, SOURCE_ANSWERS = 0.75, 12, 4
 HABIT_ANSWERS = 10
 # How many answers the simpler matrix is worth in each row: the team's, and those tried for sources.
-TEAM_ROW = 20
+TEAM_ROW = 100
 SOURCE_ROWS = (2, 5, 12, 30, 80, 200)
 # Errors on one item are not independent, so a matrix fits its own votes better than the truth,
 # and the more so the more numbers a row has. It is shrunk that much further, up to this.

@@ -10,9 +10,9 @@ import numpy as np
 from goldloop_workers.learning.crowd.votes import Floats
 
 # The correlation assumed between two people's errors, as firmly as so many pairs would show it.
-CORRELATION, PAIRS = 0.03, 20
+CORRELATION, PAIRS = 0.02, 20
 # Errors that everyone makes look like the truth, so most of the correlation is out of sight.
-HIDDEN, MOST_ALIKE = 6, 0.3
+HIDDEN, MOST_ALIKE = 9, 0.45
 TRIED = np.linspace(0, 1, 11)
 SPREAD = 0.15  # How far Gold may be expected to move `alike`.
 

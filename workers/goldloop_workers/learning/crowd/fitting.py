@@ -20,7 +20,8 @@ MOMENTUM = 0.7
 COPYING, COPYING_ANSWERS = 0.05, 4
 # A model that can be checked on so many items gets half of its say.
 EARNING_ITEMS = 30
-USUAL_CEILING, LOWEST_CEILING = 0.87, 0.6
+BORNE_OUT = 0.7  # So much of what it claims earns it all.
+USUAL_CEILING, LOWEST_CEILING = 0.87, 0.7
 KEPT_DOUBT = 0.03  # The least share of its doubt that a model is left with.
 # With so many answers, all of one class, a source is taken for a rule that picks its own items.
 RULE_ANSWERS = 5
@@ -58,8 +59,13 @@ def copying_rates(case: Case, copied: Floats) -> Floats:
     return taken / (case.by_source(case.assisted) + COPYING_ANSWERS)
 
 
-def earned(item_count: int) -> float:
-    return item_count**2 / (item_count**2 + EARNING_ITEMS**2)
+def earned(item_count: int, claimed: float, found: float) -> float:
+    """The model's say, from how far above chance it claims to foretell the votes, and does.
+
+    Without this, a model that is sure and wrong could make out that everyone else is guessing.
+    """
+    borne_out = float(np.clip(found / (BORNE_OUT * claimed + TINY), 0, 1))
+    return borne_out * item_count**2 / (item_count**2 + EARNING_ITEMS**2)
 
 
 def ceiling(surest: Floats) -> float:
@@ -71,7 +77,7 @@ def ceiling(surest: Floats) -> float:
     if not len(surest):
         return 1.0
     high, highest = np.quantile(surest, [0.8, 0.98])
-    return float(max(min(2 * highest - high, USUAL_CEILING), highest, LOWEST_CEILING))
+    return float(max(min(highest + 4 * (highest - high), USUAL_CEILING), highest, LOWEST_CEILING))
 
 
 def other_fits(scores: sparse.sparray, sources: int, clues: Floats) -> Iterator[Floats]:

@@ -17,6 +17,7 @@ from goldloop_workers.learning.crowd.proposals import (
     Proposals,
 )
 from goldloop_workers.learning.crowd.votes import Case, Floats, numbered, sums
+from goldloop_workers.learning.items import Rows
 
 # What a team is taken to make of true marks, by outcome, and the share of its marks it invents.
 OUTCOMES = {"multilabel": (0.8, 0, 0, 0, 0.2), "spans": (0.76, 0.05, 0.04, 0.01, 0.14)}
@@ -25,6 +26,9 @@ INVENTED = {"multilabel": 0.12, "spans": 0.06}
 TEAM_MARKS, SOURCE_MARKS, CLASS_MARKS = 12, 6, 15
 # The same in invented marks.
 TEAM_INVENTIONS, SOURCE_INVENTIONS, CLASS_INVENTIONS = 2, 1, 2
+# A poor model alone could make out that every mark is invented. Until people have checked about
+# so many items, a team is held to invent no more than this share.
+CHECKS, UNCHECKED_INVENTED = 200, 0.12
 # There are about so many tempting ways to misplace a span's ends.
 BOUNDARIES = 3
 
@@ -51,6 +55,7 @@ class Marking:
         self.made_rows = self.rows[proposals.made_pairs]
         given = self.row_classes[self.made_rows]
         made = sums(given, None, count) + 1 / count
+        self.most_invented = 1 - (1 - UNCHECKED_INVENTED) / (1 + case.checked().sum() / CHECKS)
         self.shares = made / made.sum()
         self.density = float(made.sum() / (self.room.sum() + 1))
 
@@ -75,8 +80,8 @@ class Marking:
         behind = chances[proposals.made] + sums(proposals.near_by, near, len(proposals.made))
         return (1 - behind).clip(min=0)
 
-    def rates(self, chances: Floats, unseen: Floats, weights: Floats) -> Rates:
-        """From the chances of proposals [M], of other marks [N], and each vote's weight [V]."""
+    def rates(self, chances: Floats, unseen: Floats, weights: Floats, common: Floats) -> Rates:
+        """From the chances of proposals [M], other marks [N] and classes [K], and votes' weights."""
         case, proposals = self.case, self.proposals
         counts = chances[proposals.marks] * weights[proposals.votes]
         table = sums(self.cells, counts, len(self.row_sources) * (MISSED + 1))
@@ -96,6 +101,8 @@ class Marking:
         np.multiply.at(outcome, self.swapped, self._swaps(counts[self.swapped]))
 
         invented = self.invented(chances) * weights[proposals.made_votes]
+        most = self.most_invented * weights[proposals.made_votes].sum()
+        invented *= min(1, float(most / (invented.sum() + TINY)))
         rows = sums(self.made_rows, invented, len(true))
         false, size, inventing = self._inventions(rows, case.by_source(self.room * weights))
         if self.task == "multilabel":
@@ -109,7 +116,12 @@ class Marking:
         otherwise[proposals.made_pairs] = made
         np.multiply.at(otherwise, proposals.near, made[proposals.near_by])
         if len(self.ruled):
-            self._of_rules(counts, weights, outcome, otherwise)
+            # A rule's firing moves a class from its usual share of items to the rule's precision.
+            outcome[self.ruled] = otherwise[self.ruled] = 1
+            fired = self.ruled[proposals.outcomes[self.ruled] == EXACT]
+            right = self._precisions(fired, counts, weights)
+            usual = common[self.row_classes[self.rows[fired]]]
+            outcome[fired], otherwise[fired] = right / usual, (1 - right) / (1 - usual)
         recall = (table[:, EXACT] / (true + CLASS_MARKS))[self.rows]
         return Rates(outcome, otherwise, recall, np.where(self.rules, 1, missing), inventing)
 
@@ -157,12 +169,7 @@ class Marking:
         found = sums(self.swaps, counts, 0)[self.swaps] - counts + CLASS_MARKS * others
         return found / (sums(self.swap_true, counts, 0)[self.swap_true] - counts + CLASS_MARKS)
 
-    def _of_rules(
-        self, counts: Floats, weights: Floats, outcome: Floats, otherwise: Floats
-    ) -> None:
-        """A rule's firing moves a class from its usual share of items to the rule's precision."""
-        outcome[self.ruled] = otherwise[self.ruled] = 1
-        pairs = self.ruled[self.proposals.outcomes[self.ruled] == EXACT]
+    def _precisions(self, pairs: Rows, counts: Floats, weights: Floats) -> Floats:
         sources, right, tries = (
             self.sources[pairs],
             counts[pairs],
@@ -171,8 +178,7 @@ class Marking:
         precision = sums(sources, right, 0)[sources] - right
         precision += SOURCE_MARKS * (1 - INVENTED[self.task])
         precision /= sums(sources, tries, 0)[sources] - tries + SOURCE_MARKS
-        usual = (self.density * self.shares)[self.row_classes[self.rows[pairs]]].clip(max=0.5)
-        outcome[pairs], otherwise[pairs] = precision / usual, (1 - precision) / (1 - usual)
+        return precision
 
 
 def _shares(counts: Floats) -> Floats:

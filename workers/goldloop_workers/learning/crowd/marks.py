@@ -86,7 +86,11 @@ class Posterior:
         clues: list[tuple[Any, float, float]] = []  # Each with the mean and spread of its weight.
         if case.prior is not None:
             modelled[case.prior.items] = True
-            say = fitting.earned(int((modelled & self.counted).sum()))
+            usual, votes = self.common[proposals.classes], case.by_item()[proposals.items]
+            claims = (proposals.modelled - usual) * (proposals.modelled > 0)
+            found = claims @ (sums(proposals.made, None, len(usual)) - usual * votes)
+            checked = int((modelled & self.counted).sum())
+            say = fitting.earned(checked, float(claims**2 @ votes), float(found))
             said = np.r_[proposals.modelled, rest]
             lift = np.r_[
                 _model_odds(proposals.modelled) - logit(self.common)[proposals.classes], rest
@@ -100,9 +104,10 @@ class Posterior:
         if (modelled & helped).any():
             clues.append((shown & modelled[owners], 0.0, 0.5))
         if (alone := (helped & ~modelled)[owners]).any():
-            usual = float(logit(self.common @ self.marking.shares))
-            clues += [(alone & shown, 1 - usual, 1.0), (alone & ~shown, -1.0, 1.0)]
-        self.clues = np.array([clue for clue, _, _ in clues], np.float32).reshape(-1, len(owners))
+            odds = float(logit(self.common @ self.marking.shares))
+            clues += [(alone & shown, 1 - odds, 1.0), (alone & ~shown, -1.0, 1.0)]
+        shape = (len(clues), len(owners))
+        self.clues = np.array([clue for clue, _, _ in clues], np.float32).reshape(shape)
         self.means = np.array([mean for _, mean, _ in clues], np.float32)
         self.spreads = np.array([spread for _, _, spread in clues], np.float32)
         self.weights = self.means.copy()
@@ -148,7 +153,7 @@ class Posterior:
         looked = 1 - self.copied
         weights = self.witnessed * looked * (self._steps > 0 or not self.thin)
         self._steps += 1
-        self.rates = rates = self.marking.rates(chances, self.unseen, weights)
+        self.rates = rates = self.marking.rates(chances, self.unseen, weights, self.common)
         ratios = np.log(rates.outcome.clip(min=TINY) / rates.otherwise.clip(min=TINY))
         if case.accepted.any():
             ratios *= looked[proposals.votes]
@@ -161,9 +166,15 @@ class Posterior:
             self._find_copies(after, ratios)
         return after
 
+    def _softened(self, sharpness: Floats) -> Floats:
+        """Less sure, yet no mark that the votes spoke against gets likelier than it was."""
+        resting = np.minimum(np.maximum(self.prior_odds, self.evidence), 0)
+        odds: Floats = resting + (self.evidence - resting) * sharpness[self.proposals.items]
+        return odds
+
     def _conclude(self, sharpness: Floats) -> Floats:
         proposals = self.proposals
-        self.odds = self.evidence * sharpness[proposals.items]
+        self.odds = self._softened(sharpness)
         self.odds[self.settled] = np.where(proposals.gold[self.settled], CERTAIN, -CERTAIN)
         self.unseen = self.expected * np.exp(self.missed * sharpness) * self.open
         return proposals.overlaps.chances(self.odds)
@@ -178,7 +189,7 @@ class Posterior:
         )
 
         def gold_fit(sharpness: Floats) -> float:
-            odds = self.evidence * sharpness[proposals.items]
+            odds = self._softened(sharpness)
             fits = odds * proposals.gold - proposals.overlaps.log_totals(odds)
             return float(fits[self.settled].sum())
 

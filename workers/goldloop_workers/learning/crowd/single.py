@@ -14,6 +14,7 @@ from goldloop_workers.learning.crowd.fitting import TINY
 from goldloop_workers.learning.crowd.skills import Record
 from goldloop_workers.learning.crowd.votes import Case, Flags, Floats, sums
 
+USUAL_SKILL = 0.8
 TUNE_EVERY = 4  # Steps.
 
 
@@ -28,7 +29,7 @@ class Posterior:
         common = sums(self.given, shares, case.class_count) + 1
         common /= common.sum()
         self.listed = list_classes(case, self.given, shown, common)
-        self.belief = Belief(case, self.listed, shown, common)
+        self.belief = Belief(case, self.given, self.listed, shown, common)
         self.confusions = Confusions(case, self.given, self.listed, common)
         self.witnessed = case.witnessed().astype(np.float32)
 
@@ -62,7 +63,10 @@ class Posterior:
             return float(np.log(normalised(gold_logs * sharpness[gold])[gold_right] + TINY).sum())
 
         total = float((together * self.after[:-1]).sum())
-        return sharpness(case.by_item(looked), total, apart.sum(), gold_fit if case.gold else None)
+        # Poor votes say little, and there is little in them to discount.
+        skills = (1 - (1 - accuracy) / (1 - self.confusions.chance + TINY)).clip(min=0)
+        votes = np.minimum(case.by_item(looked * (skills / USUAL_SKILL) ** 2), case.by_item(looked))
+        return sharpness(votes, total, apart.sum(), gold_fit if case.gold else None)
 
     def _accuracy(self) -> Floats:
         """[V], how often each vote's source is right when it looks."""
