@@ -29,7 +29,8 @@ export function say(place, message) {
 }
 
 /** How long something has been on screen, within what the API takes. */
-export const millisecondsSince = (start) => Math.min(Math.round(performance.now() - start), 2 ** 31);
+export const millisecondsSince = (start) =>
+  Math.min(Math.round(performance.now() - start), 2 ** 31);
 
 export const sleep = (milliseconds) => new Promise((wake) => setTimeout(wake, milliseconds));
 

@@ -6,7 +6,7 @@ const IME_KEY_CODE = 229;
 const SHIFTED = { Digit1: "!", Slash: "?", Equal: "+", Semicolon: "+", Comma: "<", Period: ">" };
 const PLAIN = { Minus: "-", Comma: ",", Period: ".", Slash: "/", Semicolon: ";" };
 // What a Japanese IME types for those keys.
-const KANA = { "ー": "-", "、": ",", "。": ".", "・": "/" };
+const KANA = { ー: "-", "、": ",", "。": ".", "・": "/" };
 
 /** Whether an IME has this key. Safari ends composition before it reports the closing Enter. */
 export const inIme = (event) => event.isComposing || event.keyCode === IME_KEY_CODE;

@@ -40,7 +40,11 @@ function record(item) {
       "div",
       { class: text.length > WIDE_CHARACTERS && "whole" },
       element("dt", { dir: "auto" }, name),
-      element("dd", { dir: "auto" }, missing ? element("em", { class: "missing" }, "missing") : text),
+      element(
+        "dd",
+        { dir: "auto" },
+        missing ? element("em", { class: "missing" }, "missing") : text,
+      ),
     );
   };
   return element("dl", { class: "record" }, ...Object.entries(item.record).map(cell));

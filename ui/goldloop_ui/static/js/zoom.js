@@ -5,7 +5,11 @@ const STEPS = { "+": 1, "-": -1 };
 
 /** Show an image or a text over the page. A click or + magnifies an image, and it then scrolls. */
 export function zoom(content) {
-  const frame = element("div", { class: "frame as-typed", dir: "auto", tabindex: 0, autofocus: "" }, content);
+  const frame = element(
+    "div",
+    { class: "frame as-typed", dir: "auto", tabindex: 0, autofocus: "" },
+    content,
+  );
   const isImage = content instanceof Image;
   let step = 0;
 
@@ -23,7 +27,11 @@ export function zoom(content) {
     element("button", { type: "button", click }, element("kbd", {}, key), text);
   const dialog = element(
     "dialog",
-    { class: `zoom ${isImage ? "filled" : ""}`, "aria-label": "Zoom", close: () => dialog.remove() },
+    {
+      class: `zoom ${isImage ? "filled" : ""}`,
+      "aria-label": "Zoom",
+      close: () => dialog.remove(),
+    },
     frame,
     element(
       "div",

@@ -45,7 +45,8 @@ function tile({ id, item }) {
     "li",
     { class: item.image ? "tile pictured" : "tile" },
     element("label", {}, box, face),
-    item.image && element("button", { ...zoom, class: "small", "aria-label": "Zoom this item" }, "⤢"),
+    item.image &&
+      element("button", { ...zoom, class: "small", "aria-label": "Zoom this item" }, "⤢"),
   );
   return { id, item, box, view };
 }
@@ -53,7 +54,8 @@ function tile({ id, item }) {
 async function load() {
   const wanted = JSON.parse(byId("group").value || "null");
   let next = await request("POST", GRID, { count: COUNT, label: wanted ?? undefined });
-  if (wanted !== null && !next.assignments.length) next = await request("POST", GRID, { count: COUNT });
+  if (wanted !== null && !next.assignments.length)
+    next = await request("POST", GRID, { count: COUNT });
   if (next.version !== guide?.version) guide = { ...(await loadGuide()), version: next.version };
   Widget ??= await loadWidget(guide);
   await prepare(next.assignments.map(({ item }) => item));
@@ -69,13 +71,25 @@ function show(next) {
   const empty = !page.tiles.length;
   byId("card").hidden = empty;
   byId("idle").hidden = !empty;
-  byId("idle").querySelector("h2").textContent = IDLE_TITLES[page.state] ?? "Nothing to confirm yet";
+  byId("idle").querySelector("h2").textContent =
+    IDLE_TITLES[page.state] ?? "Nothing to confirm yet";
   say(byId("why"), page.message);
   byId("tiles").replaceChildren(...page.tiles.map(({ view }) => view));
   if (empty) return;
-  byId("class").textContent = Widget.describe(page.label);
+  // A set of classes is the whole answer: an item with one more is as wrong as one with one less.
+  const [ask, words] = page.label.length
+    ? [Array.isArray(page.label) ? "is not exactly" : "is not", Widget.describe(page.label)]
+    : ["has", "any class"];
+  byId("question").firstChild.textContent = `Untick what ${ask} `;
+  byId("class").textContent = words;
   const named = guide.classes.filter(({ name }) => [page.label].flat().includes(name));
-  say(byId("definition"), named.map(({ definition }) => definition).filter(Boolean).join(" · "));
+  say(
+    byId("definition"),
+    named
+      .map(({ definition }) => definition)
+      .filter(Boolean)
+      .join(" · "),
+  );
   drawChoices();
   page.tiles[0].box.focus({ preventScroll: true });
   scrollTo(0, 0);
@@ -86,7 +100,8 @@ function drawChoices() {
   const select = byId("group");
   const shown = JSON.stringify(page.label);
   const asked = select.value === shown;
-  const option = (value, text) => element("option", { value, selected: asked && value === shown }, text);
+  const option = (value, text) =>
+    element("option", { value, selected: asked && value === shown }, text);
   const options = page.choices.map(({ label, count }) =>
     option(JSON.stringify(label), `${Widget.describe(label)} (${count.toLocaleString("en")})`),
   );
@@ -98,7 +113,9 @@ function drawActions() {
   byId("confirm").disabled = byId("all").disabled = byId("zoom").disabled = busy || !all;
   byId("undo").disabled = busy || !confirmed;
   byId("group").disabled = busy;
-  byId("confirm").lastElementChild.textContent = count ? `Confirm ${count} of ${all}` : "Confirm none";
+  byId("confirm").lastElementChild.textContent = count
+    ? `Confirm ${count} of ${all}`
+    : "Confirm none";
   byId("all").lastElementChild.textContent = count ? "Untick all" : "Tick all";
 }
 
@@ -120,7 +137,11 @@ async function undo() {
   byId("last").textContent = "Undone. Correct the page, and confirm it again.";
 }
 
-const focused = () => Math.max(tiles().findIndex(({ box }) => box === document.activeElement), 0);
+const focused = () =>
+  Math.max(
+    tiles().findIndex(({ box }) => box === document.activeElement),
+    0,
+  );
 
 function steer(event) {
   const modified = event.ctrlKey || event.metaKey || event.altKey;
@@ -147,4 +168,7 @@ byId("all").onclick = () => {
 document.addEventListener("keydown", steer);
 listenForKeys();
 inTurn(load);
-poll(async () => tiles().length || inTurn(load), () => POLL_MS);
+poll(
+  async () => tiles().length || inTurn(load),
+  () => POLL_MS,
+);

@@ -17,8 +17,14 @@ async function change(decision) {
 
 await prepare([item]);
 showItem(byId("text"), item);
-const ruling = await createRuling(await loadGuide(), (decision) => change(decision).catch(showError));
+const ruling = await createRuling(await loadGuide(), (decision) =>
+  change(decision).catch(showError),
+);
 const show = () => ruling.show(item, JSON.parse(byId("current").dataset.accepted), []);
-byId("change").ontoggle = show;
+byId("change").ontoggle = () => {
+  // Left on the summary, the focus would make Enter close it instead of confirming.
+  if (byId("change").open) byId("text").focus({ preventScroll: true, focusVisible: false });
+  show();
+};
 show();
 listenForKeys();

@@ -26,7 +26,9 @@ async function saveClasses(form) {
     ...(nested && hierarchy(row, rows)),
   }));
   const added = parseClasses(byId("class-lines").value, nested);
-  await request("PATCH", projectApi(), { classes: [...edited.filter(({ name }) => name), ...added] });
+  await request("PATCH", projectApi(), {
+    classes: [...edited.filter(({ name }) => name), ...added],
+  });
   byId("class-lines").value = "";
   await refresh();
   return "Saved.";

@@ -96,10 +96,10 @@ function sendBack() {
   });
 }
 
-function opinions({ item, answers, guess, flags }) {
+function opinions({ answers, guess, flags }) {
   const said = (who, what, kind) =>
     element("li", { class: kind }, element("bdi", { class: "muted" }, who), " ", what);
-  const label = (value) => element("strong", { dir: "auto" }, describe([value], item));
+  const label = (value) => element("strong", { dir: "auto" }, ruling.summary(value));
   return [
     ...answers.map((each) => said(each.source, label(each.label))),
     ...(guess === null ? [] : [said("Model's guess", label(guess), "guess")]),
@@ -155,5 +155,8 @@ export async function start() {
   };
   listenForKeys();
   await inTurn(refill);
-  poll(async () => shown || inTurn(refill), () => POLL_MS);
+  poll(
+    async () => shown || inTurn(refill),
+    () => POLL_MS,
+  );
 }

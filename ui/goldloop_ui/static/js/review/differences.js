@@ -7,7 +7,9 @@ const KEYS = [",", ".", "/", ";"];
 /** The marks that not every source made, in groups that have to be decided together. */
 function disputes(answers, clash) {
   const distinct = answers.reduce((all, marks) => [...all, ...without(marks, all)], []);
-  const disputed = distinct.filter((mark) => answers.some((marks) => without([mark], marks).length));
+  const disputed = distinct.filter((mark) =>
+    answers.some((marks) => without([mark], marks).length),
+  );
   const groups = [];
   for (const mark of disputed.sort((a, b) => a.start - b.start || 0)) {
     if (groups.at(-1)?.some((each) => clash(each, mark))) groups.at(-1).push(mark);
@@ -37,15 +39,27 @@ export class Differences {
     this.widget = widget;
     this.title = element("h2");
     this.list = element("ol");
-    this.root = element("section", { id: "differences", class: "differences" }, this.title, this.list);
+    this.root = element(
+      "section",
+      { id: "differences", class: "differences" },
+      this.title,
+      this.list,
+    );
   }
 
   /** `opinions` are { source, label }. */
   show(opinions) {
     const { toMarks, clash } = this.widget.task;
     const said = opinions.map(({ source, label }) => ({ source, marks: toMarks(label) }));
-    const groups = disputes(said.map(({ marks }) => marks), clash);
-    this.#rows = groups.map((group) => ({ group, versions: versions(group, said), settled: false }));
+    const groups = disputes(
+      said.map(({ marks }) => marks),
+      clash,
+    );
+    this.#rows = groups.map((group) => ({
+      group,
+      versions: versions(group, said),
+      settled: false,
+    }));
     this.#goTo(0);
   }
 
@@ -59,7 +73,10 @@ export class Differences {
 
   #goTo(place) {
     this.#current = place;
-    this.widget.point(this.#rows.map(({ group }) => group), this.#rows[place]?.group);
+    this.widget.point(
+      this.#rows.map(({ group }) => group),
+      this.#rows[place]?.group,
+    );
     this.draw();
     this.list.scrollTop = this.list.children[place - 1]?.offsetTop ?? 0;
   }

@@ -20,7 +20,8 @@ export class Drafts {
     });
     this.differences = new Differences(this.widget);
     byId("widget").before(this.differences.root);
-    byId("confirm").parentElement.append(...this.widget.actions.children);
+    byId("confirm").after(this.widget.none);
+    byId("exclude").after(this.widget.revert);
     this.widget.actions.remove();
   }
 

@@ -67,7 +67,9 @@ async function confirm() {
       return { item: item.id, accepted: [label], stamp, chosen: "bulk" };
     }),
   );
-  const left = stale.length ? ` ${stale.length} had changed meanwhile, and stayed as they were.` : "";
+  const left = stale.length
+    ? ` ${stale.length} had changed meanwhile, and stayed as they were.`
+    : "";
   byId("last").textContent = `${reviewed} made Gold.${left}`;
   await load();
 }
@@ -87,5 +89,8 @@ export async function start() {
     scrollTo(0, 0);
   };
   await load();
-  poll(async () => rows.length || load(), () => POLL_MS);
+  poll(
+    async () => rows.length || load(),
+    () => POLL_MS,
+  );
 }

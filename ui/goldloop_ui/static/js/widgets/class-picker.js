@@ -2,14 +2,20 @@ import { element } from "../dom.js";
 import { clearField, inIme, isTextField } from "../keys.js";
 import { classSearch } from "./class-search.js";
 
-export const DIGIT_KEYS = 9;
+const DIGIT_KEYS = 9;
 const MOST_MATCHES = 30;
 // Focusing a field on a phone would cover the item with a keyboard.
 const TOUCH = matchMedia("(pointer: coarse)");
 
+// Where the classes are digits, 1 must never mean 8.
+const areDigits = (classes) => classes.every(({ name }) => /^\d$/.test(name));
+export const areMany = (classes) => classes.length > DIGIT_KEYS && !areDigits(classes);
+
 /** The key to show for a class: its digit, or its code where there are too many for digits. */
-export const classKey = (classes, place) =>
-  classes.length > DIGIT_KEYS ? classes[place].code : String(place + 1);
+export function classKey(classes, place) {
+  if (areMany(classes)) return classes[place].code;
+  return areDigits(classes) ? classes[place].name : String(place + 1);
+}
 
 function face(each, key) {
   // Lets a long snake_case name wrap between its words.
@@ -72,7 +78,8 @@ export class ClassPicker {
 
   setGuide({ classes }) {
     this.classes = classes;
-    this.many = classes.length > DIGIT_KEYS;
+    this.many = areMany(classes);
+    this.root.classList.toggle("digits", areDigits(classes));
     this.root.classList.toggle("many", this.many);
     this.search = classSearch(classes);
     this.#fill(this.all, this.many ? classes : []);
@@ -122,8 +129,14 @@ export class ClassPicker {
 
   #offer(classes) {
     const button = (each, place) => {
-      const key = place < DIGIT_KEYS ? String(place + 1) : "";
-      const attributes = { type: "button", class: "choice", "data-key": key, ...this.#chooses(each) };
+      const rank = place < DIGIT_KEYS ? String(place + 1) : "";
+      const key = this.many ? rank : classKey(classes, place);
+      const attributes = {
+        type: "button",
+        class: "choice",
+        "data-key": key,
+        ...this.#chooses(each),
+      };
       return element("button", attributes, ...face(each, key || each.code));
     };
     this.choices.replaceChildren(...classes.map(button));

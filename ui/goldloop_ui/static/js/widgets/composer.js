@@ -8,8 +8,8 @@ export const sameMarks = (a, b) => a.length === b.length && !without(a, b).lengt
 
 /**
  * A widget whose answer is put together from marks, { label, start?, end? }, and then sent.
- * A task supplies `none`, `toMarks`, `toValue`, `clash` and `summary` on its class, and
- * `choose`, `settle` and `tidy` on its widget.
+ * A task supplies `none`, `toMarks`, `toValue`, `clash`, `summary` and `absence` on its class,
+ * and `choose`, `settle` and `tidy` on its widget.
  */
 export class Composer {
   marks = [];
@@ -19,7 +19,8 @@ export class Composer {
 
   static contrast(value, other, item) {
     const [marks, others] = [value, other].map(this.toMarks);
-    const words = (verb, some) => some.length && `${verb} ${this.describe(this.toValue(some), item)}`;
+    const words = (verb, some) =>
+      some.length && `${verb} ${this.describe(this.toValue(some), item)}`;
     const parts = [words("adds", without(marks, others)), words("drops", without(others, marks))];
     return parts.filter(Boolean).join("; ");
   }
@@ -31,9 +32,20 @@ export class Composer {
     // The second half of a double click would land on an item that nobody has read.
     const send = (value) => (event) => event.detail !== 2 && onAnswer(value());
     this.submit = keyButton("Enter", "Submit", { class: "primary", click: send(() => this.draft) });
-    this.revert = keyButton("Undo", "Undo edit", { class: "plain", click: () => this.#revert() }, "Ctrl Z");
-    const none = keyButton("0", this.task.none, { click: send(() => []) });
-    this.actions = element("div", { class: "actions" }, !onDraft && this.submit, none, this.revert);
+    this.revert = keyButton(
+      "Undo",
+      "Undo edit",
+      { class: "plain", click: () => this.#revert() },
+      "Ctrl Z",
+    );
+    this.none = keyButton("0", this.task.none, { click: send(() => []) });
+    this.actions = element(
+      "div",
+      { class: "actions" },
+      !onDraft && this.submit,
+      this.none,
+      this.revert,
+    );
     root.classList.add("composer");
     root.replaceChildren(this.picker.root, this.actions);
   }
@@ -46,6 +58,8 @@ export class Composer {
     this.classes = guide.classes;
     for (const { name, id } of this.classes) this.#ids.set(name, id);
     this.picker.setGuide(guide);
+    const taken = this.picker.root.querySelector("[data-key='0']");
+    this.none.dataset.key = this.none.firstElementChild.textContent = taken ? "*" : "0";
     if (this.item) this.#set(this.marks);
   }
 
@@ -67,7 +81,7 @@ export class Composer {
     this.#set(marks);
   }
 
-  /** Show where reviewers' sources differ: a list of marks for each difference. */
+  /** Show on the item where its answers differ: a list of marks for each difference. */
   point(_differences, _current) {}
 
   draw() {

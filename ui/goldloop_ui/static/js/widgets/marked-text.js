@@ -38,7 +38,8 @@ export class MarkedText {
   /** The DOM's range, which counts UTF-16 units, for one in code points. */
   range({ start, end }) {
     const locate = (offset, within) => {
-      const piece = this.#nodes[firstPassing(this.#nodes.length, (n) => this.#nodes[n].end > within)];
+      const piece =
+        this.#nodes[firstPassing(this.#nodes.length, (n) => this.#nodes[n].end > within)];
       return [piece.node, this.slice({ start: piece.start, end: offset }).length];
     };
     const range = new Range();
@@ -60,7 +61,9 @@ export class MarkedText {
   }
 
   #pieces(start, end, zones) {
-    const inside = zones.flatMap((zone) => [zone.start, zone.end]).filter((at) => start < at && at < end);
+    const inside = zones
+      .flatMap((zone) => [zone.start, zone.end])
+      .filter((at) => start < at && at < end);
     const cuts = [...new Set([start, ...inside, end])].sort((a, b) => a - b);
     return cuts.slice(1).map((cut, place) => {
       const piece = { start: cuts[place], end: cut };

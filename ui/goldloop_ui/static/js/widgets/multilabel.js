@@ -1,4 +1,4 @@
-import { DIGIT_KEYS } from "./class-picker.js";
+import { areMany } from "./class-picker.js";
 import { Composer, without } from "./composer.js";
 
 const DEEPEST_INDENT = 3;
@@ -34,7 +34,7 @@ export class MultiLabel extends Composer {
   setGuide({ classes }) {
     this.parents = new Map(classes.map(({ name, parent }) => [name, parent]));
     // A few classes keep their order, which gives them their digits.
-    super.setGuide({ classes: classes.length > DIGIT_KEYS ? asTree(classes) : classes });
+    super.setGuide({ classes: areMany(classes) ? asTree(classes) : classes });
   }
 
   choose(label) {
@@ -51,7 +51,9 @@ export class MultiLabel extends Composer {
 
   tidy(marks) {
     const ticked = new Set(marks.flatMap(({ label }) => this.#line(label)));
-    return MultiLabel.toMarks(this.classes.map(({ name }) => name).filter((name) => ticked.has(name)));
+    return MultiLabel.toMarks(
+      this.classes.map(({ name }) => name).filter((name) => ticked.has(name)),
+    );
   }
 
   draw() {

@@ -65,7 +65,8 @@ export class SpanSelection {
     if (!this.letters[place]) return;
     const from = this.#box(place - way);
     while (this.letters[place + way] && sameLine(from, this.#box(place))) place += way;
-    this.#goTo(this.#placeAt(from.left, middle(this.#box(place))));
+    const { left, right } = this.#box(placesOf(this.letters, this.range).start);
+    this.#goTo(this.#placeAt((left + right) / 2, middle(this.#box(place))));
   }
 
   extend(way) {

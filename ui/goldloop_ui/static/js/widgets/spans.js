@@ -7,7 +7,7 @@ import { SpanSelection } from "./span-selection.js";
 
 const ACROSS = { ArrowLeft: -1, ArrowRight: 1 };
 const DOWN = { ArrowUp: -1, ArrowDown: 1 };
-const HOW = "Drag over the words, or go to them with the arrow keys and Shift. Then choose a class.";
+const HOW = "Drag over words, or use the arrows and Shift. Then choose a class.";
 
 /** Marks stretches of the text: select one, then choose its class. */
 export class Spans extends Composer {
@@ -17,7 +17,8 @@ export class Spans extends Composer {
   static toValue = (marks) => marks;
   static clash = overlap;
   static summary = ({ length }) => (length ? `${length} span${length > 1 ? "s" : ""}` : this.none);
-  static absence = (marks, item) => `No span at “${new MarkedText(null, item).slice(marks.reduce(union))}”`;
+  static absence = (marks, item) =>
+    `No span at “${new MarkedText(null, item).slice(marks.reduce(union))}”`;
 
   static describe(value, item) {
     const text = new MarkedText(null, item);
@@ -44,13 +45,26 @@ export class Spans extends Composer {
     stage.removeAttribute("aria-live");
     this.status = element("p", { class: "selected", role: "status" });
     const small = (click) => ({ class: "small", click });
-    this.remove = keyButton("Backspace Delete", "Remove", small(() => this.#remove()), "⌫");
-    this.exact = keyButton("=", "By character", small(() => this.#toggleExact()));
+    this.remove = keyButton(
+      "Backspace Delete",
+      "Remove",
+      small(() => this.#remove()),
+      "⌫",
+    );
+    this.exact = keyButton(
+      "=",
+      "By character",
+      small(() => this.#toggleExact()),
+    );
     this.exact.ariaPressed = false;
-    this.edges = [this.#edgeTools("start", "Start", "Alt+Shift"), this.#edgeTools("end", "End", "Alt")];
+    this.edges = [
+      this.#edgeTools("start", "Start", "Alt+Shift"),
+      this.#edgeTools("end", "End", "Alt"),
+    ];
     const tools = element("div", { class: "row" }, ...this.edges, this.remove, this.exact);
     root.prepend(element("div", { class: "span-tools" }, this.status, tools));
     document.addEventListener("keydown", (event) => this.#steer(event), { capture: true });
+    document.addEventListener("copy", (event) => this.#copy(event));
   }
 
   setGuide({ classes }) {
@@ -81,12 +95,16 @@ export class Spans extends Composer {
   }
 
   point(differences, current) {
-    const zone = (marks) => ({ ...marks.reduce(union), kind: marks === current ? "differs now" : "differs" });
+    const zone = (marks) => ({
+      ...marks.reduce(union),
+      kind: marks === current ? "differs now" : "differs",
+    });
     this.#zones = differences.map(zone);
     this.draw();
     // After the frame in which a new item is scrolled to its top.
     const { text } = this.selection;
-    if (current) requestAnimationFrame(() => text === this.selection.text && text.reveal(current[0]));
+    if (current)
+      requestAnimationFrame(() => text === this.selection.text && text.reveal(current[0]));
   }
 
   draw() {
@@ -116,13 +134,20 @@ export class Spans extends Composer {
         },
         sign,
       );
-    return element("fieldset", { class: "edge" }, title, button(-1, "←", "left"), button(1, "→", "right"));
+    return element(
+      "fieldset",
+      { class: "edge" },
+      title,
+      button(-1, "←", "left"),
+      button(1, "→", "right"),
+    );
   }
 
   #nudge(edge, way) {
     const span = this.#span;
     const range = this.selection.range && this.selection.nudged(edge, way);
-    if (!range || (span && this.marks.some((each) => each !== span && overlap(each, range)))) return;
+    if (!range || (span && this.marks.some((each) => each !== span && overlap(each, range))))
+      return;
     this.selection.select(range);
     if (span) this.settle([span], [{ ...span, ...range }]);
   }
@@ -137,8 +162,18 @@ export class Spans extends Composer {
   }
 
   #dropped() {
+    // A link or the reply field would take the next key for itself.
+    if (!document.activeElement.matches("[data-passes-keys]")) document.activeElement.blur();
     if (this.classes.length === 1 && !this.#span) this.choose(this.classes[0].name);
     this.focus();
+  }
+
+  /** The browser knows nothing of this selection, and people look up names that they do not know. */
+  #copy(event) {
+    const { range, text } = this.selection;
+    if (!range || getSelection().toString() || keepsKeys(document.activeElement)) return;
+    event.clipboardData.setData("text/plain", text.slice(range));
+    event.preventDefault();
   }
 
   #steer(event) {
@@ -169,7 +204,9 @@ export class Spans extends Composer {
     this.remove.disabled = !range || !this.marks.some((each) => overlap(each, range));
     const quoted = (part) => element("bdi", {}, `“${text.slice(part)}”`);
     const next = span ? ` is ${span.label}.` : " Choose its class.";
-    const about = text.predicate.length ? ["The predicate is ", quoted(text.predicate[0]), ". "] : [];
+    const about = text.predicate.length
+      ? ["The predicate is ", quoted(text.predicate[0]), ". "]
+      : [];
     this.status.replaceChildren(...(range ? [quoted(range), next] : [...about, HOW]));
   }
 }
