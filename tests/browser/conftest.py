@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import Project
+from tests.browser.support import Project, suggest
 
 # Only ends a hang: a busy machine may take a while to run a job.
 expect.set_options(timeout=60_000)
@@ -25,8 +25,13 @@ def browse(server, chromium):
 
     with ExitStack() as stack:
 
-        def open_page(path="/", user=None, signed_in=True):
-            page = stack.enter_context(chromium.new_context(base_url=server.url)).new_page()
+        def open_page(path="/", user=None, signed_in=True, suggestions=None, **device):
+            page = stack.enter_context(
+                chromium.new_context(base_url=server.url, **device)
+            ).new_page()
+            if suggestions is not None:
+                suggest(page, suggestions)
+                stack.callback(page.unroute_all, behavior="ignoreErrors")
             page.on("pageerror", faults.append)
             page.on("console", logged)
             if signed_in:

@@ -3,7 +3,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.support import button, card, press, saved
+from tests.browser.support import Ime, button, card, press, saved
 from tests.support import texts
 
 SUGGESTED = ["sport", "cooking"]
@@ -21,45 +21,10 @@ def many(make_project, browse):
     """A page with 150 classes, on which every card has the given suggestions."""
 
     def open_page(suggestions):
-        def suggest(route):
-            work = route.fetch().json()
-            for assignment in work["assignments"]:
-                assignment["suggestions"] = suggestions
-            route.fulfill(json=work)
-
         project = make_project(classes=MANY)
-        page = browse("/account")
-        page.route("**/assignments", suggest)
-        page.goto(project.path("/label"))
-        pages.append(page)
-        return project, page
+        return project, browse(project.path("/label"), suggestions=suggestions)
 
-    pages = []
-    yield open_page
-    for page in pages:
-        page.unroute_all(behavior="ignoreErrors")
-
-
-class Ime:
-    """Sends what Chromium gets from a Japanese input method."""
-
-    def __init__(self, page):
-        self.send = page.context.new_cdp_session(page).send
-
-    def key(self, code, kind="rawKeyDown"):
-        event = {"type": kind, "key": "Process", "code": code, "windowsVirtualKeyCode": 229}
-        self.send("Input.dispatchKeyEvent", event)
-
-    def compose(self, code, text):
-        self.key(code)
-        ends = {"selectionStart": len(text), "selectionEnd": len(text)}
-        self.send("Input.imeSetComposition", {"text": text, **ends})
-        self.key(code, "keyUp")
-
-    def finish(self, text):
-        self.key("Enter")
-        self.send("Input.insertText", {"text": text})
-        self.key("Enter", "keyUp")
+    return open_page
 
 
 def test_digits_choose_suggestions_and_typing_finds_the_rest(many):
@@ -100,6 +65,14 @@ def test_digits_codes_and_names_work_through_an_ime(many):
         ime.finish(typed)
         assert card(page) == text
         expected[press(page, "Enter")] = name
+    saved(page)
+    assert project.labels() == expected
+
+
+def test_classes_named_by_digits_are_their_own_keys(make_project, browse):
+    project = make_project(classes=list("9876543210"))
+    page = browse(project.path("/label"), suggestions=["8"])
+    expected = {press(page, key): key for key in "109"}
     saved(page)
     assert project.labels() == expected
 
@@ -223,3 +196,5 @@ def test_the_labelling_page_weighs_under_100_kb_with_150_classes(make_project, b
     card(page)
     sizes = page.evaluate("performance.getEntries().map((each) => each.decodedBodySize ?? 0)")
     assert 30_000 < sum(sizes) < 100_000
+    fetched = page.evaluate("performance.getEntries().map((each) => each.name).join()")
+    assert not [name for name in ("composer", "spans", "marks", "media") if name in fetched]

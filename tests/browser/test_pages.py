@@ -6,7 +6,7 @@ from tests.support import texts
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PASSWORD = "a long enough password"
-TABS = ["", "/label", "/review", "/labels", "/data", "/rounds", "/people", "/settings"]
+TABS = ["", "/label", "/grid", "/review", "/labels", "/data", "/rounds", "/people", "/settings"]
 
 
 def test_markup_is_shown_as_typed_on_every_page(make_project, browse, tmp_path):

@@ -53,3 +53,61 @@ def test_a_label_is_looked_up_and_changed_from_its_history(make_project, browse)
     page.get_by_text("Change this label").click()
     page.locator(".choice", has_text="weather").click()
     expect(page.locator("#label")).to_contain_text("made it Gold as weather")
+
+
+def disputed(server, make_project, text, field, values, **settings):
+    """A project with one item, which two people answer after the first has skipped it."""
+    project = make_project([{"id": "it", "text": text}], **settings)
+    people = [server.api(project.add(role)) for role in ("reviewer", "annotator")]
+    [first] = people[0].post(project.path("/assignments"), count=1)["assignments"]
+    people[0].put(f"/assignments/{first['id']}/skip")
+    [second] = people[1].post(project.path("/assignments"), count=1)["assignments"]
+    for person, held, value in zip(people, (first, second), values, strict=True):
+        person.put(f"/assignments/{held['id']}/answer", **{field: value})
+    return project
+
+
+def test_each_difference_between_spans_is_settled_with_one_key(server, make_project, browse):
+    def spans(*given):
+        return [dict(zip(("start", "end", "label"), each, strict=True)) for each in given]
+
+    text = "Ana left New York for Oslo in May"
+    ana, oslo = (0, 3, "person"), (22, 26, "place")
+    one = spans(ana, (9, 17, "place"), oslo)
+    other = spans(ana, (13, 17, "person"), (30, 33, "person"))
+    classes = ["place", "person"]
+    project = disputed(
+        server, make_project, text, "spans", [one, other], task="spans", classes=classes
+    )
+    page = browse(project.path("/review?mode=list"))
+    expect(page.locator("#cases mark").first).to_have_text("Ana")
+    expect(page.locator("#cases")).to_contain_text("drops May (person)")
+
+    page.goto(project.path("/review"))
+    expect(page.locator("#differences li")).to_have_count(3)
+    page.locator("#differences button", has_text="New York (place)").click()
+    expect(page.locator("#text .differs.now")).to_have_text("Oslo")
+    press(page, ",", ".")
+    expect(page.locator("#differences")).to_contain_text("3 differences, 3 settled")
+    press(page, "Enter")
+    expect(page.locator("#last")).to_contain_text("Gold as Ana (person), New York (place), Oslo")
+    assert project.labels("spans") == {text: one}
+
+    page.goto(project.path("/labels/history?item=it"))
+    expect(page.locator("#text mark")).to_have_count(3)
+    page.get_by_text("Change this label").click()
+    page.locator("#text mark").last.click()
+    press(page, "Delete", "Enter")
+    expect(page.locator("#current strong")).to_have_text("Ana (person), New York (place)")
+
+
+def test_differing_classes_are_settled_and_several_sets_accepted(server, make_project, browse):
+    values = [["weather", "cooking"], ["weather", "sport"]]
+    project = disputed(server, make_project, "rain", "labels", values, task="multilabel")
+    page = browse(project.path("/review"))
+    expect(page.locator("#differences li")).to_have_count(2)
+    press(page, ".", ".")
+    expect(page.locator("#confirm span")).to_have_text("Confirm weather")
+    press(page, "+", "3", "Enter")
+    expect(page.locator("#last")).to_contain_text("Gold as weather or weather, sport")
+    assert project.labelled()["rain"]["accepted"] == [["weather"], ["weather", "sport"]]
