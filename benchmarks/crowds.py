@@ -12,6 +12,7 @@ import time
 import warnings
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -223,6 +224,14 @@ def of_spans(data):
     print(f"mean confidence {ours.confidence.mean():.2f}, wholly right {exact:.2f}")
 
 
+@cache
+def long_run(task, skills):
+    if task == "single":
+        return skills
+    endless = crowd(task, skills, 20_000, 1)
+    return [endless.score_of(source) for source in range(len(skills))]
+
+
 def intervals(_, runs=20):
     print("task, votes, reviewed: coverage, width, mean error | raw share right among the reviewed")
     for task in TASKS:
@@ -238,11 +247,9 @@ def intervals(_, runs=20):
                     values = made.votes.values
                     among = made.score([values[v] for v in seen], made.votes.items[seen])
                     raw.append(among - made.score(values, made.votes.items))
-                # The score that each source would reach in the long run.
-                endless = crowd(task, skills, 20_000, 1, seed=seed)
                 for source, skill in enumerate(made.judge().skills):
                     found = skill.accuracy
-                    true = skills[source] if task == "single" else endless.score_of(source)
+                    true = long_run(task, tuple(skills))[source]
                     width = found.high - found.low
                     rows.append([found.low <= true <= found.high, width, found.score - true])
             figures = [*np.mean(rows, 0), *([np.mean(raw)] if raw else [])]

@@ -39,7 +39,7 @@ def test_several_votes_beat_one_and_confidence_is_calibrated(task):
     )
     assert found.wrong[wrong].mean() > 0.7 > 0.2 > found.wrong[~wrong].mean()
     for source, skill in enumerate(found.skills):
-        assert skill.accuracy.low < made.score_of(source) < skill.accuracy.high
+        assert skill.accuracy.score == pytest.approx(made.score_of(source), abs=0.04)
         assert not skill.guessing
     assert json.loads(json.dumps(asdict(found.skills[0])))["assisted"] is None
 

@@ -7,13 +7,16 @@ are kept. An item is left out of every count that judges its own votes.
 
 import numpy as np
 
-from goldloop_workers.learning.crowd.fitting import RULE_ANSWERS, TINY
+from goldloop_workers.learning.crowd.fitting import RULE_ANSWERS, TINY, unchecked
 from goldloop_workers.learning.crowd.votes import Case, Floats, numbered, sums
 from goldloop_workers.learning.items import Rows
 
 # A skill is the share of the way from chance to never wrong. This one is assumed of a team, as
 # firmly as so many answers would show it; and the team's is assumed of each source.
 SKILL, TEAM_ANSWERS, SOURCE_ANSWERS = 0.75, 12, 4
+# A model is a poor witness of what a skill is, so where it is the only one the assumptions are held
+# more firmly: by so many answers for a source, and by this share of such items for the team.
+LONE_ANSWERS, LONE_SHARE = 12, 0.1
 HABIT_ANSWERS = 10
 # How many answers the simpler matrix is worth in each row: the team's, and those tried for sources.
 TEAM_ROW = 100
@@ -35,7 +38,8 @@ class Confusions:
         self.cell_rows = self.cell_keys // count
         true = self.row_keys[self.cell_rows] % count
         _, self.team_cells = numbered(true * count + self.cell_keys % count)
-        self._cell_classes = true
+        self._cell_classes, self._diagonal = true, true == self.cell_keys % count
+        self._common, self._shares = common, common[self.true]
         self._alike = numbered(items * count + given)[1]
 
         self.chance = common[given]  # [V], of being right with no look at the item
@@ -45,6 +49,9 @@ class Confusions:
         self.ruled = np.flatnonzero((times == answers) & (answers >= RULE_ANSWERS))
         self.habit[self.ruled] = self.chance[self.ruled]
         self.row_answers = float(SOURCE_ROWS[2])
+        lone = case.by_source(~case.checked()[items])
+        self.firmness = SOURCE_ANSWERS + LONE_ANSWERS * lone[sources] / answers
+        self.team_firmness = TEAM_ANSWERS + LONE_SHARE * unchecked(case)
 
     def likelihoods(self, counts: Floats, weights: Floats, tune: bool) -> tuple[Floats, Floats]:
         """From what each vote counts for under each class and in all [V].
@@ -54,10 +61,10 @@ class Confusions:
         items, sources = self.case.votes.items, self.case.votes.sources
         gained = (counts * self.hits).sum(0) - weights * self.chance
         possible = weights * (1 - self.chance)
-        team = (gained.sum() + SKILL * TEAM_ANSWERS) / (possible.sum() + TEAM_ANSWERS)
+        team = (gained.sum() + SKILL * self.team_firmness) / (possible.sum() + self.team_firmness)
         team = np.float32(np.clip(team, 0.02, 0.999))
-        skill = self.case.by_source(gained)[sources] - gained + team * SOURCE_ANSWERS
-        skill /= self.case.by_source(possible)[sources] - possible + SOURCE_ANSWERS
+        skill = self.case.by_source(gained)[sources] - gained + team * self.firmness
+        skill /= self.case.by_source(possible)[sources] - possible + self.firmness
         skill = skill.clip(0, 0.9995)
 
         cells = sums(self.cells, counts, len(self.cell_keys))
@@ -67,20 +74,36 @@ class Confusions:
         usual -= each * sums(self._alike, weights, 0)[self._alike]
         usual.clip(min=0, out=usual)
         usual += TEAM_ROW * team * self.hits + TEAM_ROW * (1 - team) * self.chance
-        totals = sums(self._cell_classes, cells, self.case.class_count)[self.true]
+        by_class = sums(self._cell_classes, cells, self.case.class_count)
+        totals = by_class[self.true]
         totals -= each * self.case.by_item(weights)[items] - TEAM_ROW
         usual /= totals
 
-        better, worse = ((skill - team) / (1 - team)).clip(min=0), (1 - skill / team).clip(min=0)
+        pivot = self._skill_of_matrix(cells, by_class, team)
+        better, worse = ((skill - pivot) / (1 - pivot)).clip(min=0), (1 - skill / pivot).clip(min=0)
         simple = (1 - better - worse) * usual + better * self.hits + worse * self.habit
         own = (cells[self.cells] - counts).clip(min=0)
         seen = sums(self.cell_rows, cells, len(self.row_keys))[self.rows] - counts
+        if len(counts) < self.case.class_count:  # Errors on unlisted classes belong in some row.
+            lost = (
+                self.case.by_source((weights - counts.sum(0)).clip(min=0))[sources] * self._shares
+            )
+            seen += lost
+            own += lost * self.habit
         if tune:
             self._tune(counts, own, seen, simple)
         listed = (own + self.row_answers * simple) / (seen + self.row_answers)
         unlisted = (1 - skill) * self.habit
         listed[:, self.ruled] = skill[self.ruled] * self.hits[:, self.ruled] + unlisted[self.ruled]
         return listed, unlisted
+
+    def _skill_of_matrix(self, cells: Floats, by_class: Floats, team: np.float32) -> np.float32:
+        """If this were off, each source's matrix would overstate its skill, and so on for ever."""
+        right = sums(self._cell_classes, cells * self._diagonal, len(by_class))
+        right += TEAM_ROW * (team + (1 - team) * self._common)
+        accuracy = np.average(right / (by_class + TEAM_ROW), weights=by_class + self._common)
+        chance = self._common @ self._common
+        return np.float32(np.clip((accuracy - chance) / (1 - chance + TINY), 0.02, 0.999))
 
     def _tune(self, *arrays: Floats) -> None:
         """Shrink as far as best predicts each vote from the source's others."""

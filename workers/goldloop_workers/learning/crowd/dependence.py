@@ -35,7 +35,8 @@ def sharpness(
         tried = np.r_[alike, TRIED]
         fits = np.array([gold_fit(1 / (1 + each * others)) for each in tried.tolist()])
         alike = float(tried[np.argmax(fits - (tried - alike) ** 2 / (2 * SPREAD**2))])
-    return 1 / (1 + alike * others)
+    found: Floats = 1 / (1 + alike * others)
+    return found
 
 
 def pair_products(amounts: Floats, add: Callable[[Floats], Floats]) -> Floats:

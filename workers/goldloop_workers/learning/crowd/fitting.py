@@ -22,6 +22,8 @@ COPYING, COPYING_ANSWERS = 0.05, 4
 EARNING_ITEMS = 30
 BORNE_OUT = 0.7  # So much of what it claims earns it all.
 USUAL_CEILING, LOWEST_CEILING = 0.87, 0.7
+REACH = 1.5  # How far past its highest chances the limit lies, in widths of their pile.
+CHECKS = 10
 KEPT_DOUBT = 0.03  # The least share of its doubt that a model is left with.
 # With so many answers, all of one class, a source is taken for a rule that picks its own items.
 RULE_ANSWERS = 5
@@ -68,6 +70,17 @@ def earned(item_count: int, claimed: float, found: float) -> float:
     return borne_out * item_count**2 / (item_count**2 + EARNING_ITEMS**2)
 
 
+def unchecked(case: Case) -> float:
+    """How many items rest on one answer and the model, fading as others get a second look.
+
+    Assumptions are held the more firmly the more there are, or any small misfit of the model's
+    chances would decide between good people and a poor model, and the reverse.
+    """
+    checked = case.checked()
+    lone = 0 if case.prior is None else (case.by_item() * ~checked)[case.prior.items].sum()
+    return float(lone / (1 + checked.sum() / CHECKS))
+
+
 def ceiling(surest: Floats) -> float:
     """The chance that the model would give where the truth is beyond doubt.
 
@@ -77,7 +90,9 @@ def ceiling(surest: Floats) -> float:
     if not len(surest):
         return 1.0
     high, highest = np.quantile(surest, [0.8, 0.98])
-    return float(max(min(highest + 4 * (highest - high), USUAL_CEILING), highest, LOWEST_CEILING))
+    return float(
+        max(min(highest + REACH * (highest - high), USUAL_CEILING), highest, LOWEST_CEILING)
+    )
 
 
 def other_fits(scores: sparse.sparray, sources: int, clues: Floats) -> Iterator[Floats]:

@@ -81,7 +81,7 @@ class Marking:
         return (1 - behind).clip(min=0)
 
     def rates(self, chances: Floats, unseen: Floats, weights: Floats, common: Floats) -> Rates:
-        """From the chances of proposals [M], other marks [N] and classes [K], and votes' weights."""
+        """Chances are of proposals [M], other marks [N] and classes [K]; weights are of votes."""
         case, proposals = self.case, self.proposals
         counts = chances[proposals.marks] * weights[proposals.votes]
         table = sums(self.cells, counts, len(self.row_sources) * (MISSED + 1))
@@ -137,7 +137,7 @@ class Marking:
         )
         by_source[:, MISSED] += hidden
         by_class[:, MISSED] += hidden.sum() * self.shares
-        team = _shares(by_source.sum(0) + TEAM_MARKS * np.float32(OUTCOMES[self.task]))
+        team = _shares(by_source.sum(0) + TEAM_MARKS * np.array(OUTCOMES[self.task], np.float32))
         by_source = _shares(by_source + SOURCE_MARKS * team)
         lifts = _shares(by_class + CLASS_MARKS * team) / (team + TINY)
         return _shares(by_source[self.row_sources] * lifts[self.row_classes]), by_source[:, MISSED]
@@ -160,14 +160,15 @@ class Marking:
         tempting = proposals.modelled > 0
         false = (weights[proposals.votes] - counts) * tempting[proposals.marks]
         found, expected = invented @ tempting[proposals.made], false @ rates[self.rows]
-        among = max((found + TEAM_INVENTIONS) / (expected + TEAM_INVENTIONS), 1)
+        among = max(float((found + TEAM_INVENTIONS) / (expected + TEAM_INVENTIONS)), 1.0)
         return np.where(tempting[proposals.made], np.float32(among), np.float32(1))
 
     def _swaps(self, counts: Floats) -> Floats:
         """Which wrong class a true one is taken for."""
         others = self.shares[self.swap_given] / (1 - self.shares[self.swap_true] + TINY)
         found = sums(self.swaps, counts, 0)[self.swaps] - counts + CLASS_MARKS * others
-        return found / (sums(self.swap_true, counts, 0)[self.swap_true] - counts + CLASS_MARKS)
+        found /= sums(self.swap_true, counts, 0)[self.swap_true] - counts + CLASS_MARKS
+        return np.asarray(found)
 
     def _precisions(self, pairs: Rows, counts: Floats, weights: Floats) -> Floats:
         sources, right, tries = (

@@ -43,7 +43,8 @@ class Posterior:
         self.copying = fitting.copying_rates(case, case.accepted.astype(np.float32)) ** 8
         self.copied = self.copying[votes.sources] * case.accepted
         self._steps = 0
-        self.before = normalised(self.belief.logs())
+        self.logs: Floats = self.belief.logs()
+        self.before = normalised(self.logs)
         named = self._by_item(self.confusions.hits * (1 - self.copied), 0 * shares)
         start = normalised(np.log(named + (1 - SKILL) * self.before + TINY) + self.barred)
         self.after = fitting.settle(self._step, start, self.confusions.hits.size)

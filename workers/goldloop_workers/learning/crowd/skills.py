@@ -120,7 +120,7 @@ def _unsettled(case: Case) -> Floats:
     """
     checked = case.checked()
     lone = _share(case.by_source(~checked[case.votes.items]), case.by_source())
-    return lone * UNSETTLED / np.sqrt(1 + checked.sum() / SETTLING_ITEMS)
+    return lone * float(UNSETTLED / np.sqrt(1 + checked.sum() / SETTLING_ITEMS))
 
 
 def _share(part: Floats, whole: Floats) -> Floats:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from goldloop.tasks.spans import UNSPACED
+from goldloop.formats.spans import UNSPACED
 from goldloop_workers.learning.crowd.proposals import Proposals
 from goldloop_workers.learning.crowd.votes import Case, Flags, Floats, numbered, sums
 
@@ -30,6 +30,7 @@ class Wording:
                 text, end - 1
             )
             capitals = words[:1].isupper() + 2 * words.rpartition(" ")[2][:1].isupper()
+            # Whether the next word and the last are capitalised, as in a name that was cut short.
             beside = (
                 text[end + 1 : end + 2].isupper()
                 + 2 * text[max(start - 30, 0) : start].rstrip().rpartition(" ")[2][:1].isupper()
