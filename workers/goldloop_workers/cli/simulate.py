@@ -1,6 +1,7 @@
 """`goldloop simulate`. The work is in modules that load on use, since they import torch."""
 
 import json
+import math
 from pathlib import Path
 
 import click
@@ -18,6 +19,12 @@ TOKEN_BATCH = 500
 def _installed(group: str, span_group: str) -> str:
     names = (", ".join(plugins.installed(each)) for each in (group, span_group))
     return "One of: {}. For spans: {}.".format(*names)
+
+
+def _price(context: click.Context, option: click.Parameter, price: float | None) -> float | None:
+    if price is not None and not 0 <= price < math.inf:
+        raise click.BadParameter("A price is a number of 0 or more.")
+    return price
 
 
 @click.command()
@@ -56,6 +63,37 @@ def _installed(group: str, span_group: str) -> str:
     help="A Hugging Face model or a folder, instead of the default encoders. Repeatable.",
 )
 @click.option("--no-encoder", is_flag=True, help="Use only lexical features and own embeddings.")
+@click.option(
+    "--annotator",
+    "annotators",
+    multiple=True,
+    metavar="ACCURACY@PRICE",
+    help="A simulated person in place of the true labels, such as 0.8@1; or accepts@1, who always "
+    "takes the suggestion. The price is for an item, or a token of spans. Repeatable.",
+)
+@click.option(
+    "--votes",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Real votes on POOL to replay: rows of item, annotator and label.",
+)
+@click.option(
+    "--vote-price",
+    type=float,
+    callback=_price,
+    metavar="PRICE",
+    help="What a replayed vote costs.  [default: 1]",
+)
+@click.option(
+    "--review-price",
+    type=float,
+    callback=_price,
+    metavar="PRICE",
+    help="Let routing order reviews, which are always right.",
+)
+@click.option(
+    "--opinions", type=COUNT, metavar="N", help="Ask N random people each time, and do not route."
+)
+@click.option("--majority", is_flag=True, help="With --opinions: a plain vote, with nobody judged.")
 @task_option
 @column_options
 @click.option(
@@ -74,6 +112,12 @@ def simulate(
     head: str,
     encoders: tuple[str, ...],
     no_encoder: bool,
+    annotators: tuple[str, ...],
+    votes: Path | None,
+    vote_price: float | None,
+    review_price: float | None,
+    opinions: int | None,
+    majority: bool,
     html: Path | None,
     as_json: bool,
     **reading: str | None,
@@ -81,26 +125,35 @@ def simulate(
     """Replay active learning on labelled files.
 
     Starts with no labels. Each round picks a batch from POOL as the service would, reveals those
-    labels, refits, and scores on the test file.
+    labels, refits, and scores on the test file. With --annotator or --votes, fallible people
+    answer instead, and the curve is by money.
     """
     if encoders and no_encoder:
         raise Refusal("--encoder and --no-encoder contradict each other. Give one of them.")
     if html and not html.parent.is_dir():
         raise Refusal(f"There is no folder {html.parent} to write the chart in.")
-    if html and html.exists() and (html.samefile(pool) or html.samefile(test)):
+    if html and html.exists() and any(map(html.samefile, (pool, test, votes or pool))):
         raise Refusal(f"The chart would overwrite {html.name}. Give --html another name.")
+    if vote_price is not None and not votes:
+        raise Refusal("--vote-price is the price of replayed votes. Name their file with --votes.")
 
     from goldloop.tasks import TASKS
+    from goldloop_workers.simulator.annotators import Annotator, Workforce
     from goldloop_workers.simulator.dataset import read_dataset
+    from goldloop_workers.simulator.replay import read_replayed
     from goldloop_workers.simulator.results import Plan
 
+    simulated = [Annotator.parse(each) for each in annotators]
     dataset = read_dataset(pool, test, **reading)
     task = TASKS[dataset.task]
     for strategy in strategies:
         plugins.require(task.STRATEGIES, strategy)
     plugins.require(task.HEADS, head)
     batch = batch or (TOKEN_BATCH if task.UNIT == "token" else max(len(dataset.classes), MIN_BATCH))
-    plan = Plan(batch, rounds, seeds, tuple(dict.fromkeys(strategies)), head)
+    real = read_replayed(votes, dataset, 1 if vote_price is None else vote_price) if votes else []
+    has_people = simulated or real or opinions or majority or review_price is not None
+    workforce = Workforce(simulated, real, review_price, opinions, majority) if has_people else None
+    plan = Plan(batch, rounds, seeds, tuple(dict.fromkeys(strategies)), head, workforce)
     plan.require(sum(map(task.units, dataset.pool.texts)), task.UNIT)
 
     from goldloop_workers.simulator import report

@@ -10,13 +10,12 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.stats import beta, binom
 
 from goldloop.errors import Refusal
+from goldloop_workers.learning.crowd.votes import Floats
 from goldloop_workers.learning.items import Arrays, Rows
-
-Floats = NDArray[np.floating[Any]]
 
 RISK = 0.05  # That any attempt in a project certifies too much.
 FIRST_SHARE = 0.8  # Of that risk, for the first attempt.
@@ -49,8 +48,8 @@ class Plan:
 
     @classmethod
     def of_arrays(cls, arrays: Arrays) -> "Plan":
-        numbers = {name: arrays[name].item() for name in ("error_rate", "attempt")}
-        return cls(**(arrays | numbers))
+        given: dict[str, Any] = {name: arrays[name].item() for name in ("error_rate", "attempt")}
+        return cls(**{name: given.get(name, array) for name, array in arrays.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +120,7 @@ def certify(plan: Plan, wrong: ArrayLike) -> Certificate:
     wrong = np.asarray(wrong, bool)
     if wrong.shape != plan.audit.shape:
         raise Refusal(f"The audit has {len(plan.audit):,} items, and {wrong.size:,} are reviewed.")
-    found = np.cumsum(np.isin(plan.ranked, plan.audit[wrong]))[plan.ends - 1]
+    found = np.cumsum(np.isin(plan.ranked, plan.audit[wrong]), dtype=np.int64)[plan.ends - 1]
     passed = int(np.cumprod(found <= plan.allowed).sum())
     last = max(passed - 1, 0)
     above = plan.ranked[: plan.ends[last] if passed else 0]

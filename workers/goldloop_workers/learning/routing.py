@@ -18,6 +18,9 @@ from goldloop_workers.learning.teamwork import Team, luck
 
 # The variance that even right labels have for a learner, where a wholly random one has 1.
 NOISE = 0.4
+# A doubtful label lies where the model or a person errs, so settling it counts for more than a
+# usual new label does.
+DOUBT_WORTH = 2.0
 MOST_OPINIONS = 4  # On one item. After that only a review can follow.
 OPTIONS = 4  # An item's likeliest classes, which are all that a further answer is played out on.
 # Mistakes go to look-alike classes, so at least this share of them goes to any one option.
@@ -34,12 +37,18 @@ def usefulness(accuracy: Floats, chance: float) -> Floats:
 
 
 def first_askers(
-    task: str, count: int, guesses: Guesses | None, team: Team, rng: np.random.Generator
+    task: str,
+    count: int,
+    guesses: Guesses | None,
+    team: Team,
+    rng: np.random.Generator,
+    able: Flags | None = None,
 ) -> Rows:
     """The source to ask about each of `count` picks. The team has at least one person.
 
     A person's chance on an item is their accuracy on each class, weighed by the model's belief in
     it (Li et al. 2017). It is drawn from what the evidence allows, so that newcomers get tried.
+    `able` [count, P] says who can take which, where not everyone can.
     """
     class_count = team.accuracy.shape[1]
     beliefs = np.full((count, class_count), 1e-3 / class_count)
@@ -51,7 +60,7 @@ def first_askers(
     accuracy = beliefs @ team.accuracy.T / beliefs.sum(1, keepdims=True) + team.draw(count, rng)
     # Among people who all seem useless, the cheapest.
     rates = (usefulness(accuracy, luck(task, class_count)) + 1e-6) / team.prices
-    chosen: Rows = team.sources[rates.argmax(1)]
+    chosen: Rows = team.sources[(rates if able is None else rates * able).argmax(1)]
     return chosen
 
 
@@ -62,20 +71,21 @@ def follow_ups(
     votes: Votes,
     team: Team,
     most: int,
-    sizes: Floats | None = None,
+    able: Flags | None = None,
 ) -> list[tuple[int, int | None]]:
     """Items and whom to ask next, or None for a review; best first, and one for each item.
 
     Only those are listed that bring more for the money than a new item would. `posterior` is
     `Judgement.chances`. An item whose `worth` is 0 is left out, as are those with no vote. Where
-    pay goes by length, `sizes` are the items' lengths over the usual one.
+    pay goes by length, divide each worth by the item's length over the usual one. `able` [N, P]
+    says who can take which, where not everyone can.
     """
     if not len(team.sources) or not len(votes.items):
         return []
     class_count = team.accuracy.shape[1]
     ask = _of_classes if task == "single" else _of_marks
     questions = ask(task, posterior, votes)
-    weights = worth * questions.weight / (1 if sizes is None else sizes)
+    weights = DOUBT_WORTH * worth * questions.weight
     now = usefulness((questions.chances * questions.given).max(1), questions.luck)
     reviewed = sums(questions.items, 1 - now, len(worth)) * weights
 
@@ -85,10 +95,10 @@ def follow_ups(
     full = np.bincount(votes.items, minlength=len(worth)) >= MOST_OPINIONS
     rates = np.zeros((len(team.sources) + 1, len(items)))
     for place, source in enumerate(team.sources.tolist()):
-        gains = questions.after_asking(among, team.accuracy[place]) - now[among]
-        gains = sums(questions.items[among], gains, len(worth)) * weights * ~full
+        after = questions.after_asking(among, team.accuracy[place])
+        gains = sums(questions.items[among], after - now[among], len(worth)) * weights * ~full
         gains[votes.items[votes.sources == source]] = 0
-        rates[place] = gains[items] / team.prices[place]
+        rates[place] = gains[items] / team.prices[place] * (able is None or able[items, place])
     if team.review_price is not None:
         rates[-1] = reviewed[items] / team.review_price
 

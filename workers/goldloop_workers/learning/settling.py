@@ -11,6 +11,8 @@ from goldloop_workers.learning.crowd.votes import Floats
 
 # Every class counts as having so many labels more, so that one with none is not worth everything.
 CLASS_LABELS = 3
+# A right label that surprises the model does so many times the good that a wrong one does harm.
+SURPRISE = 10.0
 
 
 def settle(
@@ -33,6 +35,16 @@ def settle(
             best = min(places, key=wrong.__getitem__)
             values[item], confidence[item] = _plain(votes.values[best]), 1 - wrong[best]
     return values, confidence
+
+
+def weights(confidence: Floats) -> Floats:
+    """Training weights: each confidence with its odds raised, so that 0 stays 0 and 1 stays 1.
+
+    A wrong label draws questions to its neighbours, which outvote it. A right one that is ignored
+    leaves the model sure and wrong, and nothing near it is asked about again.
+    """
+    found: Floats = SURPRISE * confidence / (1 + (SURPRISE - 1) * confidence)
+    return found
 
 
 def places_by_item(votes: Votes) -> dict[int, list[int]]:

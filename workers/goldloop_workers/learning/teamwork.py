@@ -14,9 +14,11 @@ from goldloop_workers.learning.items import Rows
 # and others fewer in proportion to their price. That counts for as much as so many checked answers.
 PRESUMED_ERRORS, PRESUMED_ANSWERS = 0.2, 10
 # A person's skill on a class is taken to be their usual one, as firmly as so many answers show.
-CLASS_ANSWERS = 12
+CLASS_ANSWERS = 25
 # Unpaid work still takes time, so it counts as this share of the lowest price that is paid.
 UNPAID = 0.5
+# A provisional vote must never count against what it is for.
+VOTE_ACCURACY = (0.55, 0.99)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,8 @@ class Team:
         """[count, P]: amounts by which each person's accuracy may well differ from the estimate."""
         mean = self.accuracy.mean(1).clip(1e-3, 1 - 1e-3)
         shape = (count, len(mean))
-        return rng.beta(mean * self.evidence, (1 - mean) * self.evidence, shape) - mean
+        drawn: Floats = rng.beta(mean * self.evidence, (1 - mean) * self.evidence, shape)
+        return drawn - mean
 
 
 def team_of(
@@ -61,6 +64,13 @@ def team_of(
                 accuracy[place, each] += difference * cases / (cases + CLASS_ANSWERS)
     review_price = None if review_price is None else review_price or unpaid
     return Team(np.array(list(prices), np.int64), paid, accuracy.clip(0, 1), evidence, review_price)
+
+
+def vote_accuracies(task: str, skills: Sequence[Skill], class_count: int) -> list[float]:
+    """How far to trust each source in the vote that gives a label until it is next judged."""
+    team = team_of(task, dict.fromkeys(range(len(skills)), 1.0), skills, class_count)
+    found: list[float] = team.accuracy.mean(1).clip(*VOTE_ACCURACY).tolist()
+    return found
 
 
 def luck(task: str, class_count: int) -> float:

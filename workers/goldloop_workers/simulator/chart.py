@@ -43,7 +43,7 @@ def write_chart(results: Results, path: Path) -> None:
     if results.plan.seeds > 1:
         paragraphs.append("Lines are means. Bands run from the worst seed to the best.")
     page = PAGE.format(
-        title=escape(f"{results.name}: {METRIC_TITLES[results.metric]} by {results.counted}"),
+        title=escape(f"{results.name}: {METRIC_TITLES[results.metric]} by {results.effort}"),
         paragraphs="\n".join(f"<p>{escape(text)}</p>" for text in paragraphs),
         chart=_figure(results).to_html(
             full_html=False, include_plotlyjs=True, config={"displayModeBar": False}
@@ -67,7 +67,7 @@ def _figure(results: Results) -> go.Figure:
         colour = COLOURS[index % len(COLOURS)]
         bands.append(
             go.Scatter(
-                x=curve.labels + curve.labels[::-1],
+                x=curve.effort + curve.effort[::-1],
                 y=[*curve.scores.max(0), *curve.scores.min(0)[::-1]],
                 mode="none",
                 fill="toself",
@@ -80,7 +80,7 @@ def _figure(results: Results) -> go.Figure:
         )
         lines.append(
             go.Scatter(
-                x=curve.labels,
+                x=curve.effort,
                 y=curve.scores.mean(0).tolist(),
                 name=escape(curve.strategy, quote=False),  # Plotly reads tags in names.
                 mode="lines+markers",
@@ -97,7 +97,7 @@ def _figure(results: Results) -> go.Figure:
         hovermode="x unified",
         showlegend=True,
         legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},
-        xaxis={"title": results.counted.capitalize(), "rangemode": "tozero", "zeroline": False},
+        xaxis={"title": results.effort.capitalize(), "rangemode": "tozero", "zeroline": False},
         yaxis={
             "title": f"Test {METRIC_TITLES[results.metric]}",
             "tickformat": ".1~%",

@@ -3,7 +3,7 @@
 import atexit
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -37,6 +37,7 @@ class Dataset:
     test: Part
     notes: list[str]  # What was assumed or left out, for the user to read.
     content: Callable[[str], str | bytes]  # What an encoder reads of an item.
+    pool_ids: Sequence[str | None] = ()  # Only to match a file of votes. No learner gets them.
 
 
 def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
@@ -91,6 +92,7 @@ def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
         test=_part(task, test, places),
         notes=notes,
         content=lambda text: (folder / text).read_bytes() if folder else text,
+        pool_ids=[row.id for row in pool],
     )
 
 

@@ -1,5 +1,8 @@
 """A simulation in the terminal: progress on standard error, the table on standard output."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
+
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -7,9 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from goldloop.tasks import METRIC_TITLES
-from goldloop_workers.simulator.results import Curve, Results
+from goldloop_workers.simulator.results import Curve, Results, Standing
 
 TABLE_WIDTH = 1000  # Rich would otherwise cut figures to fit a narrow terminal.
+LISTED_PEOPLE = 12
 
 
 def progress_bars() -> Progress:
@@ -38,21 +42,45 @@ def table_caption(results: Results) -> str:
 
 def table_rows(results: Results) -> list[list[str]]:
     """A header, a row a round, and a footer of times."""
-    curves = results.curves
-    labels = [f"{count:,}" for count in curves[0].labels]
-    return [
-        [results.counted, *(curve.strategy for curve in curves)],
-        *map(list, zip(labels, *map(score_cells, curves), strict=False)),
-        ["seconds a round", *(f"{curve.seconds.mean():.2f}" for curve in curves)],
-    ]
+    columns = []
+    for place, curve in enumerate(results.curves):
+        first = "" if place else "seconds a round"
+        if curve.priced:  # What a round costs depends on what the strategy picked.
+            columns.append(["spent", *(f"{money:,.2f}" for money in curve.effort), first])
+        if curve.costs or not place:
+            counts = (f"{count:,}" for count in curve.labels)
+            columns.append([results.counted, *counts, "" if curve.priced else first])
+        columns.append([curve.strategy, *score_cells(curve), f"{curve.seconds.mean():.2f}"])
+    rounds = min(len(curve.labels) for curve in results.curves)
+    return [[column[row] for column in columns] for row in (*range(rounds + 1), -1)]
+
+
+def people_rows(people: Sequence[Standing]) -> list[list[str]]:
+    """A header, and the people who answered most."""
+
+    def percent(share: float | None) -> str:
+        return "" if share is None else f"{100 * share:.1f}"
+
+    rows = [["annotator", "answers", "true score", "estimated", "flagged"]]
+    for each in sorted(people, key=lambda each: -each.answers)[:LISTED_PEOPLE]:
+        scores = map(percent, (each.score, each.estimate))
+        rows.append([each.name, f"{each.answers:,}", *scores, "yes" if each.flagged else ""])
+    return rows
 
 
 def print_table(results: Results) -> None:
-    header, *rows, footer = table_rows(results)
-    table = Table(box=box.SIMPLE, show_footer=True)
-    for above, below in zip(header, footer, strict=True):
-        table.add_column(Text(above), below, justify="right")
-    for row in rows:
-        table.add_row(*row)
+    *rows, footer = table_rows(results)
     console = Console(width=TABLE_WIDTH, markup=False, highlight=False, emoji=False)
-    console.print(f"{results.name}: {results.setting()}\n{table_caption(results)}:", table)
+    caption = f"{results.name}: {results.setting()}\n{table_caption(results)}:"
+    console.print(caption, _table(rows, footer))
+    if costs := results.curves[0].costs:
+        console.print("Who answered in the first run:", _table(people_rows(costs.people)))
+
+
+def _table(rows: list[list[str]], footer: Sequence[str] = ()) -> Table:
+    table = Table(box=box.SIMPLE, show_footer=bool(footer))
+    for above, below in zip_longest(rows[0], footer, fillvalue=""):
+        table.add_column(Text(above), below, justify="right")
+    for row in rows[1:]:
+        table.add_row(*map(Text, row))
+    return table

@@ -1,10 +1,10 @@
 """Encode a data set once, then run every strategy and seed of a plan on it."""
 
-from collections.abc import Sequence
-from dataclasses import astuple
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from rich.progress import Progress
 
 from goldloop.errors import Refusal
@@ -15,9 +15,11 @@ from goldloop_workers.learning.learners import Encoder, encoding, learner
 from goldloop_workers.learning.model import Classes, Request, class_text
 from goldloop_workers.learning.pool import OWN
 from goldloop_workers.learning.simulation import Step, simulate
+from goldloop_workers.simulator.annotators import Subject
 from goldloop_workers.simulator.dataset import Dataset, Part
 from goldloop_workers.simulator.embeddings import embed
-from goldloop_workers.simulator.results import Curve, Plan, Results
+from goldloop_workers.simulator.results import Costs, Curve, Plan, Results
+from goldloop_workers.simulator.teams import PaidStep, simulate_team
 
 
 def run_plan(
@@ -34,7 +36,13 @@ def run_plan(
     pool = learner(dataset.task).prepare(items)
     progress.advance(task)
 
-    replay = partial(simulate, pool, dataset.pool.truth, classes, test, dataset.test.truth)
+    replay: Callable[[Request, int], Iterator[Step]]
+    truth, test_truth = dataset.pool.truth, dataset.test.truth
+    if plan.workforce:
+        subject = Subject(dataset.task, items, truth, len(dataset.classes))
+        replay = partial(simulate_team, pool, subject, classes, test, test_truth, plan.workforce)
+    else:
+        replay = partial(simulate, pool, truth, classes, test, test_truth)
     curves = []
     for strategy in plan.strategies:
         task = progress.add_task(f"Rounds of {strategy}", total=plan.seeds * plan.rounds)
@@ -44,11 +52,7 @@ def run_plan(
             for step in replay(request, plan.rounds):
                 run.append(step)
                 progress.advance(task)
-        # Long items can use a pool up a round sooner under one seed than under another.
-        steps = np.array([[astuple(step) for step in run[: min(map(len, runs))]] for run in runs])
-        labels, scores, macro, seconds = np.moveaxis(steps, -1, 0)
-        counts = labels.mean(0).round().astype(int).tolist()
-        curves.append(Curve(strategy, counts, scores, macro, seconds))
+        curves.append(_curve(strategy, runs))
     return Results(
         name=dataset.name,
         plan=plan,
@@ -63,6 +67,23 @@ def run_plan(
         encoders=list(items.embeddings),
         notes=notes,
     )
+
+
+def _curve(strategy: str, runs: Sequence[Sequence[Step]]) -> Curve:
+    # Long items can use a pool up a round sooner under one seed than under another.
+    rounds = min(map(len, runs))
+
+    def column(name: str) -> NDArray[np.float64]:
+        return np.array(
+            [[getattr(step, name) for step in run[:rounds]] for run in runs], np.float64
+        )
+
+    costs = None
+    if isinstance(last := runs[0][rounds - 1], PaidStep):
+        paid = column("spent"), column("answers"), column("reviews")
+        costs = Costs(*paid, column("label_score"), last.people)
+    counts = column("labels").mean(0).round().astype(int).tolist()
+    return Curve(strategy, counts, column("score"), column("macro_f1"), column("seconds"), costs)
 
 
 def encode_dataset(
