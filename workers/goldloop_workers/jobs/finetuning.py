@@ -114,7 +114,8 @@ def _survey(run: Run) -> Ground:
 def _codes(lesson: Lesson) -> Ids:
     """One number for each label, so that a corrected label is a new one."""
     digests = [zlib.crc32(json.dumps(value).encode()) for value in lesson.stored(lesson.values)]
-    return (lesson.item_ids << 32) | np.array(digests, dtype=np.int64)
+    codes: Ids = (lesson.item_ids << 32) | np.array(digests, dtype=np.int64)
+    return codes
 
 
 def _challenge(run: Run, ground: Ground) -> None:

@@ -73,7 +73,7 @@ def left_out_accuracy(vectors: Array, labels: Labels) -> float:
     """How well ridge regression on the labelled rows of `vectors` predicts each from the rest."""
     vectors, weights = vectors[labels.rows], labels.weights.astype(np.float32)
     x = _unit(vectors, vectors.mean(0, dtype=np.float32))
-    targets = np.eye(np.max(labels.values) + 1, dtype=np.float32)[labels.values]
+    targets = np.eye(int(np.max(labels.values)) + 1, dtype=np.float32)[labels.values]
     spread = linalg.solve(_gram(x, weights), x.T * weights, assume_a="pos")  # [d, L]
     leverage = np.einsum("ld,dl->l", x, spread)[:, None]
     left_out = x @ (spread @ targets) - leverage * targets

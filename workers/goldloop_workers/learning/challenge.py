@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
+from goldloop.stats import f1
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import pack
-from goldloop.tasks.tally import Truth, f1
+from goldloop.tasks.tally import Truth
 from goldloop_workers.learning import blend, finetune
 from goldloop_workers.learning.blend import Array, Fold, Verdict
 from goldloop_workers.learning.cscore import c_scores
@@ -143,7 +144,7 @@ class Challenge:
         """The right answers for the items that are tried, and what scores a model on them."""
         kept = np.flatnonzero(np.isin(self.held.rows, self._tried))
         places = np.searchsorted(self._tried, self.held.rows[kept])
-        values = [self.held.values[each] for each in kept]
+        values = [self.held.values[each] for each in kept.tolist()]
         weights = np.bincount(places, self.held.weights[kept])
         right = self.deep.targets(items.take(places), values)
         counts = right.lengths[np.unique(places, return_index=True)[1]]

@@ -48,6 +48,7 @@ def by_vector(
 
 
 def fit_head(pool: Items, labels: Labels, class_count: int) -> Callable[[Array], Array]:
+    assert pool.tuned is not None
     return blend.fit_head(pool.tuned, labels, class_count)
 
 

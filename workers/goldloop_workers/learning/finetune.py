@@ -189,7 +189,7 @@ class _Trainer:
                 for some in passes:
                     checkpoint()
                     loss = self._loss(batch[some]) / usual
-                    self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+                    self.scaler.scale(loss).backward()
                 break
             except (RuntimeError, MemoryError) as error:
                 if not _is_out_of_memory(error):

@@ -1,13 +1,16 @@
 import random
 from dataclasses import replace
+from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
+from goldloop.plugins import DEFAULT, SPAN_STRATEGIES
 from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.model import Request
-from goldloop_workers.learning.spans import light, light_network
+from goldloop_workers.learning.model import Classes, Labels, Request
+from goldloop_workers.learning.round import run_round
+from goldloop_workers.learning.spans import learner, light, light_network
 from goldloop_workers.learning.spans.tagger import Examples
 from goldloop_workers.learning.spans.tags import allowed, to_tags, to_values
 from goldloop_workers.learning.spans.units import Units
@@ -145,3 +148,16 @@ def test_words_keep_their_vectors_as_the_bounded_vocabulary_changes(monkeypatch)
     assert new.resume(old.state())
     assert len(new.known) == 3
     assert vector(new, "c") == vector(old, "c") != vector(new, "d")
+
+
+def test_every_strategy_picks_with_it_and_rounds_hand_its_state_on():
+    texts, values = sentences(40)
+    given = learner.prepare(Items(texts)), Classes(["name"])
+    labels, start = Labels(np.arange(20), values[:20], np.ones(20)), None
+    for strategy in [DEFAULT, *entry_points(group=SPAN_STRATEGIES).names]:
+        request = Request(3, strategy, head="cnn-cnn-lstm", task="spans", start=start)
+        outcome = run_round(*given, labels, request)
+        assert len(set(outcome.picks.tolist()) - set(range(20))) == 3
+        assert outcome.picked.values == [values[row] for row in outcome.picks]
+        assert outcome.model["continued"] == (start is not None)
+        start = outcome.state

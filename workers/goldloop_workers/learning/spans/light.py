@@ -74,7 +74,8 @@ def fit_tagger(pool: Items, examples: Examples, request: Request) -> Tagger:
 def _codes(examples: Examples) -> Rows:
     """One number for each label, so that a corrected label is a new one."""
     tags = np.split(examples.tags, examples.units.starts[1:])
-    return (examples.rows << 32) | np.array([zlib.crc32(each.tobytes()) for each in tags])
+    codes: Rows = (examples.rows << 32) | np.array([zlib.crc32(each.tobytes()) for each in tags])
+    return codes
 
 
 def _train(
