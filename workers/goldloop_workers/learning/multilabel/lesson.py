@@ -47,13 +47,15 @@ class Lesson:
     solution: Solution | None = None
 
     def take(self, items: Rows, classes: Rows) -> "Lesson":
+        if (len(items), len(classes)) == self.marks.shape:
+            return self
         solution = None
         if (whole := self.solution) and len(items) == len(self.marks):
             coefficients, left_out = whole.coefficients[:, classes], whole.left_out[:, classes]
             solution = replace(whole, coefficients=coefficients, left_out=left_out)
         return Lesson(
             self.reading.take(items),
-            self.marks[:, classes][items],
+            self.marks[items[:, None], classes],
             self.weights[items],
             self.noise[items],
             self.names and self.names.take(classes),

@@ -20,10 +20,9 @@ def tune_thresholds(pool: torch.Tensor, chances: torch.Tensor, marks: torch.Tens
     Each maximises the micro-F1 given the others' thresholds, plus 1/K of its class's own F1.
     """
     cuts = torch.arange(1, CUTS + 1, device=pool.device) / (CUTS + 1)
-    items = _by_bin(pool, torch.ones_like(pool))
-    surprise = _by_bin(chances, marks - chances)
-    surprise /= _by_bin(chances, torch.ones_like(chances)) + MODEL_LABELS
-    members = (_by_bin(pool, pool) + items * surprise).clamp(min=0).minimum(items)
+    items, expected = _by_bin(pool, pool)
+    labels, surprise = _by_bin(chances, marks - chances)
+    members = (expected + items * surprise / (labels + MODEL_LABELS)).clamp(min=0).minimum(items)
     true = members.sum(1, keepdim=True)
     found, claimed = _above(members), _above(items)  # [K, CUTS]
     own = 2 * found / (claimed + true).clamp(min=1e-6)
@@ -40,10 +39,14 @@ def tune_thresholds(pool: torch.Tensor, chances: torch.Tensor, marks: torch.Tens
     return [(place + 1) / (CUTS + 1) for place in best[:, 0].tolist()]
 
 
-def _by_bin(chances: torch.Tensor, amounts: torch.Tensor) -> torch.Tensor:
-    """Sums [K, CUTS + 1] over the items that lie between each two cuts."""
+def _by_bin(chances: torch.Tensor, amounts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """How many items lie between each two cuts, and the sum of their amounts: [K, CUTS + 1]."""
     bins = (chances * (CUTS + 1)).long().clamp_(max=CUTS)
-    return chances.new_zeros(CUTS + 1, chances.shape[1]).scatter_add_(0, bins, amounts).T
+    zeros, ones = (
+        chances.new_zeros(CUTS + 1, chances.shape[1]),
+        chances.new_ones(()).expand_as(bins),
+    )
+    return zeros.scatter_add(0, bins, ones).T, zeros.scatter_add(0, bins, amounts).T
 
 
 def _above(sums: torch.Tensor) -> torch.Tensor:

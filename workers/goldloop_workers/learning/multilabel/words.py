@@ -26,6 +26,7 @@ _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W\d_{_UNSPACED}]|[{_VOWEL_SIGNS}])
 DOUBTING_ITEMS = 2.0
 NAME_ITEMS = 2.0  # A word of a class's name counts as seen in so many of its items.
 POWER = 4  # Of the norm that joins an item's keywords: nearly the best one alone.
+WEAKEST = 0.01  # Common words are this weak for every class, and would take most of the time.
 FULL_MATCH = 6.0  # The rarity, in nats, of words that match a name beyond chance.
 
 
@@ -103,8 +104,9 @@ def find_keywords(
     def strengths(members_less: int, items_less: int) -> sparse.csr_array:
         items = (seen - items_less).clip(min=0)
         excess = (hits - members_less - share * items) / (items + named + DOUBTING_ITEMS)
-        powers = excess.clip(min=0).astype(np.float32) ** POWER
-        return sparse.csr_array((powers, (word, each)), shape=pairs.shape)
+        kept = excess > WEAKEST
+        powers = excess[kept].astype(np.float32) ** POWER
+        return sparse.csr_array((powers, (word[kept], each[kept])), shape=pairs.shape)
 
     return Keywords(strengths(0, 0), strengths(1, 1), strengths(0, 1))
 
