@@ -26,11 +26,11 @@ DISTANCES = (-16, -8, -4, -2, -1, 0, 1, 2, 4, 8, 16)
 # Each part's share of a dot product.
 SHARES = {
     "meaning": 1.0,
-    "letters": 0.08,
+    "letters": 0.06,
     "shape": 0.1,
-    "near": 0.08,
+    "near": 0.12,
     "near shape": 0.03,
-    "topic": 0.08,
+    "topic": 0.2,
     "predicate": 0.15,
     "distance": 0.4,
 }
