@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -186,8 +187,11 @@ def _cast(
 
 def _standing(cast: Iterable[Vote], notes: list[str]) -> list[Vote]:
     standing: dict[tuple[str, str], Vote] = {}
+    people: dict[str, str] = {}
+    spelled = cache(lambda name: people.setdefault(class_key(name), name))
     blank = given = 0
     for vote in cast:
+        vote.annotator = spelled(vote.annotator)
         if is_blank(vote.answer):
             blank += 1
         else:

@@ -36,7 +36,7 @@ def test_votes_as_people_save_them(read, header, row, encoding):
 
 
 def test_spellings_are_one_class_and_the_last_vote_stands(read):
-    file = read("item,user,label\n1,a,card\n2,a,Billing\n3,a,billing \n1,a,Billing\n1,b,\n")
+    file = read("item,user,label\n1,a,card\n2,a,Billing\n3,a,billing \n1,A,Billing\n1,b,\n")
     assert triples(file)[0] == ("1", "a", "Billing")
     assert file.classes == {"billing": "Billing"}
     assert file.notes[0] == "Left out 1 blank answer."

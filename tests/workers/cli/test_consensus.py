@@ -54,10 +54,12 @@ def test_labels_and_annotators_are_written():
     assert "cooking as SPORT" in third["confusions"]
 
 
-def test_several_classes_an_item():
+@pytest.mark.parametrize("options", [(), ("--items", "items.jsonl", "--no-encoder")])
+def test_several_classes_an_item(options):
     rows = texts.with_labels(30)
+    write("items.jsonl", rows)
     vote(rows, "labels", [])
-    found = [set(json.loads(row["labels"])) for row in table(run().stdout)]
+    found = [set(json.loads(row["labels"])) for row in table(run(*options).stdout)]
     assert found == [set(row["labels"]) for row in rows]
 
 

@@ -293,6 +293,8 @@ class Posterior:
             cells=np.hstack(cells),
             counts=np.r_[plain, near, invented],
             others=self._other_counts(),
+            # A wrong class or end looks just like a span that the model overlooked.
+            unsettled=0.09 if self.task == "spans" else Record.unsettled,
             inexact=np.arange(len(plain) + len(near) + len(invented)) >= len(plain),
         )
 

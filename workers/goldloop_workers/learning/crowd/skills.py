@@ -11,7 +11,7 @@ from goldloop_workers.learning.items import Rows
 
 NOTHING = -1  # In a confusion, what was given for a missed mark, or true for an invented one.
 CONFUSIONS = 5
-UNSETTLED, SETTLING_ITEMS = 0.05, 20
+SETTLING_ITEMS = 20
 NOTICEABLE = 0.5  # Fewer expected cases than this go unmentioned.
 # A source is guessing if, at best, it gets this share of the way from chance to never wrong.
 GUESSING_SKILL, GUESSING_ANSWERS = 0.3, 20
@@ -53,6 +53,8 @@ class Record:
     others: Iterable[tuple[Floats, Floats]]
     # [X], where a cell with one class twice is still an error, as a wrong boundary is.
     inexact: Flags | None = None
+    # How far off a score may be where the model is the only witness.
+    unsettled: float = 0.05
 
 
 def skills_of(record: Record) -> list[Skill]:
@@ -65,7 +67,7 @@ def skills_of(record: Record) -> list[Skill]:
     # Both in units of one over a number of cases: the doubt that more answers would not remove,
     # and that of each answer whose truth is unknown.
     shared = np.mean((np.array(others) - score) ** 2, axis=0) / variance
-    shared += _unsettled(case) ** 2 / variance
+    shared += (record.unsettled * _unsettled(case)) ** 2 / variance
     unknown = (_share(case.by_source(record.unsure), total) / variance).clip(max=1)
 
     def estimates(sources: Rows, right: Floats, total: Floats, n: Floats) -> list[Estimate]:
@@ -115,12 +117,12 @@ def skills_of(record: Record) -> list[Skill]:
 def _unsettled(case: Case) -> Floats:
     """[S]. A model and one answer cannot tell good people and a poor model from the reverse.
 
-    However well they fit, that leaves this much doubt about a score, which Gold and second
+    However well they fit, that leaves this share of some doubt about a score, which Gold and second
     opinions take away.
     """
     checked = case.checked()
     lone = _share(case.by_source(~checked[case.votes.items]), case.by_source())
-    return lone * float(UNSETTLED / np.sqrt(1 + checked.sum() / SETTLING_ITEMS))
+    return lone * float(1 / np.sqrt(1 + checked.sum() / SETTLING_ITEMS))
 
 
 def _share(part: Floats, whole: Floats) -> Floats:
