@@ -34,6 +34,7 @@ class Rule(Enum):
     REVIEW = "review"
     WATCH = "watch"
     MANAGE = "manage"
+    ADMIN = "admin"
 
 
 ROLES = {
@@ -42,6 +43,7 @@ ROLES = {
     Rule.REVIEW: {Role.ENGINEER, Role.REVIEWER},
     Rule.WATCH: {Role.ENGINEER, Role.REVIEWER, Role.VIEWER},
     Rule.MANAGE: {Role.ENGINEER},
+    Rule.ADMIN: {Role.ADMIN},
 }
 
 

@@ -7,11 +7,22 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import ColumnElement, bindparam, exists, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, choosing, classes, items, jobs, orders, practice, rounds, sources
-from goldloop.choosing import Chosen
+from goldloop import (
+    budget,
+    choosing,
+    classes,
+    items,
+    jobs,
+    orders,
+    practice,
+    rounds,
+    sources,
+    targets,
+)
+from goldloop.choosing import Pick
 from goldloop.items import ItemView
 from goldloop.store.states import (
     UNFINISHED,
@@ -19,6 +30,7 @@ from goldloop.store.states import (
     Errand,
     ItemState,
     Role,
+    Split,
 )
 from goldloop.store.tables import Assignment, Item, Order, Project, Source
 from goldloop.tasks import TASKS
@@ -82,11 +94,15 @@ def lease(
     person, scheme = sources.person(session, project, user_id), classes.scheme(session, project)
     if stop := held_up(session, project, person, role):
         return Work(assignments=[], state=stop[0], message=stop[1], version=project.version)
+    if request.resume:
+        give_back_all(session, project, user_id, Assignment.errand == Errand.GRID)
     held = _resume(session, project, user_id, request.count) if request.resume else []
     count = allowance(session, project, person, request.count - len(held))
     chosen, message = choosing.choose(
         session, project, person, role, count if scheme.classes else 0
     )
+    if not (chosen or held) and (targets.reached(project) or not budget.answers_left(project)):
+        chosen = choosing.rest_of_test(session, project, person, request.count)
     held += open_all(session, project, person, role, chosen)
     session.flush()
     rounds.keep_up(session, project)
@@ -141,13 +157,13 @@ def _new_id() -> int:
 
 
 def open_all(
-    session: Session, project: Project, person: Source, role: Role, chosen: Sequence[Chosen]
+    session: Session, project: Project, person: Source, role: Role, chosen: Sequence[Pick]
 ) -> list[tuple[Assignment, Item]]:
     """Lease the items in order, as far as the budget goes."""
     held = []
     for item, errand in chosen:
         price = budget.answer_price(project, person, item)
-        if not budget.affordable(project, price, 1):
+        if not budget.affordable(project, price, 1, testing=item.split == Split.TEST):
             project.next_price = price
             break
         assignment = Assignment(
@@ -243,8 +259,10 @@ def give_back(
         items.move(item, ItemState.FREE if assignment.errand == Errand.GRID else ItemState.RETURNED)
 
 
-def give_back_all(session: Session, project: Project, user_id: int | None) -> None:
-    theirs = (Assignment.project_id == project.id, Assignment.user_id == user_id)
+def give_back_all(
+    session: Session, project: Project, user_id: int, *only: ColumnElement[bool]
+) -> None:
+    theirs = (Assignment.project_id == project.id, Assignment.user_id == user_id, *only)
     held = select(Assignment).where(*theirs, Assignment.state == AssignmentState.OPEN)
     for assignment in session.scalars(held).all():
         give_back(session, project, assignment, AssignmentState.EXPIRED)
@@ -271,6 +289,8 @@ def why_no_work(session: Session, project: Project, person: Source) -> tuple[Wor
     more = session.scalar(unlabelled.limit(1)) is not None
     affordable = budget.answers_left(project)
     if more and affordable:
+        if targets.reached(project):
+            return WorkState.FINISHED, "The model has reached its target."
         if unfinished(jobs.Kind.ROUND):
             return WorkState.WAITING, "The model is choosing the next items."
         return WorkState.WAITING, "The queue is empty until an engineer starts a round."

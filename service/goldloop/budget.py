@@ -21,14 +21,26 @@ class Purpose(StrEnum):
     TESTING = "testing"
 
 
-def available(project: Project) -> int | None:
+def spending(project: Project) -> dict[Purpose, int]:
+    others = {Purpose.REVIEW: project.spent_on_review, Purpose.TESTING: project.spent_on_testing}
+    return {Purpose.LABELLING: project.spent - sum(others.values())} | others
+
+
+def kept_for_test(project: Project) -> int:
+    return max(project.test_money - project.spent_on_testing, 0)
+
+
+def available(project: Project, *, testing: bool = False) -> int | None:
     """What is neither spent nor held for work to come; None with no budget."""
-    return None if project.budget is None else project.budget - project.spent - project.reserved
+    if project.budget is None:
+        return None
+    left = project.budget - project.spent - project.reserved
+    return left if testing else max(left - kept_for_test(project), 0)
 
 
-def affordable(project: Project, price: int, count: int) -> int:
+def affordable(project: Project, price: int, count: int, *, testing: bool = False) -> int:
     """How many of `count` things at this price the budget can take."""
-    left = available(project)
+    left = available(project, testing=testing)
     return count if left is None or price == 0 else min(count, left // price)
 
 
@@ -67,9 +79,10 @@ def pay_answer(
 ) -> None:
     """By the hour, the time that the browser reports counts as far as the server's clock allows."""
     row = Charge(user_id=assignment.user_id, assignment_id=assignment.id, amount=assignment.price)
+    longest = ACTIVE_SECONDS + len(item.text) // READ_PER_SECOND
+    project.milliseconds += min(milliseconds or 0, 1000 * longest)
     if assignment.hourly_price is not None:
         start = max(person.paid_until, assignment.created_at)
-        longest = ACTIVE_SECONDS + len(item.text) // READ_PER_SECOND
         seconds = max(min(time.time() - start, longest), 0)
         seconds = seconds if milliseconds is None else min(seconds, milliseconds / 1000)
         person.paid_until, row.milliseconds = start + seconds, round(1000 * seconds)
@@ -80,7 +93,7 @@ def pay_answer(
 def reserve(project: Project, assignment: Assignment, review_price: int) -> None:
     assignment.reserved = assignment.price
     project.reserved += assignment.price
-    left = available(project)
+    left = available(project, testing=True)
     assignment.reserved_for_review = review_price if left is None else min(review_price, left)
     project.reserved += assignment.reserved_for_review
 
@@ -97,10 +110,15 @@ def release_review(project: Project, assignment: Assignment) -> None:
 
 def charge(session: Session, project: Project, item: Item, row: Charge) -> bool:
     """Pay for an answer or a review if the budget allows it, and say whether it did."""
-    if not affordable(project, row.amount, 1):
+    # An answer was promised its pay before anything was kept back.
+    if not affordable(
+        project, row.amount, 1, testing=item.split == Split.TEST or not row.review_id
+    ):
         return False
     work = Purpose.REVIEW if row.review_id else Purpose.LABELLING
     row.project_id, row.purpose = project.id, Purpose.TESTING if item.split == Split.TEST else work
     session.add(row)
     project.spent += row.amount
+    project.spent_on_review += row.amount * (row.purpose == Purpose.REVIEW)
+    project.spent_on_testing += row.amount * (row.purpose == Purpose.TESTING)
     return True

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sqlalchemy import Select, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
-from goldloop import items, jobs, rounds
+from goldloop import items, jobs, rounds, sources, testing
 from goldloop.store.states import (
     GOLD,
     AssignmentState,
@@ -19,7 +19,7 @@ from goldloop.store.states import (
 )
 from goldloop.store.tables import Assignment, Item, Label, Order, Project, Review, Source
 
-Chosen = tuple[Item, Errand]
+Pick = tuple[Item, Errand]
 # Runs one of the queries below for up to so many items.
 Take = Callable[[Select[Item], int], list[Item]]
 
@@ -44,6 +44,11 @@ _TEST = (
     .where(Item.split == Split.TEST, Item.drawn == bindparam("drawn"))
     .order_by(Item.rank)
 )
+_OTHER_SPLITS = (
+    _in_state(ItemState.FREE)
+    .where(Item.split.in_([Split.VAL, Split.DIAG, Split.CHALLENGE]))
+    .order_by(Item.split, Item.rank)
+)
 _LEFTOVER = _in_state(ItemState.FREE).order_by(Item.split, Item.rank)
 _QUEUED_FOR_ME = _QUEUED.where(Item.route.is_(None) | (Item.route == bindparam("person")))
 _QUEUED_FOR_OTHERS = _QUEUED.where(Item.route != bindparam("person"))
@@ -60,16 +65,31 @@ _MACHINE_MADE = _LABELLED.where(
 _GOLD = _LABELLED.where(Label.tier.in_(GOLD), Label.split == Split.TRAIN, ~_REVIEWED)
 
 
-def choose(
-    session: Session, project: Project, person: Source, role: Role, count: int
-) -> tuple[list[Chosen], str]:
-    """Up to `count` items, and why the model is not choosing them if it is not."""
+def _taking(session: Session, project: Project, person: Source) -> Take:
     given = {"project": project.id, "last": project.last_item_id, "user": person.user_id}
     given |= {"person": person.id, "drawn": not project.test_supplied}
 
     def take(query: Select[Item], count: int) -> list[Item]:
         return list(session.scalars(query, given | {"count": count})) if count > 0 else []
 
+    return take
+
+
+def rest_of_test(session: Session, project: Project, person: Source, count: int) -> list[Pick]:
+    """What the test sample's goal still needs, once nothing else goes out."""
+    take, count = _taking(session, project, person), sources.quota_left(session, person, count)
+    if project.test_goal is None:
+        return []
+    found = take(_RETURNED.where(Item.split == Split.TEST), count)
+    found += take(_TEST, testing.room(session, project, count - len(found)))
+    return [(item, Errand.FIRST) for item in found]
+
+
+def choose(
+    session: Session, project: Project, person: Source, role: Role, count: int
+) -> tuple[list[Pick], str]:
+    """Up to `count` items, and why the model is not choosing them if it is not."""
+    take = _taking(session, project, person)
     chosen: dict[Item, Errand] = {}
 
     def add(found: list[Item], errand: Errand) -> None:
@@ -116,7 +136,11 @@ def _new_items(
         if project.test_credit > random.random():
             project.test_credit -= 1
             places.append(place)
-    for place, item in zip(places, take(_TEST, len(places)), strict=False):
+    held_out = take(_TEST, testing.room(session, project, len(places)))
+    held_out += take(_OTHER_SPLITS, len(places))
+    # Test keeps its order, and the other evaluation splits fall before or after it.
+    turns = sorted(held_out, key=lambda item: random.random() if item.split != Split.TEST else 0.5)
+    for place, item in zip(places, turns, strict=False):
         pool.insert(place, item)
     return pool[:count], message
 

@@ -20,6 +20,7 @@ from goldloop.tasks.marks import with_ancestors
 from goldloop.values import Input, Name, Note, View
 
 MAX_CLASSES = 1_000
+NONE_NAMES = ("none", "oos", "out_of_scope", "out of scope", "none of these", "該当なし", "なし")
 # A Japanese IME turns vowels, n and doubled letters into kana, and leaves the rest as typed.
 CODE_LETTERS = "bcdfghjkmpqrstvwxz"
 
@@ -119,6 +120,11 @@ def scheme(session: Session, project: Project) -> Scheme:
     return found
 
 
+def none_class(project: Project, scheme: Scheme) -> int | None:
+    names = (project.none_class,) if project.none_class else NONE_NAMES
+    return next(filter(None, (scheme.ids.get(class_key(name)) for name in names)), None)
+
+
 def _candidate_codes(name: str) -> Iterator[str]:
     """Codes from the name's initials first, then from its other letters, then any."""
     words = re.findall("[a-z]+", unicodedata.normalize("NFKD", name).lower())
@@ -151,6 +157,8 @@ def replace(session: Session, project: Project, wanted: Sequence[ClassInput]) ->
             row = left.pop(class_id)
         else:
             raise Refusal(f"This project has no class with id {class_id}, or it is given twice.")
+        if class_id and class_key(row.name) == class_key(project.none_class or ""):
+            project.none_class = each.name
         row.name, row.position = each.name, position
         if each.definition is not None:
             row.definition = each.definition

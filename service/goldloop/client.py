@@ -70,13 +70,19 @@ class Client:
             time.sleep(POLL_SECONDS)
         return job
 
-    def export(self, project: str, target: IO[bytes], format: str = "jsonl") -> list[str]:
-        """Returns a sentence for each thing that the format cannot hold."""
-        path = project_path(project, "/export")
-        with self.http.stream("GET", path, params={"format": format}) as response:
+    def download(self, path: str, target: IO[bytes], **query: Any) -> httpx.Headers:
+        with self.http.stream("GET", path, params=query) as response:
+            # Before `target` is touched, since that may be what opens a file.
             chunks = _checked(response).iter_bytes()
             target.writelines(chunks)
-        notes: list[str] = json.loads(response.headers["Goldloop-Notes"])
+        return response.headers
+
+    def export(
+        self, project: str, target: IO[bytes], format: str = "jsonl", **query: Any
+    ) -> list[str]:
+        """Returns a sentence for each thing that was left out."""
+        headers = self.download(project_path(project, "/export"), target, format=format, **query)
+        notes: list[str] = json.loads(headers["Goldloop-Notes"])
         return notes
 
 

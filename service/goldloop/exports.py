@@ -12,6 +12,7 @@ from goldloop import classes, items, modalities
 from goldloop.errors import Refusal
 from goldloop.formats import WRITERS, Kind
 from goldloop.store import Store
+from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item, Label, Project
 from goldloop.tasks import TASKS
 from goldloop.values import Input
@@ -22,10 +23,17 @@ LOSSY = ("conll",)
 
 class ExportQuery(Input):
     format: Literal["jsonl", "csv", "conll"] = "jsonl"
+    test: bool | None = None
+    """Whether to include Test. If left out, it is for an admin, which is recorded."""
 
 
 def formats(project: Project) -> list[str]:
     return [name for name, writer in WRITERS.items() if project.task in writer.tasks]
+
+
+def require_format(project: Project, query: ExportQuery) -> None:
+    if query.format not in formats(project):
+        raise Refusal(f"This project can be exported as {' or '.join(formats(project))}.")
 
 
 def stream(store: Store, project_id: int, query: ExportQuery) -> tuple[Iterator[bytes], list[str]]:
@@ -34,11 +42,12 @@ def stream(store: Store, project_id: int, query: ExportQuery) -> tuple[Iterator[
         project = session.get_one(Project, project_id)
         uploads = select(Import.columns).where(Import.project_id == project_id).order_by(Import.id)
         columns = list(dict.fromkeys(chain.from_iterable(session.scalars(uploads))))
-    if query.format not in formats(project):
-        raise Refusal(f"This project can be exported as {' or '.join(formats(project))}.")
+        tested = items.split_sizes(session, project)[Split.TEST]
     kind = Kind(project.modality or "text", project.task)
-    notes: list[str] = []
-    blocks = WRITERS[query.format].write(_records(store, project_id), kind, columns, notes=notes)
+    notes = [f"The {tested:,} items of Test are left out."] if tested and not query.test else []
+    blocks = WRITERS[query.format].write(
+        _records(store, project_id, bool(query.test)), kind, columns, notes=notes
+    )
     return _written_ahead(blocks) if query.format in LOSSY else blocks, notes
 
 
@@ -56,7 +65,7 @@ def _written_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
     return spooled
 
 
-def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
+def _records(store: Store, project_id: int, test: bool) -> Iterator[dict[str, Any]]:
     with store.read() as session:
         if store.engine.dialect.name == "postgresql":
             # One snapshot, as on SQLite: no label may name a class that was added meanwhile.
@@ -70,7 +79,7 @@ def _records(store: Store, project_id: int) -> Iterator[dict[str, Any]]:
                 select(Item.key, Item.text, Item.predicate, Item.split, Item.extra)
                 .add_columns(Label.tier, Label.accepted, Label.confidence, Label.origin)
                 .outerjoin(Label)
-                .where(Item.import_id == import_id)
+                .where(Item.import_id == import_id, *[Item.split != Split.TEST] * (not test))
                 .order_by(Item.id)
                 .execution_options(yield_per=CHUNK)
             )

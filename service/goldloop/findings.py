@@ -1,4 +1,4 @@
-"""What the latest round noticed about a multi-label project's classes."""
+"""What the latest round noticed in its labels."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -50,13 +50,13 @@ def of_round(
     }
 
 
-def _latest(session: Session, project: Project) -> dict[str, Any]:
+def latest(session: Session, project: Project) -> dict[str, Any]:
     mine = select(Round.findings).where(Round.project_id == project.id)
     return session.scalar(mine.order_by(Round.number.desc()).limit(1)) or {}
 
 
 def thresholds(session: Session, project: Project) -> list[Threshold]:
-    tuned = dict(_latest(session, project).get("thresholds", ()))
+    tuned = dict(latest(session, project).get("thresholds", ()))
     return [
         Threshold(
             name=each.name,
@@ -69,7 +69,7 @@ def thresholds(session: Session, project: Project) -> list[Threshold]:
 
 
 def rare_combinations(session: Session, project: Project) -> RareCombinations | None:
-    found, scheme = _latest(session, project), classes.scheme(session, project)
+    found, scheme = latest(session, project), classes.scheme(session, project)
     if "rare" not in found:
         return None
     rarest = [Combination(labels=scheme.render(ids), count=n) for ids, n in found["rarest"]]

@@ -52,7 +52,7 @@ def skip(session: Session, project: Project, assignment_id: int) -> None:
     urgent = alone or item.split == Split.TEST
     if item.state == ItemState.RETURNED and (skips >= SKIP_LIMIT or urgent):
         note = "Skipped by 1 person." if skips == 1 else f"Skipped by {skips} people."
-        _raise(session, project, item, None, note)
+        raise_flag(session, project, item, None, note)
 
 
 def flag(session: Session, project: Project, assignment_id: int, new: NewFlag) -> None:
@@ -67,12 +67,14 @@ def flag(session: Session, project: Project, assignment_id: int, new: NewFlag) -
         Flag.note == new.note,
     )
     if session.scalar(repeat) is None:
-        _raise(session, project, item, assignment.user_id, new.note)
+        raise_flag(session, project, item, assignment.user_id, new.note)
     elif item.state == ItemState.RETURNED:
         items.move(item, ItemState.FLAGGED)
 
 
-def _raise(session: Session, project: Project, item: Item, user_id: int | None, note: str) -> None:
+def raise_flag(
+    session: Session, project: Project, item: Item, user_id: int | None, note: str
+) -> None:
     session.add(Flag(project_id=project.id, item_id=item.id, user_id=user_id, note=note))
     if item.state == ItemState.RETURNED:
         items.move(item, ItemState.FLAGGED)

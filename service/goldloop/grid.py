@@ -64,9 +64,7 @@ def lease(
     if stop := assignments.held_up(session, project, person, role):
         empty = {"label": None, "assignments": [], "choices": [], "version": project.version}
         return Page(state=stop[0], message=stop[1], **empty)
-    held = _mine(project, user_id).where(Assignment.state == AssignmentState.OPEN)
-    for assignment, _ in session.execute(held).all():
-        assignments.give_back(session, project, assignment, AssignmentState.EXPIRED)
+    assignments.give_back_all(session, project, user_id, Assignment.errand == Errand.GRID)
     scheme = classes.scheme(session, project)
     groups = _groups(session, project, scheme)
     wanted = None if request.label is None else scheme.parse(request.label, "")

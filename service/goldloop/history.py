@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, reviews, sources
 from goldloop.items import ItemView
-from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin
+from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin, Split
 from goldloop.store.tables import (
     Assignment,
     Flag,
@@ -102,6 +102,8 @@ def page(session: Session, project: Project, query: LabelsQuery) -> Labels:
         key, both = Label.item_id, both.join(Label)
         both = both.where(Label.project_id == project.id, Label.tier.in_(tiers))
     wanted = both.where(key > query.after, key <= project.last_item_id).order_by(key)
+    if not project.unsealed:
+        wanted = wanted.where(Item.split != Split.TEST)
     rows = session.execute(wanted.limit(query.count + 1)).all()
     scheme = classes.scheme(session, project)
     return Labels(

@@ -26,6 +26,8 @@ class ImportOptions(Input):
     """Put every row in this split. `test` makes the file the project's test set."""
     modality: Modality | None = None
     """What the file holds, where a project's first import leaves that unclear."""
+    source: Option = ""
+    """Where the items come from, unless a `source` column says. The file's name if left out."""
     gold: bool = False
     """The file's labels are checked. Otherwise they are Silver."""
     ignore_labels: bool = False
@@ -37,7 +39,7 @@ class ImportOptions(Input):
     encoding: Option = ""
 
     def for_reading(self) -> ReadOptions:
-        fields = set(ImportOptions.model_fields) - {"gold", "add_classes"}
+        fields = set(ImportOptions.model_fields) - {"gold", "add_classes", "source"}
         given = self.model_dump(mode="json", include=fields, exclude_defaults=True)
         return ReadOptions(**given)
 
@@ -84,6 +86,7 @@ def receive(store: Store, project_id: int, kept: Kept, options: ImportOptions) -
             file_name=file_name,
             path=path,
             digest=digest,
+            source=options.source or file_name,
             options=options.model_dump(mode="json", include=set(ImportOptions.model_fields)),
         )
         session.add(row)

@@ -1,24 +1,38 @@
 """Everything on the dashboard, in one reply."""
 
 from collections import Counter
-from typing import Literal
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, findings, items, jobs, projects, review_queue, rounds, scores, stats
+from goldloop import (
+    budget,
+    findings,
+    items,
+    jobs,
+    notices,
+    outlook,
+    projects,
+    review_queue,
+    rounds,
+    scores,
+    splits,
+    stats,
+    testing,
+)
 from goldloop.jobs import JobView, WorkerView
 from goldloop.store.states import (
+    EVALUATION,
     GOLD,
     SILVER,
     UNFINISHED,
     AssignmentState,
     ItemState,
-    JobState,
     Origin,
+    Split,
     Tier,
 )
-from goldloop.store.tables import Assignment, Charge, Label, Project, Source, User
+from goldloop.store.tables import Assignment, Charge, Item, Label, Project, Source, User
 from goldloop.tasks import TASKS
 from goldloop.values import View, from_micros
 
@@ -46,13 +60,35 @@ class Person(View):
     """As last judged, from reviews, other answers and the model."""
 
 
-class Notice(View):
-    level: Literal["info", "warning", "error"]
-    message: str
+class Summary(View):
+    """A project in one line."""
+
+    name: str
+    task: str
+    metric: str
+    score: scores.Point | None
+    agreement: scores.Point | None
+    target: outlook.Target | None
+    advice: outlook.Advice
+    currency: str
+    spent: int | float
+    budget: int | float | None
+    items: int
+    labels: int
 
 
 class Progress(scores.Scores):
     metric: str
+    advice: outlook.Advice
+    target: outlook.Target | None
+    forecast: outlook.Prospect | None
+    """Null until there is enough data."""
+    test_offers: list[testing.Offer]
+    """What a test sample of each size buys and costs."""
+    reviewer_disagreement: stats.Estimate | None
+    """Between two blind reviews of a test item. A model cannot be measured past what they share."""
+    splits: list[splits.SplitView]
+    seal: splits.Seal
     thresholds: list[findings.Threshold]
     rare_combinations: findings.RareCombinations | None
     currency: str
@@ -62,6 +98,9 @@ class Progress(scores.Scores):
     left: int | float | None
     reserved: int | float
     """The part of what is left that is held for open assignments and for test reviews."""
+    kept_for_test: int | float
+    """What the test sample's goal still needs. No other work can spend it."""
+    hours: float
     counts: Counts
     review: review_queue.Waiting
     silver_error: stats.Estimate | None
@@ -72,11 +111,11 @@ class Progress(scores.Scores):
     jobs: list[JobView]
     """Those that are queued or running."""
     workers: list[WorkerView]
-    notices: list[Notice]
+    notices: list[notices.Notice]
 
 
 def counts(session: Session, project: Project) -> Counts:
-    splits = items.split_sizes(session, project)
+    sizes = items.split_sizes(session, project)
     labelled = (Label.project_id == project.id, Label.item_id <= project.last_item_id)
     kinds = [Label.origin == Origin.MODEL, *(Label.tier == tier for tier in Tier)]
     model_made, *each_tier = session.execute(
@@ -84,8 +123,8 @@ def counts(session: Session, project: Project) -> Counts:
     ).one()
     tiers = Counter(dict(zip(Tier, each_tier, strict=True)))
     return Counts(
-        items=splits.total(),
-        splits=splits,
+        items=sizes.total(),
+        splits=sizes,
         silver=sum(tiers[tier] for tier in SILVER),
         gold=sum(tiers[tier] for tier in GOLD),
         model_made=model_made,
@@ -95,20 +134,10 @@ def counts(session: Session, project: Project) -> Counts:
     )
 
 
-def _spend(session: Session, project: Project) -> tuple[Counter[int], Counter[str]]:
-    by_user: Counter[int] = Counter()
-    by_purpose: Counter[str] = Counter()
-    for user_id, purpose, amount in session.execute(
-        select(Charge.user_id, Charge.purpose, func.sum(Charge.amount))
-        .where(Charge.project_id == project.id)
-        .group_by(Charge.user_id, Charge.purpose)
-    ):
-        by_user[user_id] += int(amount)
-        by_purpose[purpose] += int(amount)
-    return by_user, by_purpose
-
-
-def _people(session: Session, project: Project, spent: Counter[int]) -> list[Person]:
+def _people(session: Session, project: Project) -> list[Person]:
+    paid = select(Charge.user_id, func.sum(Charge.amount)).where(Charge.project_id == project.id)
+    totals = session.execute(paid.group_by(Charge.user_id))
+    spent = Counter({user_id: int(amount) for user_id, amount in totals})
     rows = session.execute(
         select(Assignment.user_id, func.count())
         .where(Assignment.project_id == project.id, Assignment.state == AssignmentState.ANSWERED)
@@ -131,57 +160,72 @@ def _people(session: Session, project: Project, spent: Counter[int]) -> list[Per
     ]
 
 
-def _notices(session: Session, project: Project) -> list[Notice]:
-    found = []
-    if fault := next(filter(None, (each.fault for each in jobs.live_workers(session))), None):
-        found.append(Notice(level="error", message=f"Workers cannot take jobs. {fault}"))
-    elif unserved := jobs.unserved_queues(session):
-        which = "" if len(unserved) == len(jobs.Queue) else f" for the {unserved[0]} queue"
-        message = f"No worker is running{which}, so jobs wait. Start one with `goldloop worker`."
-        found.append(Notice(level="warning", message=message))
-    failures = {
-        jobs.Kind.IMPORT: "The last import failed, and added nothing.",
-        jobs.Kind.ENCODE: "Encoding failed, so rounds learn from lexical features and from "
-        "whatever was encoded before. Start a round to try again.",
-        jobs.Kind.ROUND: "The last round failed. Labelling goes on in random order.",
-        jobs.Kind.RESCORE: "Earlier rounds could not be scored on the new test items.",
-        jobs.Kind.JUDGE: "The sources could not be judged, so their figures are out of date.",
-        jobs.Kind.RELABEL: "Setting a source aside or bringing it back stopped. Repeat it.",
-        jobs.Kind.RULES: "A rule could not be applied.",
-        jobs.Kind.FINETUNE: "Fine-tuning failed. The model is as it was.",
-    }
-    for kind, effect in failures.items():
-        last = jobs.latest(session, project, kind)
-        if last and last.state == JobState.FAILED and last.error != jobs.CANCELLED:
-            found.append(Notice(level="error", message=f"{effect} Cause: {last.error}"))
-    if not (budget.answers_left(project) or rounds.open_assignments(session, project)):
-        message = "The budget is spent, so no more items go out. Raise it to go on."
-        if project.reserved:
-            message += " What is left is held for reviewing the test sample."
-        found.append(Notice(level="info", message=message))
-    return found
+def _advice(
+    session: Session, project: Project, measured: scores.Measured, counted: Counts
+) -> tuple[outlook.Advice, outlook.Situation]:
+    held_out = select(func.count()).select_from(Item).where(items.published(project))
+    held_out = held_out.where(Item.state == ItemState.LABELLED, Item.split.in_(EVALUATION))
+    in_train = counted.silver + counted.gold - session.scalars(held_out).one()
+    more = (
+        counted.queued or counted.leased or items.count_in_pool(session, project, ItemState.FREE, 1)
+    )
+    now = outlook.Situation(
+        unlabelled=max(counted.splits.get(Split.TRAIN, 0) - in_train, 0) if more else 0,
+        can_label=bool(budget.answers_left(project) or counted.leased),
+        silver_error=review_queue.silver_error(session, project),
+    )
+    return outlook.advise(project, measured.scores, measured.forecast, now), now
+
+
+def summary(session: Session, project: Project) -> Summary:
+    measured, counted = scores.measure(session, project), counts(session, project)
+    return Summary(
+        name=project.name,
+        task=project.task,
+        metric=TASKS[project.task].METRIC,
+        score=next(reversed(measured.scores.curve), None),
+        agreement=next(reversed(measured.scores.agreement), None),
+        target=outlook.target(project),
+        advice=_advice(session, project, measured, counted)[0],
+        currency=project.currency,
+        spent=from_micros(project.spent),
+        budget=None if project.budget is None else from_micros(project.budget),
+        items=counted.items,
+        labels=counted.silver + counted.gold,
+    )
 
 
 def report(session: Session, project: Project) -> Progress:
-    by_user, by_purpose = _spend(session, project)
+    measured, counted = scores.measure(session, project), counts(session, project)
+    advice, now = _advice(session, project, measured, counted)
+    curve, parts = measured.scores.curve, splits.overview(session, project)
     limit = project.budget
     return Progress(
-        **dict(scores.scores(session, project)),
+        **dict(measured.scores),
+        advice=advice,
+        target=outlook.target(project),
+        forecast=outlook.prospect(project, curve, measured.forecast, now.unlabelled),
+        test_offers=testing.offers(session, project, curve[-1].score if curve else None),
+        reviewer_disagreement=testing.reviewer_disagreement(session, project),
+        splits=parts,
+        seal=splits.seal(session, project),
+        hours=project.milliseconds / 1000 / budget.HOUR,
+        kept_for_test=from_micros(budget.kept_for_test(project)),
         metric=TASKS[project.task].METRIC,
         thresholds=findings.thresholds(session, project),
         rare_combinations=findings.rare_combinations(session, project),
         currency=project.currency,
         spent=from_micros(project.spent),
-        spent_on={purpose: from_micros(by_purpose[purpose]) for purpose in budget.Purpose},
+        spent_on={purpose: from_micros(each) for purpose, each in budget.spending(project).items()},
         budget=None if limit is None else from_micros(limit),
         left=None if limit is None else from_micros(limit - project.spent),
         reserved=from_micros(project.reserved),
-        counts=counts(session, project),
+        counts=counted,
         review=review_queue.waiting(session, project),
-        silver_error=review_queue.silver_error(session, project),
-        annotators=_people(session, project, by_user),
+        silver_error=now.silver_error,
+        annotators=_people(session, project),
         rounds=rounds.recorded(session, project, RECENT_ROUNDS),
         jobs=[job for job in jobs.recent(session, project) if job.state in UNFINISHED],
         workers=jobs.live_workers(session),
-        notices=_notices(session, project),
+        notices=notices.of(session, project, parts),
     )

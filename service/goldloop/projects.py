@@ -14,6 +14,7 @@ from goldloop.settings import Settings
 from goldloop.store.states import Role
 from goldloop.store.tables import Project, User
 from goldloop.tasks import TASKS
+from goldloop.tasks.marks import class_id
 from goldloop.values import AddressName, Document, Input, Money, Name, View, from_micros, to_micros
 
 MAX_BATCH = 10_000
@@ -64,6 +65,12 @@ class ProjectSettings(Input):
     """The share of annotators' work that is Gold items, slipped in to check them."""
     pass_mark: Annotated[float, Field(gt=0, le=1)] | None = None
     """The share of the practice items that a newcomer must get right."""
+    test_goal: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """Label and review so many test items, and keep their cost back from other work."""
+    target: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """Automatic rounds stop once the score on Gold is shown to be above this."""
+    none_class: Name | None = None
+    """The class for items that belong to no other. Null goes by name, such as None or oos."""
     lease_seconds: Annotated[int, Field(ge=1, le=7 * 86_400)] = 600
 
 
@@ -106,6 +113,9 @@ class ProjectView(Guide):
     routing: bool | None
     check_share: float
     pass_mark: float | None
+    test_goal: int | None
+    target: float | None
+    none_class: str | None
     lease_seconds: int
 
 
@@ -142,6 +152,7 @@ def create(session: Session, settings: Settings, user: User, new: NewProject) ->
     session.add(project)
     session.flush()
     classes.replace(session, project, new.classes)
+    _check_none_class(session, project, new)
     if not user.admin:
         accounts.set_role(session, project, user, Role.ENGINEER)
     return project
@@ -159,6 +170,12 @@ def update(session: Session, settings: Settings, project: Project, change: Proje
         classes.replace(session, project, change.classes)
     elif project.guidelines != guidelines:
         project.version += 1
+    _check_none_class(session, project, change)
+
+
+def _check_none_class(session: Session, project: Project, given: ProjectSettings) -> None:
+    if given.none_class and (ids := classes.scheme(session, project).ids):
+        class_id(given.none_class, ids)
 
 
 def _apply(project: Project, settings: Settings, given: ProjectSettings, fields: set[str]) -> None:

@@ -11,8 +11,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import certifications, classes, items, labels, reviews, sources, stats
 from goldloop.items import ItemView
-from goldloop.reviews import Chosen
-from goldloop.store.states import GOLD, SILVER, ItemState, Tier
+from goldloop.store.states import GOLD, SILVER, Chosen, ItemState, Tier
 from goldloop.store.tables import (
     Answer,
     Assignment,
@@ -30,7 +29,13 @@ from goldloop.values import Input, View
 BLIND_SHARE = 0.2
 BLIND_MEMORY = 50
 # The reviewer of these sees no answer, since they measure how often answers are wrong.
-BLIND = (Chosen.RANDOM, Chosen.AUDIT)
+BLIND = {
+    Chosen.RANDOM: "Drawn at random, to measure Silver",
+    Chosen.AUDIT: "Drawn at random, to measure the model",
+    Chosen.SECOND: "Drawn at random, to measure how often reviewers differ",
+}
+# One Gold test item in so many gets a second review, if there is a second reviewer.
+SECOND_EVERY = 10
 # Silver's error rate rests on so many of the latest blind reviews.
 ERROR_SAMPLE = 500
 NOTABLE_WORTH = 1.5
@@ -42,7 +47,7 @@ Turn = tuple[int, Chosen]
 
 class QueueQuery(Input):
     count: Annotated[int, Field(ge=1, le=reviews.MAX_DECISIONS)] = 20
-    lane: Literal["all", "test", "flag", "doubt", "random", "pilot", "audit"] = "all"
+    lane: Literal["all", "test", "flag", "doubt", "random", "pilot", "audit", "second"] = "all"
 
 
 class Opinion(View):
@@ -121,7 +126,10 @@ def next_cases(
     session: Session, project: Project, reviewer_id: int, query: QueueQuery
 ) -> ReviewQueue:
     """The lanes take turns, so neither a long test sample nor many doubts hold up the others."""
-    lanes = _lanes(project) | {Chosen.RANDOM: _at_random(project, reviewer_id)}
+    lanes = _lanes(project) | {
+        Chosen.RANDOM: _at_random(project, reviewer_id),
+        Chosen.SECOND: _again(project, reviewer_id),
+    }
     found = {
         lane: [(item_id, lane) for item_id in session.scalars(ids.limit(query.count))]
         for lane, ids in lanes.items()
@@ -146,6 +154,15 @@ def _at_random(project: Project, reviewer_id: int) -> Select[int]:
     return select(Label.item_id).where(*drawn, published).order_by(Label.lot)
 
 
+def _again(project: Project, reviewer_id: int) -> Select[int]:
+    reviews = select(Review.id).where(Review.item_id == Item.id)
+    spoken = reviews.where((Review.user_id == reviewer_id) | (Review.chosen == Chosen.SECOND))
+    own = exists().where(Assignment.item_id == Item.id, Assignment.user_id == reviewer_id)
+    drawn = (items.scored(project), Item.id % SECOND_EVERY == 0, Label.tier.in_(GOLD))
+    unseen = (reviews.exists(), ~spoken.exists(), ~own)
+    return select(Item.id).join(Label).where(*drawn, *unseen).order_by(Item.position)
+
+
 def _with_blind_share(
     session: Session, project: Project, doubts: list[Turn], drawn: list[Turn]
 ) -> list[Turn]:
@@ -165,15 +182,15 @@ def _with_blind_share(
 
 def silver_error(session: Session, project: Project) -> stats.Estimate | None:
     """How often a Silver label that was drawn at random, and reviewed blind, was wrong."""
-    blind = (Review.chosen == Chosen.RANDOM, Review.silver.is_not(None))
+    blind = (Review.chosen == Chosen.RANDOM, Review.found.is_not(None))
     rows = session.execute(
-        select(Review.silver, Label.accepted)
+        select(Review.found, Label.accepted)
         .outerjoin(Label, Label.item_id == Review.item_id)
         .where(Review.project_id == project.id, *blind)
         .order_by(Review.id.desc())
         .limit(ERROR_SAMPLE)
     ).all()
-    wrong = sum(silver not in (accepted or ()) for silver, accepted in rows)
+    wrong = sum(found[0] not in (accepted or ()) for found, accepted in rows if found)
     return stats.wilson(wrong, len(rows)) if rows else None
 
 
@@ -220,11 +237,9 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
 
 def _reason(chosen: Chosen, label: Label | None, questions: Sequence[Question]) -> str:
     if chosen in BLIND:
-        return "Drawn at random, to measure " + (
-            "the model" if chosen == Chosen.AUDIT else "Silver"
-        )
+        return BLIND[chosen]
     if questions and label and label.tier in GOLD:
-        return "Disputed"
+        return "Disputed" if any(each.source for each in questions) else "Reviewers differ"
     if questions:
         return "Flagged" if any(each.source for each in questions) else "Skipped"
     if label is None or chosen == Chosen.TEST:

@@ -1,6 +1,5 @@
 """A reviewer's decisions, which make labels Gold."""
 
-from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -18,28 +17,16 @@ from goldloop import (
     orders,
     rounds,
     sources,
+    targets,
 )
 from goldloop.answers import Verdict
 from goldloop.errors import Conflict, Refusal
-from goldloop.store.states import GOLD, SILVER, ItemState
+from goldloop.store.states import GOLD, SILVER, Chosen, ItemState
 from goldloop.store.tables import Charge, Item, Label, Project, Review
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, ItemId, Note, View, from_micros
 
 MAX_DECISIONS = 500
-
-
-class Chosen(StrEnum):
-    """Why an item came to be reviewed."""
-
-    TEST = "test"
-    FLAG = "flag"
-    DOUBT = "doubt"
-    RANDOM = "random"
-    PILOT = "pilot"
-    AUDIT = "audit"
-    BULK = "bulk"
-    DIRECT = "direct"
 
 
 class Gold(Verdict):
@@ -104,6 +91,9 @@ def _decide_all(
     for item, gold, seen in decisions:
         accepted = gold.values(scheme, item.text)
         label = session.get(Label, item.id)
+        if gold.chosen == Chosen.SECOND and label and label.tier in GOLD:
+            _second(session, project, reviewer_id, item, label, accepted, gold)
+            continue
         repeat = _already_so(item, label, accepted)
         if not repeat and seen is not None and seen != stamp(label):
             stale.append(item.key)
@@ -122,7 +112,30 @@ def _decide_all(
     rounds.keep_up(session, project)
     sources.keep_up(session, project)
     certifications.keep_up(session, project)
+    if any(items.is_scored(project, item) for item, *_ in decisions):
+        targets.look(session, project)
     return stale
+
+
+def _second(
+    session: Session,
+    project: Project,
+    reviewer_id: int,
+    item: Item,
+    label: Label,
+    accepted: list[Value],
+    gold: Gold,
+) -> None:
+    """A blind second review measures the first. Where they differ, a third look settles it."""
+    if not _has_reviewed(session, reviewer_id, item):
+        _record(session, project, reviewer_id, item, label, accepted, gold)
+        if not any(each in label.accepted for each in accepted):
+            flags.raise_flag(session, project, item, None, "A second reviewer answered otherwise.")
+
+
+def _has_reviewed(session: Session, reviewer_id: int, item: Item) -> bool:
+    before = select(Review.id).where(Review.item_id == item.id, Review.user_id == reviewer_id)
+    return session.scalar(before.limit(1)) is not None
 
 
 def _already_so(item: Item, label: Label | None, accepted: list[Value]) -> bool:
@@ -141,15 +154,15 @@ def _record(
     gold: Gold,
 ) -> None:
     """Append a review. A reviewer is paid once for an item, and changes their mind for free."""
-    before = select(Review.id).where(Review.item_id == item.id, Review.user_id == reviewer_id)
-    paid = session.scalar(before.limit(1)) is not None
+    paid = _has_reviewed(session, reviewer_id, item)
+    measures = {Chosen.RANDOM: SILVER, Chosen.SECOND: GOLD}.get(gold.chosen, ())
     row = Review(
         project_id=project.id,
         item_id=item.id,
         user_id=reviewer_id,
         accepted=accepted,
         chosen=gold.chosen,
-        silver=label.accepted[0] if label and label.tier in SILVER else None,
+        found=label.accepted if label and label.tier in measures else None,
         note=gold.reply,
         version=project.version,
     )

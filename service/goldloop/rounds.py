@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, classes, items, jobs, plugins, projects
+from goldloop import budget, classes, items, jobs, plugins, projects, targets
 from goldloop.errors import Conflict
 from goldloop.store.states import UNFINISHED, AssignmentState, ItemState, JobState, Split
 from goldloop.store.tables import Assignment, Job, Project, Round
@@ -39,13 +39,16 @@ class RoundView(View):
     queued: int
     labels: int
     gold: int
-    spent: int | float
+    spent: Annotated[int | float, Field(validation_alias="spending")]
     model: dict[str, Any]
     device: str
     seconds: dict[str, float]
     created_at: datetime
 
-    _spent = field_validator("spent", mode="before")(from_micros)
+    @field_validator("spent", mode="before")
+    @classmethod
+    def _in_all(cls, spending: dict[str, int]) -> int | float:
+        return from_micros(sum(spending[purpose] for purpose in budget.Purpose))
 
 
 def start(session: Session, project: Project, new: NewRound) -> Job:
@@ -85,9 +88,14 @@ def refresh(session: Session, project: Project) -> None:
         _start_by_itself(session, project, None)
 
 
+def go_on(project: Project) -> bool:
+    """Whether rounds start by themselves."""
+    return project.auto_rounds and not targets.reached(project)
+
+
 def _start_by_itself(session: Session, project: Project, size: int | None) -> None:
     if (
-        project.auto_rounds
+        go_on(project)
         and classes.scheme(session, project).classes
         and items.split_sizes(session, project)[Split.TRAIN]
     ):
@@ -96,7 +104,7 @@ def _start_by_itself(session: Session, project: Project, size: int | None) -> No
 
 def keep_up(session: Session, project: Project) -> None:
     """Start an automatic round if the queue is low, or the model is a batch behind the labels."""
-    if not project.auto_rounds:
+    if not go_on(project):
         return
     batch = projects.batch_size(session, project)
     low_water = int(batch * LOW_WATER)
@@ -137,7 +145,7 @@ def _ran_short(job: Job) -> bool:
 def stalled(session: Session, project: Project) -> bool:
     """Whether a batch is wanted but not coming soon, so that work should go on without one."""
     last = jobs.latest(session, project, jobs.Kind.ROUND)
-    if last is None:
+    if last is None or targets.reached(project):
         return False
     if last.state == JobState.FAILED:
         return last.error != jobs.CANCELLED or project.auto_rounds

@@ -1,65 +1,38 @@
 """Each round's model, scored on today's test labels."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
-import numpy.typing as npt
-import safetensors.numpy
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, stats
-from goldloop.store.states import GOLD, SILVER, ItemState
-from goldloop.store.tables import Item, Label, Project, Round
-from goldloop.tasks import TASKS, Value
-from goldloop.tasks.marks import Packed
-from goldloop.tasks.tally import Tally, Truth
+from goldloop import budget, evaluation, stats
+from goldloop.estimates import forecast, sampling
+from goldloop.evaluation import Predictions, Sample, Scored
+from goldloop.store.tables import Import, Project, Round
+from goldloop.tasks import TASKS
 from goldloop.values import View, from_micros
 
-Ids = npt.NDArray[np.int64]
-
 # A longer curve is thinned evenly, and keeps its first and last points.
-MAX_POINTS = 200
-SKIPPED = (ItemState.FLAGGED, ItemState.EXCLUDED)
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """One model's answers for the test items, sorted by item id."""
-
-    item_ids: Ids
-    marks: Packed  # With classes by id.
-    confidence: npt.NDArray[np.float32]
-
-    def of(self, item_ids: Ids) -> Packed | None:
-        """The marks of these items, numbered in their order. None unless all are here."""
-        places = np.searchsorted(self.item_ids, item_ids).clip(max=len(self.item_ids) - 1)
-        if (self.item_ids[places] != item_ids).any():
-            return None
-        numbers = np.full(len(self.item_ids), -1)
-        numbers[places] = np.arange(len(places))
-        marks = np.column_stack([numbers[self.marks[:, 0]], self.marks[:, 1:]])
-        return marks[marks[:, 0] >= 0]
-
-    def to_bytes(self) -> bytes:
-        return safetensors.numpy.save(vars(self))
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Predictions":
-        return cls(**safetensors.numpy.load(data))
+MAX_POINTS = 100
+# Stability is the mean over so many changes of model.
+STABLE_ROUNDS = 3
 
 
 class Point(View):
     round: int
     spent: int | float
+    spent_on: dict[budget.Purpose, int | float]
     labels: int
+    hours: float
+    """Of answering, as the browsers reported it."""
     score: float
     low: float
     high: float
     n: int
+    powered: bool
+    """Whether the model's confidence on the pool has narrowed the interval."""
 
 
 class TestSample(View):
@@ -71,6 +44,8 @@ class TestSample(View):
     labelled: int
     """Items in the labelled prefix, which agreement rests on."""
     skipped: int
+    covers: float
+    """The share of the pool that is in imports with a Gold test item so far."""
 
 
 class Scores(View):
@@ -80,91 +55,96 @@ class Scores(View):
     """The same figure on Silver and Gold together. It is not accuracy: Silver may be wrong."""
     macro_f1: stats.Estimate | None
     """The mean of each class's F1 on Gold, for the last point of the curve."""
+    stability: float | None
+    """How alike the last few models answer: Cohen's kappa, or the F1 between them."""
     test: TestSample
 
 
-class _TestItem(NamedTuple):
-    id: int
-    import_id: int
-    state: str
-    tier: str | None
-    accepted: list[Value] | None
+@dataclass(frozen=True)
+class Measured:
+    scores: Scores
+    forecast: forecast.Forecast | None
 
 
-class _Answers:
-    """The right answers of some test items."""
-
-    def __init__(self, scheme: classes.Scheme, used: Sequence[_TestItem]) -> None:
-        self.item_ids = np.array([item.id for item in used], dtype=np.int64)
-        accepted = [list(map(scheme.complete, item.accepted or ())) for item in used]
-        self.truth = Truth(TASKS[scheme.task], accepted)
-
-    def tally(self, predictions: Predictions) -> Tally | None:
-        """None unless the model has an answer for every item, so that all points compare."""
-        marks = predictions.of(self.item_ids) if self.truth.n else None
-        return None if marks is None else self.truth.tally(marks)
-
-
-def _prefix(
-    sample: Sequence[_TestItem], tiers: Collection[str], passed_over: Collection[str]
-) -> list[_TestItem]:
-    """Of each import, the labelled items up to the first that still waits.
-
-    Labels past that one are left out: easy items are answered and confirmed sooner than hard ones.
-    """
-    used = []
-    for _, group in groupby(sample, key=lambda item: item.import_id):
-        for item in group:
-            if item.tier in tiers:
-                used.append(item)
-            elif item.state not in passed_over:
-                break
-    return used
-
-
-def _sample(session: Session, project: Project) -> list[_TestItem]:
-    rows = session.connection().execute(
-        select(Item.id, Item.import_id, Item.state, Label.tier, Label.accepted)
-        .outerjoin(Label)
-        .where(items.scored(project))
-        .order_by(Item.import_id, Item.position)
-    )
-    return [_TestItem(*row) for row in rows]
-
-
-def scores(session: Session, project: Project) -> Scores:
-    sample = _sample(session, project)
-    # People skip the hard items, so accuracy waits until a reviewer has settled each of them.
-    scheme = classes.scheme(session, project)
-    gold = _Answers(scheme, _prefix(sample, GOLD, [ItemState.EXCLUDED]))
-    labelled = _Answers(scheme, _prefix(sample, GOLD + SILVER, SKIPPED))
+def measure(session: Session, project: Project) -> Measured:
+    test, exact = evaluation.of(session, project), TASKS[project.task].EXACT
     fitted = (Round.project_id == project.id, Round.predictions.is_not(None))
     ids = session.scalars(select(Round.id).where(*fitted).order_by(Round.number)).all()
     places = np.linspace(0, len(ids) - 1, min(len(ids), MAX_POINTS)).round().astype(int)
     rounds = session.execute(
-        select(Round.number, Round.spent, Round.labels, Round.predictions)
+        select(Round.number, Round.labels, Round.spending, Round.reference, Round.predictions)
         .where(Round.id.in_([ids[place] for place in places]))
         .order_by(Round.number)
-    )
-    curve: list[Point] = []
-    agreement: list[Point] = []
-    latest = None
-    for number, spent, labels, data in rounds:
-        predictions = Predictions.from_bytes(data or b"")
-        for answers, points in ((gold, curve), (labelled, agreement)):
-            if tally := answers.tally(predictions):
-                found = vars(tally.estimate())
-                points.append(Point(round=number, spent=from_micros(spent), labels=labels, **found))
-                latest = tally if answers is gold else latest
-    return Scores(
-        curve=curve,
-        agreement=agreement,
-        macro_f1=latest and latest.macro_estimate(),
+    ).all()
+    published = (Import.project_id == project.id, Import.published)
+    imports = session.scalar(select(func.count()).where(*published))
+    answers = [Predictions.from_bytes(each.predictions) for each in rounds]
+
+    def points(sample: Sample) -> list[tuple[Point, Scored]]:
+        found = []
+        for row, predictions in zip(rounds, answers, strict=True):
+            if scored := sample.score(predictions):
+                counts, confidence = scored.tally.by_item, None
+                # The pool says nothing of a test set from elsewhere, or of items added since.
+                if test.draws and row.reference and row.reference["imports"] == imports:
+                    pool = (row.reference["confidence"], row.reference["n"])
+                    confidence = sampling.Confidence(scored.confidence, *pool)
+                score = sampling.estimate(
+                    counts, sample.weights, exact=exact, confidence=confidence
+                )
+                powered = bool(confidence) and sampling.powered(counts, exact=exact)
+                found.append((_point(row.number, row.labels, row.spending, score, powered), scored))
+        return found
+
+    gold = points(test.gold)
+    all_gold = len(test.labelled.used) == len(test.gold.used)
+    scores = Scores(
+        curve=[point for point, _ in gold],
+        agreement=[point for point, _ in (gold if all_gold else points(test.labelled))],
+        macro_f1=gold[-1][1].tally.macro_estimate() if gold else None,
+        stability=_stability([each.labels for each in rounds], answers, exact),
         test=TestSample(
             supplied=project.test_supplied,
-            size=len(sample),
-            gold=gold.truth.n,
-            labelled=labelled.truth.n,
-            skipped=sum(item.state in SKIPPED for item in sample),
+            size=len(test.members),
+            gold=len(test.gold.used),
+            labelled=len(test.labelled.used),
+            skipped=sum(each.state in evaluation.SKIPPED for each in test.members),
+            covers=test.gold.covers,
         ),
     )
+    return Measured(scores, _forecast(gold, test.gold))
+
+
+def _point(
+    number: int, labels: int, spending: dict[str, int], score: stats.Estimate, powered: bool
+) -> Point:
+    spent_on = {purpose: spending[purpose] for purpose in budget.Purpose}
+    return Point(
+        round=number,
+        labels=labels,
+        spent=from_micros(sum(spent_on.values())),
+        spent_on={purpose: from_micros(amount) for purpose, amount in spent_on.items()},
+        hours=spending["milliseconds"] / 1000 / budget.HOUR,
+        powered=powered,
+        **vars(score),
+    )
+
+
+def _forecast(gold: list[tuple[Point, Scored]], sample: Sample) -> forecast.Forecast | None:
+    places = forecast.points_for([point.labels for point, _ in gold]) if gold else []
+    if not places:
+        return None
+    counts = np.stack([gold[place][1].tally.by_item for place in places])
+    return forecast.forecast([gold[place][0].labels for place in places], counts, sample.weights)
+
+
+def _stability(labels: list[int], answers: list[Predictions], exact: bool) -> float | None:
+    """Only rounds with new labels count: a model that is fitted again agrees with itself."""
+    last = list(dict(zip(labels, answers, strict=True)).values())[-STABLE_ROUNDS - 1 :]
+    if len(last) <= STABLE_ROUNDS:
+        return None
+    common = last[0].item_ids
+    places = [each.places(common) for each in last]
+    marks = [each.at(at) for each, at in zip(last, places, strict=True) if at is not None]
+    changes = [forecast.stability(*pair, exact=exact) for pair in pairwise(marks)]
+    return float(np.mean(changes)) if changes else None

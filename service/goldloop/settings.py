@@ -19,6 +19,8 @@ class Settings:
     public_url: str | None = None
     # Hub names and folders that a project may choose instead of the default encoders.
     encoders: tuple[str, ...] = ()
+    # Whether webhooks may go to addresses that are not on the public internet.
+    private_webhooks: bool = False
 
     @property
     def url_file(self) -> Path:
@@ -37,5 +39,6 @@ class Settings:
             store_url=get("STORE_URL") or str(home / "store"),
             redis_url=get("REDIS_URL") or None,
             public_url=get("PUBLIC_URL").rstrip("/") or None,
+            private_webhooks=get("PRIVATE_WEBHOOKS").lower() in ("1", "true", "yes"),
             encoders=tuple(name.strip() for name in get("ENCODERS").split(",") if name.strip()),
         )

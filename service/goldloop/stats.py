@@ -22,7 +22,7 @@ class Estimate:
     n: int
 
 
-def wilson(right: int, n: int) -> Estimate:
+def wilson(right: float, n: float) -> Estimate:
     """The Wilson score interval, which stays honest for small samples and shares near 0 or 1."""
     share = right / n
     pull = Z_95**2 / n
@@ -30,7 +30,7 @@ def wilson(right: int, n: int) -> Estimate:
     reach = Z_95 * sqrt(share * (1 - share) / n + pull / (4 * n)) / (1 + pull)
     low = 0.0 if right == 0 else centre - reach
     high = 1.0 if right == n else centre + reach
-    return Estimate(share, low, high, n)
+    return Estimate(float(share), float(low), float(high), round(n))
 
 
 def f1(counts: NDArray[np.number]) -> NDArray[np.float64]:
@@ -39,17 +39,21 @@ def f1(counts: NDArray[np.number]) -> NDArray[np.float64]:
     return np.where(total > 0, 2 * counts[..., 0] / np.maximum(total, 1e-12), 1.0)
 
 
-def bootstrap_f1(counts: NDArray[np.int64]) -> Estimate:
+def bootstrap_f1(
+    counts: NDArray[np.int64], weights: NDArray[np.floating] | None = None
+) -> Estimate:
     """F1 of the counts [n, 3] of n items, with a Bayesian bootstrap over the items.
 
     Marks of one item are right or wrong together, so whole items are reweighted. The prior keeps a
     few items that are all right from giving an interval of no width.
     """
-    base = counts.max(initial=0) + 1
-    _, first, repeats = np.unique(counts @ [base**2, base, 1], True, return_counts=True)
-    size = max(float(counts[:, 1:].mean()), 1.0)
-    kinds = np.vstack([counts[first], [[size, size, size], [0, size, size]]])
+    weights = np.ones(len(counts)) if weights is None else weights / weights.mean()
+    base, (_, strata) = counts.max(initial=0) + 1, np.unique(weights, return_inverse=True)
+    keys = counts @ [base**2, base, 1] + strata * base**3
+    _, first, repeats = np.unique(keys, True, return_counts=True)
+    size = max(float(counts[:, 1:].mean()), 1.0) * (weights @ weights) / len(counts)
+    kinds = np.vstack([counts[first] * weights[first, None], [[size, size, size], [0, size, size]]])
     shapes = [*repeats, PRIOR_CASES, PRIOR_CASES]
     draws = f1(np.random.default_rng(0).standard_gamma(shapes, (DRAWS, len(shapes))) @ kinds)
-    score, (low, high) = float(f1(counts.sum(0))), np.quantile(draws, [0.025, 0.975]).tolist()
+    score, (low, high) = float(f1(weights @ counts)), np.quantile(draws, [0.025, 0.975]).tolist()
     return Estimate(score, min(low, score), max(high, score), len(counts))

@@ -58,6 +58,8 @@ def test_pages_are_never_shared_and_one_that_is_left_comes_back(project):
         b.put(project.path("/grid"), confirmed=ids)
     page(project, a, label="weather")
     assert project.get("/progress")["counts"]["leased"] == 8 + len(theirs)
+    project.take(a, 1, resume=True)
+    assert project.get("/progress")["counts"]["leased"] == 1 + len(theirs)
     project.check_books()
 
 

@@ -15,9 +15,11 @@ from goldloop import (
     imports,
     jobs,
     orders,
-    progress,
     projects,
     rounds,
+    splits,
+    targets,
+    testing,
 )
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started, uploaded
@@ -88,6 +90,8 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
         encoders = project.encoders
         projects.update(session, store().settings, project, body)
         orders.drop_unwanted(session, project)
+        testing.reserve(session, project)
+        targets.look(session, project)
         if project.encoders != encoders:
             rounds.encode(session, project)
         rounds.keep_up(session, project)
@@ -104,6 +108,11 @@ def upload_items(path: ProjectPath, form: Upload) -> Started:
 def export_items(path: ProjectPath, query: exports.ExportQuery) -> Response:
     """Download every item with its label. The header Goldloop-Notes lists what was left out."""
     file_name = quote(f"{path.project}.{query.format}", safe="")
+    with writing() as (session, project):
+        exports.require_format(project, query)
+        query.test = splits.may_export_test(
+            session, project, caller().user.id, caller().role, query.test
+        )
     blocks, notes = exports.stream(store(), caller().project_id, query)
     return Response(
         blocks,
@@ -134,13 +143,6 @@ def list_rounds(path: ProjectPath) -> RoundList:
     """List the finished rounds, newest first."""
     with reading() as (session, project):
         return RoundList(rounds=rounds.recorded(session, project))
-
-
-@route("GET", "/projects/<project>/progress", Rule.WATCH)
-def get_progress(path: ProjectPath) -> progress.Progress:
-    """Read the dashboard's figures."""
-    with reading() as (session, project):
-        return progress.report(session, project)
 
 
 @route("GET", "/projects/<project>/jobs", Rule.WATCH)

@@ -63,6 +63,9 @@ settings_options = options(
     ),
     click.option("--check-share", type=float, help="The share of work that is Gold check items."),
     click.option("--pass-mark", help="The share of practice to get right, or `none`."),
+    click.option("--test-goal", help="Test items to pay for before other work, or `none`."),
+    click.option("--target", help="The score at which rounds stop, as 0.9, or `none`."),
+    click.option("--none-class", help="The class for items that belong to no other."),
     click.option("--test-share", type=float, help="The share of work that goes to testing."),
 )
 
@@ -89,7 +92,11 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
         if (decoded := from_path(path).best()) is None:
             raise click.BadParameter(f"{path} is not a text file.", param_hint="--guidelines")
         body["guidelines"] = str(decoded)
-    body |= {name: None for name in ("budget", "pass_mark") if body.get(name) == "none"}
+    body |= {
+        name: None
+        for name in ("budget", "pass_mark", "test_goal", "target")
+        if body.get(name) == "none"
+    }
     if "encoders" in body:
         body["encoders"] = [name for name in body["encoders"] if name != "none"]
     return body

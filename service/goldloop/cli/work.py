@@ -1,4 +1,4 @@
-"""Commands that move a project along: import, round, finetune, jobs, status and export."""
+"""Commands that move a project along: import, round, finetune, jobs and export."""
 
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ wait_option = click.option("--wait/--no-wait", default=True, help="Wait for the 
 @click.option("--split", type=click.Choice(["train", "val", "diag", "challenge", "test"]))
 @click.option("--ignore-labels", is_flag=True, help="Import the items only.")
 @click.option("--add-classes", is_flag=True, help="Make a class of each new label.")
+@click.option("--source", help="Where the items come from; the file's name if left out.")
 @column_options
 @wait_option
 @json_option
@@ -98,46 +99,16 @@ def jobs(project: str, cancel: int | None, as_json: bool) -> None:
     show(reply, as_json, table(["id", "job", "state", "outcome"], rows))
 
 
-def _score(points: list[dict[str, Any]], otherwise: str) -> str:
-    if not points:
-        return otherwise
-    return "{score:.1%} (95%: {low:.1%} to {high:.1%}, n = {n})".format(**points[-1])
-
-
-@click.command()
-@click.argument("project")
-@json_option
-def status(project: str, as_json: bool) -> None:
-    """Show what a project has cost, and how good its model is."""
-    from goldloop.client import project_path
-    from goldloop.tasks import METRIC_TITLES
-
-    with connect() as (_, api):
-        report = api.get(project_path(project, "/progress"))
-    limit = "" if report["budget"] is None else f" of {report['budget']:,}"
-    rows = [
-        (
-            f"{METRIC_TITLES[report['metric']]} on Gold",
-            _score(report["curve"], "no Gold test labels yet"),
-        ),
-        ("agreement on Silver", _score(report["agreement"], "no test labels yet")),
-        ("spent", f"{report['spent']:,}{limit} {report['currency']}"),
-        ("items", "{items:,}: {silver:,} Silver, {gold:,} Gold".format(**report["counts"])),
-        ("model", report["rounds"][0]["model"]["summary"] if report["rounds"] else "none yet"),
-        *((notice["level"], notice["message"]) for notice in report["notices"]),
-    ]
-    show(report, as_json, table(["project", click.format_filename(project)], rows))
-
-
 @click.command()
 @click.argument("project")
 @click.option("-o", "--output", default="-", type=click.Path(dir_okay=False, allow_dash=True))
 @click.option("--format", type=click.Choice(FORMATS), help="Else by the output's suffix.")
-def export(project: str, output: str, format: str | None) -> None:
+@click.option("--with-test", is_flag=True, help="Include the sealed Test split. It is recorded.")
+def export(project: str, output: str, format: str | None, with_test: bool) -> None:
     """Write every item with its label."""
     suffix = Path(output).suffix.lower().removeprefix(".")
     format = format or (suffix if suffix in FORMATS else FORMATS[0])
     # Opened at the first write, so that a refusal does not empty a file that exists.
     with connect() as (_, api), click.open_file(output, "wb", lazy=output != "-") as target:
-        for note in api.export(project, target, format):
+        for note in api.export(project, target, format, test=with_test):
             click.echo(f"Note: {note}", err=True)

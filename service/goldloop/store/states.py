@@ -19,6 +19,9 @@ class Split(StrEnum):
     TEST = "test"
 
 
+EVALUATION = (Split.VAL, Split.DIAG, Split.CHALLENGE, Split.TEST)
+
+
 class Tier(StrEnum):
     SILVER = "silver"
     SILVER_AMBIGUOUS = "silver_ambiguous"
@@ -56,6 +59,20 @@ class Errand(StrEnum):
     OPINION = "opinion"
     PILOT = "pilot"
     CHECK = "check"
+
+
+class Chosen(StrEnum):
+    """Why an item came to be reviewed."""
+
+    TEST = "test"
+    FLAG = "flag"
+    DOUBT = "doubt"
+    RANDOM = "random"
+    PILOT = "pilot"
+    AUDIT = "audit"
+    SECOND = "second"
+    BULK = "bulk"
+    DIRECT = "direct"
 
 
 class Origin(StrEnum):

@@ -88,7 +88,16 @@ class Project(Base):
     # What the next answer costs, as the latest request for work found.
     next_price: Mapped[int]
     spent: Mapped[Count]
+    spent_on_review: Mapped[Count]
+    spent_on_testing: Mapped[Count]
     reserved: Mapped[Count]
+    # How long answering has taken.
+    milliseconds: Mapped[Count]
+
+    target: Mapped[float | None]
+    # The latest look at whether it is reached.
+    look: Mapped[dict[str, Any] | None]
+    none_class: Mapped[str | None]
 
     auto_rounds: Mapped[bool]
     batch: Mapped[int | None]
@@ -116,6 +125,10 @@ class Project(Base):
     test_share: Mapped[float]
     # How many test items the work handed out so far is owed, at `test_share`.
     test_credit: Mapped[float] = mapped_column(default=0.0)
+    # The Gold test items to pay for, and what testing will then have cost in all.
+    test_goal: Mapped[int | None]
+    test_money: Mapped[Count]
+    unsealed: Mapped[bool] = mapped_column(default=False)
     test_supplied: Mapped[bool] = mapped_column(default=False)
 
     # Of the embeddings that came in the user's files; 0 if they brought none.
@@ -191,6 +204,11 @@ class Import(Base):
     published: Mapped[bool] = mapped_column(default=False)
     # Items added, by split.
     counts: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Where its items come from unless they say, and by split, all that they do come from.
+    source: Mapped[str]
+    sources: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Each item's chance of being drawn for the test sample, whose positions lie below this.
+    test_rate: Mapped[float] = mapped_column(default=0.0)
     # The names in a table's records.
     columns: Mapped[list[Any]] = mapped_column(default=list)
     created_at: Mapped[Now]
@@ -311,6 +329,7 @@ class Review(Base):
     """Append-only. An empty `accepted` excludes the item."""
 
     __tablename__ = "reviews"
+    __table_args__ = (Index(None, "project_id", "chosen"),)
     id: Mapped[Id]
     project_id: Mapped[ProjectId] = mapped_column(index=True)
     item_id: Mapped[ItemId]
@@ -318,8 +337,8 @@ class Review(Base):
     accepted: Mapped[list[Any]]
     # Why this item was looked at, which decides what the review is evidence of.
     chosen: Mapped[str]
-    # The Silver label that it found, if any.
-    silver: Mapped[Any] = mapped_column(Json, nullable=True)
+    # For a blind review, the label that it was held against.
+    found: Mapped[list[Any] | None]
     note: Mapped[str]
     version: Mapped[int]
     created_at: Mapped[Now]
@@ -417,13 +436,16 @@ class Round(Base):
     queued: Mapped[int]
     labels: Mapped[int]
     gold: Mapped[int]
-    spent: Mapped[int]
+    # The spend by purpose, and the milliseconds of answering, when it read the labels.
+    spending: Mapped[dict[str, Any]]
+    # The model's mean confidence on a random part of the pool, as it then was.
+    reference: Mapped[dict[str, Any] | None]
     # What it learned from: imports, encoders with their revisions, and the labels' file.
     inputs: Mapped[dict[str, Any]]
     model: Mapped[dict[str, Any]]
     device: Mapped[str]
     seconds: Mapped[dict[str, Any]]
-    # The model's answers for the test items, so that it can be scored on later test labels.
+    # The model's answers for the items outside Train, to be scored on later labels too.
     predictions: Mapped[bytes | None] = mapped_column(deferred=True)
     # Free items by the model's answer for them, as [value, item ids], for grid labelling.
     groups: Mapped[list[Any] | None] = mapped_column(deferred=True)
@@ -455,6 +477,43 @@ class Job(Base):
     started_at: Mapped[float | None]
     heartbeat_at: Mapped[float | None]
     finished_at: Mapped[float | None]
+
+
+class Disclosure(Base):
+    """Append-only: an admin exported Test, or unsealed it."""
+
+    __tablename__ = "disclosures"
+    id: Mapped[Id]
+    project_id: Mapped[ProjectId] = mapped_column(index=True)
+    user_id: Mapped[UserId]
+    kind: Mapped[str]
+    created_at: Mapped[Now]
+
+
+class Webhook(Base):
+    __tablename__ = "webhooks"
+    id: Mapped[Id]
+    project_id: Mapped[ProjectId] = mapped_column(index=True)
+    url: Mapped[str]
+    events: Mapped[list[Any]]
+    secret: Mapped[str]
+    # The last round that came before it.
+    last_round: Mapped[int]
+
+
+class Delivery(Base):
+    __tablename__ = "deliveries"
+    __table_args__ = (UniqueConstraint("webhook_id", "event", "key"),)
+    id: Mapped[Id]
+    webhook_id: Mapped[int] = mapped_column(ForeignKey("webhooks.id"))
+    event: Mapped[str]
+    key: Mapped[str]
+    body: Mapped[str]
+    attempts: Mapped[Count]
+    # Null once it has arrived, or is given up with its last error.
+    due_at: Mapped[float | None] = mapped_column(index=True)
+    error: Mapped[str | None]
+    created_at: Mapped[Now]
 
 
 class Worker(Base):

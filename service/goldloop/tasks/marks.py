@@ -19,6 +19,8 @@ Packed = NDArray[np.int64]
 
 class Task(Protocol):
     METRIC: str
+    # Whether an answer is one mark, so that the metric is a plain share of the items.
+    EXACT: bool
     # How agreement between people is measured.
     AGREEMENT: str
     # The field that holds an answer in requests, replies and exports.

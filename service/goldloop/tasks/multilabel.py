@@ -8,6 +8,7 @@ from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
 
 METRIC = "micro_f1"
+EXACT = False
 AGREEMENT = "Krippendorff's alpha"
 FIELD = "labels"
 UNIT = "item"

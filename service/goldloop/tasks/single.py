@@ -10,6 +10,7 @@ from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id
 
 METRIC = "accuracy"
+EXACT = True
 AGREEMENT = "Krippendorff's alpha"
 FIELD = "label"
 UNIT = "item"

@@ -14,6 +14,7 @@ from goldloop.formats.spans import UNSPACED
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
 
 METRIC = "span_f1"
+EXACT = False
 AGREEMENT = "pairwise F1"
 FIELD = "spans"
 UNIT = "token"

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from goldloop import stats
 from goldloop.stats import f1
-from goldloop.tasks import single
 from goldloop.tasks.marks import Packed, Task, Value, pack
 
 Counts = NDArray[np.int64]
@@ -61,17 +60,11 @@ class Tally:
     def macro_f1(self) -> float:
         return float(np.mean([f1(counts) for counts in self.by_class().values()] or [1.0]))
 
-    def estimate(self) -> stats.Estimate:
-        """The task's metric, with its interval."""
-        if self.task.METRIC == single.METRIC:
-            return stats.wilson(int(self.found.sum()), self.n)
-        return stats.bootstrap_f1(self.by_item)
-
     def macro_estimate(self) -> stats.Estimate:
         """With the spread of a Bayesian bootstrap over items, as in `stats.bootstrap_f1`."""
         score, classes = self.macro_f1(), np.array(list(self.by_class()), dtype=np.int64)
         if not len(classes):
-            return self.estimate()
+            return stats.bootstrap_f1(self.by_item)
         draws = MACRO_WORK // (self.n + len(self.true) + len(self.predicted))
         draws = min(max(draws, MIN_DRAWS), stats.DRAWS)
         rng = np.random.default_rng(0)
@@ -98,16 +91,20 @@ class Truth:
         self._marks = pack(task, (value for each in accepted for value in each))
         self._answers = self._marks[:, 0].copy()
         self._marks[:, 0] = self._owners[self._answers]
-        self._keys = _keys(self._marks)
 
     def tally(self, predicted: Packed) -> Tally:
-        found = np.isin(self._keys, _keys(predicted))
+        found = shared(self._marks, predicted)
         if len(self._owners) == self.n:
             return Tally(self.task, self.n, self._marks, found, predicted)
         misses = np.bincount(self._answers, 1 - 2.0 * found, minlength=len(self._owners))
         order = np.lexsort((misses, self._owners))
         nearest = np.isin(self._answers, order[np.searchsorted(self._owners, np.arange(self.n))])
         return Tally(self.task, self.n, self._marks[nearest], found[nearest], predicted)
+
+
+def shared(some: Packed, others: Packed) -> NDArray[np.bool_]:
+    """Which of some marks the others have too."""
+    return np.isin(_keys(some), _keys(others))
 
 
 def _keys(marks: Packed) -> NDArray[np.uint64]:

@@ -49,7 +49,7 @@ def test_the_bootstrap_intervals_cover_the_true_f1():
     covered = []
     for _ in range(150):
         sample = tally(MULTILABEL, *map(sets, noisy(rng, 100)))
-        micro, macro = sample.estimate(), sample.macro_estimate()
+        micro, macro = stats.bootstrap_f1(sample.by_item), sample.macro_estimate()
         covered.append(
             [
                 micro.low <= whole.micro_f1() <= micro.high,

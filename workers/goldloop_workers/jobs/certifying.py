@@ -8,11 +8,11 @@ from sqlalchemy import func, insert, select, update
 from goldloop import certifications, classes, items, rounds, sources
 from goldloop.certifications import LargerAudit, Outcome, Stage
 from goldloop.errors import Refusal
-from goldloop.store.states import ItemState, Origin, Split
+from goldloop.store.states import EVALUATION, ItemState, Origin, Split
 from goldloop.store.tables import Answer, AuditItem, Certification, Item, Label
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack, unpack
-from goldloop_workers.jobs import evidence, features, lessons, sourcing
+from goldloop_workers.jobs import evidence, features, leaks, lessons, sourcing
 from goldloop_workers.jobs.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.jobs.running import Run, finish
@@ -42,6 +42,7 @@ def _plan(run: Run) -> None:
         attempt = session.scalars(earlier).one() + 1
     corpus = Corpus(run.store, project, imports, encoders)
     train = corpus.part(Split.TRAIN)
+    lesson = leaks.without(lesson, train, corpus.part(*EVALUATION))
     if not (labels := len(np.unique(lesson.within(train).rows))):
         raise Refusal("The model has no labels to learn from yet. Label some items first.")
     if not len(rows := np.sort(train.rows(free))):

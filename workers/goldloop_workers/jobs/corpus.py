@@ -25,7 +25,7 @@ WARM_PROJECTS = 6
 
 @dataclass(frozen=True)
 class Part:
-    """The items of one split, in the order of their ids."""
+    """The items of some splits, in the order of their ids."""
 
     ids: Ids
     items: Items
@@ -57,28 +57,32 @@ class Corpus:
     imports: Sequence[Import]
     sources: Sequence[Source]
 
-    def part(self, split: Split) -> Part:
-        """Only the latest of each split is kept, since every import outdates the one before."""
+    def part(self, *splits: Split) -> Part:
+        """Only the latest of each is kept, since every import outdates the one before."""
         kept = _shelf(self.store, self.project.id)
-        holders = [each for each in self.imports if each.counts.get(split)]
-        key = ([each.id for each in holders], list(self.sources))
-        if split not in kept or kept[split][0] != key:
-            kept.pop(split, None)
-            kept[split] = key, self._load(holders, split)
-        return kept[split][1]
+        holders = [each for each in self.imports if any(map(each.counts.get, splits))]
+        key = ([(each.id, each.counts) for each in holders], list(self.sources))
+        if splits not in kept or kept[splits][0] != key:
+            kept.pop(splits, None)
+            kept[splits] = key, self._load(holders, splits)
+        return kept[splits][1]
 
-    def _load(self, imports: Sequence[Import], split: Split) -> Part:
+    def _load(self, imports: Sequence[Import], splits: Sequence[Split]) -> Part:
         ids: list[int] = []
         texts: list[str] = []
         predicates = []
-        # For each import, which of its items are in the split.
+        # For each import, which of its items are in them.
         masks = {}
         with self.store.read() as session:
             for upload in imports:
                 mine = Item.import_id == upload.id
-                flags = session.scalars(select(Item.split == split).where(mine).order_by(Item.id))
+                flags = session.scalars(
+                    select(Item.split.in_(splits)).where(mine).order_by(Item.id)
+                )
                 masks[upload] = np.fromiter(flags, dtype=bool)
-                rows = select(Item.id, Item.text, Item.predicate).where(mine, Item.split == split)
+                rows = select(Item.id, Item.text, Item.predicate).where(
+                    mine, Item.split.in_(splits)
+                )
                 for item_id, text, predicate in session.connection().execute(
                     rows.order_by(Item.id)
                 ):
@@ -109,5 +113,5 @@ class Corpus:
 
 
 @lru_cache(maxsize=WARM_PROJECTS)
-def _shelf(store: Store, project_id: int) -> dict[Split, tuple[object, Part]]:
+def _shelf(store: Store, project_id: int) -> dict[tuple[Split, ...], tuple[object, Part]]:
     return {}

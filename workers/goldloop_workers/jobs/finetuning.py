@@ -15,9 +15,9 @@ from sqlalchemy import delete, select
 from goldloop import classes, finetuning, jobs, rounds
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
-from goldloop.store.states import Split
+from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Features, Job, Project
-from goldloop_workers.jobs import encoding, evidence, features, weights
+from goldloop_workers.jobs import encoding, evidence, features, leaks, weights
 from goldloop_workers.jobs.corpus import Corpus, Ids
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.lessons import Lesson
@@ -96,6 +96,7 @@ def _survey(run: Run) -> Ground:
         raise Refusal("The items are not encoded, so there is no encoder to fine-tune.")
     corpus = Corpus(run.store, project, imports, sources)
     train = corpus.part(Split.TRAIN)
+    lesson = leaks.without(lesson, train, corpus.part(*EVALUATION))
     held = train.has(lesson.item_ids)
     held[held] = blend.in_fold([train.items.texts[row] for row in train.rows(lesson.item_ids)])
     outside, val = lesson.only(train.has(lesson.item_ids) & ~held), corpus.part(Split.VAL)

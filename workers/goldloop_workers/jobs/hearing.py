@@ -10,8 +10,7 @@ from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, labels, sources
-from goldloop.reviews import Chosen
-from goldloop.store.states import GOLD, Origin
+from goldloop.store.states import GOLD, Chosen, Origin
 from goldloop.store.tables import Answer, Item, Label, Project, Review, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import renumber

@@ -14,7 +14,7 @@ import numpy as np
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, modalities, rounds, rules, sources
+from goldloop import classes, items, labels, modalities, rounds, rules, sources, testing
 from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
@@ -34,6 +34,7 @@ MACHINES = (Origin.PREDICTIONS, Origin.RULE, Origin.MODEL)
 
 @dataclass
 class _Written:
+    test_rate: float
     counts: Counter[str] = field(default_factory=Counter)
     labelled: int = 0
     last_item_id: int = 0
@@ -126,20 +127,23 @@ def _add_classes(run: Run, names: Iterable[str]) -> None:
 
 def _draw(run: Run, upload: Import, found: Survey) -> tuple[Iterator[float], float]:
     """A random position for each new item, and the position below which it is a test item."""
-    positions = np.random.default_rng(int(upload.digest, 16)).random(found.new)
+    rng = np.random.default_rng(int(upload.digest, 16))
     with run.read() as (session, project):
-        total = items.split_sizes(session, project).total() + found.new
-    size = int(found.new * min(TEST_RATE, project.test_size / max(total, 1)) + 1e-9)
-    if project.test_supplied or found.supplies_test or not size:
-        return iter(positions.tolist()), 0.0
-    return iter(positions.tolist()), float(np.partition(positions, size)[size])
+        before = items.split_sizes(session, project).total()
+    rate = min(TEST_RATE, project.test_size / max(before + found.new, 1))
+    rate *= not (project.test_supplied or found.supplies_test)
+    # Rounded at random, or a run of small imports would never be tested.
+    size = int(found.new * rate + (rng.random() if before else 1e-9))
+    drawn = rng.permutation(found.new) < size
+    positions = np.where(drawn, 0, rate) + np.where(drawn, rate, 1 - rate) * rng.random(found.new)
+    return iter(positions.tolist()), rate
 
 
 def _write(
     run: Run, upload: Import, options: ImportOptions, found: Survey, chunks: Iterable[list[Row]]
 ) -> _Written:
     positions, test_below = _draw(run, upload, found)
-    written = _Written()
+    written = _Written(test_below)
     for start, chunk in zip(count(0, CHUNK), chunks):
         if not (rows := [row for at, row in enumerate(chunk, start) if at not in found.known]):
             continue
@@ -224,6 +228,8 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
         if found.new:
             row = session.get_one(Import, upload.id)
             row.published, row.counts = True, written.counts
+            row.test_rate = written.test_rate
+            row.sources = {split: sorted(names) for split, names in found.sources.items()}
             row.columns = list(found.columns)
             project.last_item_id, project.modality = written.last_item_id, found.modality
             project.test_supplied |= found.supplies_test
@@ -239,6 +245,7 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
                     )
                 )
                 project.embedding_width = found.embedding_width
+            testing.reserve(session, project)
             rounds.encode(session, project)
             rounds.refresh(session, project)
             rules.keep_up(session, project)

@@ -9,19 +9,22 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs
 from goldloop.classes import ClassView
+from goldloop.evaluation import Predictions
 from goldloop.finetuning import Tuned
-from goldloop.scores import Predictions
-from goldloop.store.states import Split
+from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Import, Project, Round
-from goldloop_workers.jobs import features, lessons
+from goldloop_workers.jobs import features, leaks, lessons
 from goldloop_workers.jobs.corpus import Corpus
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning.model import Request
 
+# Val is carved from items that earlier models learned from.
+RESCORED = (Split.DIAG, Split.CHALLENGE, Split.TEST)
+
 
 def test_imports(imports: Sequence[Import]) -> list[int]:
-    return [each.id for each in imports if each.counts.get(Split.TEST)]
+    return [each.id for each in imports if any(map(each.counts.get, RESCORED))]
 
 
 def _behind(session: Session, project: Project) -> list[Round]:
@@ -55,12 +58,15 @@ def rescore_rounds(run: Run) -> None:
         given, files = played.inputs, run.store.files
         corpus = Corpus(run.store, project, imports, [Source(*each) for each in given["encoders"]])
         start = files.arrays(given["start"]) if given["start"] else None
+        then = replace(corpus, imports=[each for each in imports if each.id in given["imports"]])
+        lesson = lessons.Lesson.of_arrays(project.task, files.arrays(given["labels"]))
+        held_out = corpus.part(*EVALUATION)
         _, fresh = lessons.learn(
-            replace(corpus, imports=[each for each in imports if each.id in given["imports"]]),
-            lessons.Lesson.of_arrays(project.task, files.arrays(given["labels"])),
+            then,
+            leaks.without(lesson, then.part(Split.TRAIN), held_out),
             [ClassView(**each) for each in given["classes"]],
             Request(0, seed=played.seed, head=played.head, cascade=given["cascade"], start=start),
-            corpus.part(Split.TEST),
+            held_out,
             given["tuned"] and Tuned(**given["tuned"]),
         )
         with run.write() as (session, _, job):

@@ -2,31 +2,49 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import budget, classes, findings, finetuning, items, labels, rounds, sources
+from goldloop import (
+    budget,
+    classes,
+    findings,
+    finetuning,
+    items,
+    labels,
+    rounds,
+    sources,
+    targets,
+    testing,
+)
 from goldloop.errors import Refusal
-from goldloop.store.states import GOLD, ItemState, Split
-from goldloop.store.tables import Item, Label, Project, Round
+from goldloop.store.states import EVALUATION, GOLD, ItemState, Split
+from goldloop.store.tables import Import, Item, Label, Project, Round
+from goldloop.tasks import TASKS
 from goldloop_workers.jobs import (
     batches,
     evidence,
     features,
     judging,
+    leaks,
     lessons,
     rescoring,
     routes,
     unseen,
 )
-from goldloop_workers.jobs.corpus import Corpus
+from goldloop_workers.jobs.corpus import Corpus, Part
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.jobs.running import Run, finish
-from goldloop_workers.learning.model import Request
+from goldloop_workers.learning.items import Rows
+from goldloop_workers.learning.model import Labels, Request
+from goldloop_workers.learning.round import Outcome, probe_confidence
 
 # With more labels, judging is a job of its own, so that the next round need not wait for it.
 JUDGED_AT_ONCE = 10_000
+PROBED = 2_000
 
 
 def play_round(run: Run) -> None:
@@ -40,6 +58,8 @@ def play_round(run: Run) -> None:
         if run.arguments["size"] and not budget.answers_left(project):
             summary += " The budget is spent."
         finish(session, job, summary, round=played.number, size=played.size, queued=played.queued)
+        testing.reserve(session, project)
+        targets.look(session, project)
         rounds.keep_up(session, project)
         finetuning.keep_up(session, project)
 
@@ -63,16 +83,21 @@ def _play(run: Run) -> Round:
         barred = _ids(session, project, [ItemState.FLAGGED, ItemState.AUDITED, ItemState.EXCLUDED])
         start = _start(session, project, scheme)
     corpus = Corpus(run.store, project, imports, encoders)
-    train, test = corpus.part(Split.TRAIN), corpus.part(Split.TEST)
+    train, test = corpus.part(Split.TRAIN), corpus.part(*EVALUATION)
     if not len(train.ids):
         raise Refusal("The project has no items to train on. Upload some outside the test set.")
-    lesson = Lesson.of(scheme, known)
+    everything = Lesson.of(scheme, known)
+    lesson = leaks.without(everything, train, test)
+    leaked = np.setdiff1d(everything.item_ids, lesson.item_ids).tolist()
+    taken = train.rows(np.r_[everything.item_ids, kept + out + barred + done])
+    unwanted = leaks.not_worth_asking(train, test, taken, size)
     request = Request(
         size=size,
         strategy=run.arguments["strategy"],
         seed=run.arguments["seed"],
         pending=train.rows(kept + out),
-        barred=train.rows(barred + done),
+        barred=np.r_[train.rows(barred + done + leaked), unwanted],
+        probe=_probe(project, train),
         head=project.head,
         cascade=project.cascade,
         start=run.store.files.arrays(start) if start else None,
@@ -113,12 +138,14 @@ def _play(run: Run) -> Round:
         queued=0,
         labels=len(trained),
         gold=sum(each.tier in GOLD for each in trained),
-        spent=project.spent,
+        spending=budget.spending(project) | {"milliseconds": project.milliseconds},
+        reference=_reference(imports, request, lesson.within(train), outcome),
         inputs=inputs,
         groups=batches.groups(train, lesson, outcome),
         findings=findings.of_round(
             scheme, (each.accepted[0] for each in trained), outcome.model.get("thresholds", ())
-        ),
+        )
+        | {"twins": len(leaked)},
         tested=rescoring.test_imports(imports),
         model=outcome.model,
         device=outcome.device,
@@ -144,6 +171,20 @@ def _play(run: Run) -> Round:
         with run.write() as (session, project, _):
             sources.judge(session, project)
     return played
+
+
+def _probe(project: Project, train: Part) -> Rows:
+    """A random part of the pool. The model's confidence on it narrows a drawn sample's interval."""
+    wanted = PROBED if TASKS[project.task].EXACT and not project.test_supplied else 0
+    return np.random.default_rng(0).choice(len(train.ids), min(wanted, len(train.ids)), False)
+
+
+def _reference(
+    imports: Sequence[Import], request: Request, taught: Labels, outcome: Outcome
+) -> dict[str, Any] | None:
+    if (found := probe_confidence(request.probe, taught, outcome)) is None:
+        return None
+    return {"confidence": found, "n": len(request.probe), "imports": len(imports)}
 
 
 def _last(session: Session, project: Project) -> Round | None:

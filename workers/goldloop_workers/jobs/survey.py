@@ -1,13 +1,14 @@
 """The first pass of an import, which finds every reason to refuse a file before any is written."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 from sqlalchemy import select
 
-from goldloop import classes, items
+from goldloop import attributes, classes, items
 from goldloop.errors import Refusal
 from goldloop.formats import Row, class_key
 from goldloop.imports import ImportOptions
@@ -16,6 +17,8 @@ from goldloop.store.tables import Import, Item
 from goldloop.tasks import TASKS
 from goldloop.values import describe
 from goldloop_workers.jobs.running import Run
+
+MOST_SOURCES = 100
 
 
 @dataclass
@@ -32,6 +35,8 @@ class Survey:
     embedding_width: int = 0
     # The names in a table's records, in order.
     columns: dict[str, None] = field(default_factory=dict)
+    # By split, where its items come from.
+    sources: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # What the reader left out or assumed.
     notes: list[str] = field(default_factory=list)
 
@@ -95,6 +100,9 @@ def survey(
             found.supplies_test |= row.split == Split.TEST
             if found.modality == "table":
                 found.columns |= dict.fromkeys(json.loads(row.text))
+            if len(origins := found.sources[row.split or Split.TRAIN]) < MOST_SOURCES:
+                named = attributes.of(row.extra).get("source") if row.extra else None
+                origins.update(named or [upload.source])
             found.embedding_width = len(row.embedding or ())
             for name in names:
                 if (key := class_key(name)) not in class_ids and key not in found.new_classes:

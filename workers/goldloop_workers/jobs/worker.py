@@ -14,7 +14,7 @@ from rq.serializers import JSONSerializer
 from sqlalchemy import delete
 from sqlalchemy.exc import SQLAlchemyError
 
-from goldloop import assignments, jobs, projects, rounds
+from goldloop import assignments, deliveries, jobs, projects, rounds
 from goldloop.store import Store, tables
 from goldloop.store.dispatch import ENTRY
 from goldloop_workers.jobs import running
@@ -36,6 +36,8 @@ class Worker:
 
     def serve(self) -> NoReturn:
         threading.Thread(target=self._keep_beating, daemon=True).start()
+        if self.queue == jobs.Queue.ROUNDS:
+            threading.Thread(target=self._keep_notifying, daemon=True).start()
         # Loading torch takes seconds, in which the worker should already be seen to exist.
         from goldloop_workers.jobs import bodies  # noqa: F401
         from goldloop_workers.learning.device import best_device
@@ -102,6 +104,15 @@ class Worker:
                     self.beat()
             except (RedisError, SQLAlchemyError) as error:
                 log.warning("Missed a heartbeat: %s", error)
+            time.sleep(jobs.HEARTBEAT_SECONDS)
+
+    def _keep_notifying(self) -> None:
+        while True:
+            try:
+                deliveries.queue_news(self.store)
+                deliveries.send_due(self.store)
+            except SQLAlchemyError as error:
+                log.warning("Cannot send webhooks, and will try again: %s", error)
             time.sleep(jobs.HEARTBEAT_SECONDS)
 
     def beat(self) -> None:

@@ -18,6 +18,12 @@ TOPIC_TEXTS = 8192
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
+def both_ends(text: str) -> str:
+    """As much as `count_grams` reads. A shared header alone then makes no two texts alike."""
+    half = MAX_CHARACTERS // 2
+    return text if len(text) <= MAX_CHARACTERS else text[:half] + text[-half:]
+
+
 def count_grams(texts: Sequence[str], lengths: range = range(2, 5)) -> sparse.csr_array:
     """Damped counts [N, 2**HASH_BITS] of each text's n-grams of these lengths."""
     padded = [f" {unicodedata.normalize('NFKC', t[:MAX_CHARACTERS]).lower()} " for t in texts]

@@ -63,6 +63,8 @@ class Request:
     cascade: bool = False
     # How the frozen and the fine-tuned model's opinions are weighed, where `Items.tuned` is set.
     powers: tuple[float, ...] = ()
+    # Rows to answer besides, whether they are free or not.
+    probe: Rows = field(default_factory=no_rows)
     # The `state` of the last round's model, for a head that trains on from where it was.
     # Its classes are a prefix of today's.
     start: Arrays | None = None

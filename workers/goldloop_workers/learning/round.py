@@ -36,6 +36,7 @@ class Outcome:
     suggestions: list[list[Value]]  # For each pick.
     sample: Rows  # The free rows that were scored, in random order.
     sampled: Guesses | None
+    probed: Guesses | None
     held_out: Guesses | None
     out_of_fold: Guesses | None  # For each label, made without that row's labels.
     model: dict[str, Any]  # JSON, with a "summary" for people
@@ -82,6 +83,7 @@ def run_round(
         suggestions=suggestions,
         sample=rows,
         sampled=scored.guesses,
+        probed=model.score(request.probe, rng).guesses if len(request.probe) else None,
         held_out=None if held_out is None else model.predict(held_out),
         out_of_fold=model.out_of_fold,
         model=model.record | {"scored": len(rows)},
@@ -89,6 +91,19 @@ def run_round(
         device=pool.device.type,
         seconds={"fit": fitted - started, "score": looked - fitted, "select": selected - looked},
     )
+
+
+def probe_confidence(probe: Rows, labels: Labels, outcome: Outcome) -> float | None:
+    """The mean confidence that the model would have on the probe's rows, had it seen none of them.
+
+    The free rows alone would flatter it, since the hardest have been labelled.
+    """
+    if outcome.probed is None or outcome.out_of_fold is None:
+        return None
+    confidence = outcome.probed.confidence.copy()
+    _, probed, labelled = np.intersect1d(probe, labels.rows, return_indices=True)
+    confidence[probed] = outcome.out_of_fold.confidence[labelled]
+    return float(confidence.mean())
 
 
 def _checked(labels: Labels, request: Request, item_count: int, class_count: int) -> Labels:

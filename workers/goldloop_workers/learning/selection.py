@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning.candidates import Candidates, Sketches
-from goldloop_workers.learning.lexical import MAX_CHARACTERS, count_grams
+from goldloop_workers.learning.lexical import both_ends, count_grams
 from goldloop_workers.learning.strategies import Picks, Strategy
 
 MAX_COPIES = 2
@@ -134,11 +134,6 @@ def _alike(some: _Marks, others: _Marks) -> NDArray[np.bool_]:
     return alike
 
 
-def _both_ends(text: str) -> str:
-    half = MAX_CHARACTERS // 2
-    return text if len(text) <= MAX_CHARACTERS else text[:half] + text[-half:]
-
-
 def _marks(candidates: Candidates, rows: Picks) -> _Marks:
     """Copies are told by the items themselves, with all numbers within a text alike.
 
@@ -149,6 +144,6 @@ def _marks(candidates: Candidates, rows: Picks) -> _Marks:
         found = Sketches([candidates.texts[i] for i in rows.tolist()], torch.zeros(len(rows), 0))
     else:
         found = candidates.sketch(rows)
-    grams = count_grams([_NUMBER.sub("0", _both_ends(text)) for text in found.words])
+    grams = count_grams([_NUMBER.sub("0", both_ends(text)) for text in found.words])
     grams.data[:] = 1
     return _Marks(grams, found.points)

@@ -25,7 +25,13 @@ def upgrade() -> None:
         sa.Column("price_per", sa.Text(), nullable=False),
         sa.Column("next_price", WIDE, nullable=False),
         sa.Column("spent", WIDE, nullable=False),
+        sa.Column("spent_on_review", WIDE, nullable=False),
+        sa.Column("spent_on_testing", WIDE, nullable=False),
         sa.Column("reserved", WIDE, nullable=False),
+        sa.Column("milliseconds", WIDE, nullable=False),
+        sa.Column("target", sa.Double(), nullable=True),
+        sa.Column("look", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("none_class", sa.Text(), nullable=True),
         sa.Column("auto_rounds", sa.Boolean(), nullable=False),
         sa.Column("batch", WIDE, nullable=True),
         sa.Column("strategy", sa.Text(), nullable=False),
@@ -45,6 +51,9 @@ def upgrade() -> None:
         sa.Column("test_size", WIDE, nullable=False),
         sa.Column("test_share", sa.Double(), nullable=False),
         sa.Column("test_credit", sa.Double(), nullable=False),
+        sa.Column("test_goal", WIDE, nullable=True),
+        sa.Column("test_money", WIDE, nullable=False),
+        sa.Column("unsealed", sa.Boolean(), nullable=False),
         sa.Column("test_supplied", sa.Boolean(), nullable=False),
         sa.Column("embedding_width", WIDE, nullable=False),
         sa.Column("last_item_id", WIDE, nullable=False),
@@ -94,6 +103,22 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_classes_project_id"), ["project_id"], unique=False)
 
     op.create_table(
+        "disclosures",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_disclosures_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_disclosures_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_disclosures")),
+    )
+    with op.batch_alter_table("disclosures", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_disclosures_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
         "imports",
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
@@ -103,6 +128,9 @@ def upgrade() -> None:
         sa.Column("options", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("published", sa.Boolean(), nullable=False),
         sa.Column("counts", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("sources", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("test_rate", sa.Double(), nullable=False),
         sa.Column("columns", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -191,6 +219,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_tokens")),
     )
     op.create_table(
+        "webhooks",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("events", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("last_round", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_webhooks_project_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhooks")),
+    )
+    with op.batch_alter_table("webhooks", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_webhooks_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
         "certifications",
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
@@ -217,6 +261,28 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "deliveries",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("webhook_id", WIDE, nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("attempts", WIDE, nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["webhook_id"], ["webhooks.id"], name=op.f("fk_deliveries_webhook_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
+        sa.UniqueConstraint(
+            "webhook_id", "event", "key", name=op.f("uq_deliveries_webhook_id_event_key")
+        ),
+    )
+    with op.batch_alter_table("deliveries", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_deliveries_due_at"), ["due_at"], unique=False)
+
+    op.create_table(
         "features",
         sa.Column("import_id", WIDE, nullable=False),
         sa.Column("encoder", sa.Text(), nullable=False),
@@ -241,7 +307,8 @@ def upgrade() -> None:
         sa.Column("queued", WIDE, nullable=False),
         sa.Column("labels", WIDE, nullable=False),
         sa.Column("gold", WIDE, nullable=False),
-        sa.Column("spent", WIDE, nullable=False),
+        sa.Column("spending", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("reference", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("inputs", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("model", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
@@ -443,7 +510,7 @@ def upgrade() -> None:
         sa.Column("user_id", WIDE, nullable=False),
         sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("chosen", sa.Text(), nullable=False),
-        sa.Column("silver", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("found", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
         sa.Column("version", WIDE, nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
@@ -457,6 +524,9 @@ def upgrade() -> None:
     with op.batch_alter_table("reviews", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_reviews_item_id"), ["item_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_reviews_project_id"), ["project_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_reviews_project_id_chosen"), ["project_id", "chosen"], unique=False
+        )
 
     op.create_table(
         "answers",

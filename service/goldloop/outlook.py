@@ -1,0 +1,183 @@
+"""What more money would buy, and whether to spend it."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from goldloop import targets
+from goldloop.estimates.forecast import BAND, HORIZON, Forecast
+from goldloop.scores import Point, Scores
+from goldloop.stats import Estimate
+from goldloop.store.tables import Project
+from goldloop.targets import Look
+from goldloop.values import View, from_micros
+
+DRAWN_AHEAD, DRAWN_POINTS = 3.0, 13
+SLICES = (1.25, 1.5, 2.0)
+# Below so many Gold test items, a score is too vague to act on.
+MIN_GOLD = 30
+# A curve that is flat before so many labels may not have begun to rise.
+MIN_LABELS = 100
+STABLE = 0.99
+# Doubling the labels is not worth it for less than this, even at best.
+WORTHWHILE = 0.01
+VAGUE = 0.05
+NOISY_SILVER = 0.1
+
+
+class Action(StrEnum):
+    LABEL = "label more"
+    REVIEW = "review more"
+    TEST = "test more"
+    STOP = "stop"
+    WAIT = "not enough data yet"
+
+
+class Advice(View):
+    action: Action
+    reason: str
+
+
+class Ahead(View):
+    labels: int
+    spent: float
+    hours: float
+    score: float
+    low: float
+    high: float
+
+
+class Slice(View):
+    labels: int
+    """How many more."""
+    cost: float
+    gain: Estimate
+
+
+class Prospect(View):
+    """Money and hours go on at the rate for each label so far, reviews and testing included."""
+
+    band: float
+    curve: list[Ahead]
+    slices: list[Slice]
+    cost_to_target: list[float | None] | None
+    """At the earliest, likeliest and latest. Null is past the pool, or ten times the labels."""
+
+
+class Target(View):
+    score: float
+    reached: bool
+    look: Look | None
+
+
+class Situation(NamedTuple):
+    """What advice rests on, besides the scores."""
+
+    unlabelled: int
+    can_label: bool
+    silver_error: Estimate | None
+
+
+def target(project: Project) -> Target | None:
+    if project.target is None:
+        return None
+    look = targets.last_look(project)
+    return Target(score=project.target, reached=targets.reached(project), look=look)
+
+
+def prospect(
+    project: Project, curve: Sequence[Point], forecast: Forecast | None, unlabelled: int
+) -> Prospect | None:
+    if forecast is None:
+        return None
+    last = curve[-1]
+    middle = next(each for each in reversed(curve) if each.labels <= last.labels / 2)
+    added = last.labels - middle.labels
+    # Imported labels were free, and the next ones are not.
+    price = max((last.spent - middle.spent) / added, from_micros(project.answer_price))
+    hours = (last.hours - middle.hours) / added
+    most = last.labels + unlabelled
+
+    def ahead(labels: int) -> Ahead:
+        more, score = labels - last.labels, forecast.at(labels)
+        spent = {"spent": last.spent + price * more, "hours": last.hours + hours * more}
+        return Ahead(labels=labels, score=score.score, low=score.low, high=score.high, **spent)
+
+    ends = {min(round(times * last.labels), most) for times in SLICES}
+    if project.budget is not None and price:
+        left = int(from_micros(project.budget - project.spent) / price)
+        ends.add(min(last.labels + left, most, HORIZON * last.labels))
+    steps = np.linspace(last.labels, min(DRAWN_AHEAD * last.labels, most), DRAWN_POINTS)
+    needed = forecast.labels_to_reach(project.target) if project.target else None
+    return Prospect(
+        band=BAND,
+        curve=list(map(ahead, sorted(set(steps.round().astype(int).tolist())))),
+        slices=[
+            Slice(
+                labels=end - last.labels, cost=price * (end - last.labels), gain=forecast.gain(end)
+            )
+            for end in sorted(ends)
+            if end > last.labels
+        ],
+        cost_to_target=needed
+        and [price * (n - last.labels) if n and n <= most else None for n in needed],
+    )
+
+
+def advise(project: Project, scores: Scores, forecast: Forecast | None, now: Situation) -> Advice:
+    action, reason = _on_measuring(project, scores) or _on_labelling(project, scores, forecast, now)
+    return Advice(action=action, reason=reason)
+
+
+def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None:
+    test, look = scores.test, targets.last_look(project)
+    if look and targets.reached(project):
+        return Action.STOP, f"The target is reached: the score is at least {look.bound:.1%}."
+    if not test.size:
+        return Action.WAIT, "There is no test sample to score on. Import items, or a test set."
+    if (lag := test.labelled - test.gold) >= max(10, test.gold / 4):
+        return Action.REVIEW, f"{lag:,} answered test items do not count until they are reviewed."
+    if not scores.curve or test.gold < MIN_GOLD:
+        needs = f"{MIN_GOLD} reviewed test items, and has {test.gold}"
+        return Action.WAIT, f"Advice needs a model and {needs}. Go on labelling."
+    more = test.gold + test.skipped < test.size
+    if more and test.covers < 0.9:
+        return Action.TEST, f"The score speaks for only {test.covers:.0%} of the pool so far."
+    if more and project.target and scores.curve[-1].score >= project.target:
+        return (
+            Action.TEST,
+            f"The score is above the target, but {test.gold:,} items do not prove it.",
+        )
+    return None
+
+
+def _on_labelling(
+    project: Project, scores: Scores, forecast: Forecast | None, now: Situation
+) -> tuple[Action, str]:
+    last, test = scores.curve[-1], scores.test
+    if now.silver_error and now.silver_error.low > NOISY_SILVER:
+        return Action.REVIEW, f"About {now.silver_error.score:.0%} of the Silver labels are wrong."
+    if not now.unlabelled:
+        return Action.STOP, "The pool is used up. Only new items or reviews can add to the model."
+    if forecast is None:
+        return Action.WAIT, "A forecast needs more rounds and 50 Gold test items. Go on labelling."
+    gain = forecast.gain(min(2 * last.labels, last.labels + now.unlabelled))
+    more = "Twice the labels" if now.unlabelled >= last.labels else "The rest of the pool"
+    promise = (
+        f"{more} would add about {100 * gain.score:.1f} points "
+        f"({100 * gain.low:.1f} to {100 * gain.high:.1f})."
+    )
+    stable = scores.stability is not None and scores.stability >= STABLE
+    flat = gain.high < WORTHWHILE or (stable and gain.score < WORTHWHILE)
+    if flat and last.labels >= MIN_LABELS:
+        return Action.STOP, promise + (" The last models also answer alike." if stable else "")
+    reach = (last.high - last.low) / 2
+    if test.gold + test.skipped < test.size and reach > max(VAGUE, gain.score):
+        return Action.TEST, f"The score is only known to ±{100 * reach:.0f} points. {promise}"
+    if project.target and forecast.labels_to_reach(project.target)[1] is None:
+        promise += " Labels alone are unlikely to reach the target."
+    if not now.can_label:
+        promise += " That needs a larger budget."
+    return Action.LABEL, promise

@@ -1,0 +1,149 @@
+"""The five splits: what each holds, where it came from, carving Val, and the seal on Test."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+from sqlalchemy import exists, func, select, update
+from sqlalchemy.orm import Session
+
+from goldloop import items, rounds
+from goldloop.errors import Conflict, Forbidden
+from goldloop.store.states import GOLD, Origin, Role, Split
+from goldloop.store.tables import Disclosure, Import, Item, Label, PilotItem, Project, User
+from goldloop.tasks import TASKS
+from goldloop.values import Input, View
+
+MOST_CARVED = 10_000
+
+
+class Carving(Input):
+    share: Annotated[float, Field(gt=0, le=0.5)] = 0.2
+    """Of Train's labels, up to 10,000."""
+    gold_only: bool = False
+
+
+class SplitView(View):
+    name: Split
+    items: int
+    gold: int | None
+    """Not counted for Train."""
+    sources: list[str]
+    shared_with_train: list[str]
+    """Sources that Train has too, which makes a score on this split less of a test."""
+
+
+class DisclosureView(View):
+    kind: Literal["export", "unseal"]
+    name: str
+    at: datetime
+
+
+class Seal(View):
+    sealed: bool
+    disclosures: list[DisclosureView]
+    """Each time that an admin exported or unsealed Test, newest first."""
+
+
+def overview(session: Session, project: Project) -> list[SplitView]:
+    sizes, origins = items.split_sizes(session, project), defaultdict(set)
+    named = select(Import.sources).where(Import.project_id == project.id, Import.published)
+    for by_split in session.scalars(named):
+        for split, names in by_split.items():
+            origins[split].update(names)
+    if not project.test_supplied and sizes[Split.TEST]:
+        origins[Split.TEST] = origins[Split.TRAIN]
+    held_out = Item.split.in_([each for each in Split if each != Split.TRAIN])
+    golden = select(Item.split, func.count()).join(Label).group_by(Item.split)
+    golden = golden.where(items.published(project), held_out, Label.tier.in_(GOLD))
+    gold = Counter(dict(session.execute(golden).all()))
+    # Val is meant to be like Train.
+    independent = (Split.DIAG, Split.CHALLENGE, Split.TEST)
+    return [
+        SplitView(
+            name=split,
+            items=sizes[split],
+            gold=None if split == Split.TRAIN else gold[split],
+            sources=sorted(origins[split]),
+            shared_with_train=sorted(origins[split] & origins[Split.TRAIN])
+            if split in independent
+            else [],
+        )
+        for split in Split
+    ]
+
+
+def carve(session: Session, project: Project, carving: Carving) -> int:
+    """Move a stratified random share of Train's labelled items to Val, and say how many."""
+    rows = session.execute(
+        select(Label.item_id, Label.accepted, Item.import_id)
+        .join(Item)
+        .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
+        .where(Label.split == Split.TRAIN, Label.origin.in_([Origin.PERSON, Origin.IMPORT]))
+        .where(~exists().where(PilotItem.item_id == Label.item_id))
+        .where(*[Label.tier.in_(GOLD)] * carving.gold_only)
+    ).all()
+    classes = [[each for each, *_ in TASKS[project.task].marks(row.accepted[0])] for row in rows]
+    share = min(carving.share, MOST_CARVED / max(len(rows), 1))
+    if not (moved := [rows[place] for place in _stratified(classes, share)]):
+        raise Conflict(f"Train has {len(rows):,} such labels, which is too few to carve from.")
+    ids = [row.item_id for row in moved]
+    session.execute(update(Item).where(Item.id.in_(ids)).values(split=Split.VAL))
+    session.execute(update(Label).where(Label.item_id.in_(ids)).values(split=Split.VAL))
+    for import_id, count in Counter(row.import_id for row in moved).items():
+        upload = session.get_one(Import, import_id)
+        sizes = Counter(upload.counts)
+        sizes.update({Split.TRAIN: -count, Split.VAL: count})
+        upload.counts = dict(sizes)
+        upload.sources = upload.sources | {Split.VAL: upload.sources[Split.TRAIN]}
+    rounds.refresh(session, project)
+    return len(moved)
+
+
+def _stratified(classes: list[list[int]], share: float) -> list[int]:
+    """Places, taken at even steps through the items in the order of their rarest class.
+
+    So each class keeps its share to within one item. Its last item stays in Train.
+    """
+    counts = Counter(each for found in classes for each in found)
+    strata = [min(found, key=counts.__getitem__, default=-1) for found in classes]
+    rng = np.random.default_rng()
+    order = np.lexsort((rng.random(len(strata)), strata))
+    steps = np.floor(np.arange(len(order) + 1) * share + rng.random())
+    sizes = Counter(strata)
+    return [place for place in order[np.diff(steps) > 0].tolist() if sizes[strata[place]] > 1]
+
+
+def seal(session: Session, project: Project) -> Seal:
+    rows = session.execute(
+        select(Disclosure.kind, User.name, Disclosure.created_at.label("at"))
+        .join(User)
+        .where(Disclosure.project_id == project.id)
+        .order_by(Disclosure.id.desc())
+    )
+    found = [DisclosureView.model_validate(row) for row in rows]
+    return Seal(sealed=not project.unsealed, disclosures=found)
+
+
+def unseal(session: Session, project: Project, user_id: int) -> None:
+    """For good: what has been seen cannot be sealed again."""
+    if not project.unsealed:
+        project.unsealed = True
+        session.add(Disclosure(project_id=project.id, user_id=user_id, kind="unseal"))
+
+
+def may_export_test(
+    session: Session, project: Project, user_id: int, role: Role, wanted: bool | None
+) -> bool:
+    """Whether an export has Test in it. If that breaks the seal, it is recorded."""
+    if wanted is False or project.unsealed:
+        return wanted is not False
+    if role != Role.ADMIN:
+        if wanted:
+            raise Forbidden("Test is sealed. Only an admin can export it, and that is recorded.")
+        return False
+    if items.split_sizes(session, project)[Split.TEST]:
+        session.add(Disclosure(project_id=project.id, user_id=user_id, kind="export"))
+    return True

@@ -1,0 +1,59 @@
+"""Keeping copies of evaluation items out of training."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from goldloop_workers.jobs.corpus import Ids, Part
+from goldloop_workers.jobs.lessons import Lesson
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.twins import Flags, Originals
+
+# A pool up to this size is searched whole, so that no copy is paid for. In a larger one they are
+# rare, and only labelled items are looked at.
+SEARCHED_POOL = 50_000
+SAMPLE = 500
+# Where more of the pool than this are copies, repeats are the nature of the data, not a leak.
+NATURAL = 0.5
+UNKNOWN = -1
+
+
+class Leaks:
+    """Which of the pool's rows are copies. Each is looked at once."""
+
+    def __init__(self, pool: Items, held_out: Items) -> None:
+        originals = Originals(held_out)
+        sample = pool.take(np.random.default_rng(0).permutation(len(pool))[:SAMPLE])
+        tests = (originals.nearly_copied, originals.copied) if len(held_out) and len(pool) else ()
+        self._test = next((test for test in tests if test(sample).mean() <= NATURAL), None)
+        self._found = np.full(len(pool), UNKNOWN if self._test else 0, np.int8)
+        self.held_out = held_out
+
+    def among(self, pool: Items, rows: Ids) -> Flags:
+        if self._test and len(unknown := rows[self._found[rows] == UNKNOWN]):
+            for part in np.array_split(unknown, 1 + len(unknown) // 4_096):
+                self._found[part] = self._test(pool.take(part))
+        found: Flags = self._found[rows] == 1
+        return found
+
+
+_known: WeakKeyDictionary[Items, Leaks] = WeakKeyDictionary()
+
+
+def _among(train: Part, held_out: Part, rows: Ids) -> Flags:
+    if (leaks := _known.get(train.items)) is None or leaks.held_out is not held_out.items:
+        leaks = _known[train.items] = Leaks(train.items, held_out.items)
+    return leaks.among(train.items, rows)
+
+
+def without(lesson: Lesson, train: Part, held_out: Part) -> Lesson:
+    leaked = train.has(lesson.item_ids)
+    leaked[leaked] = _among(train, held_out, train.rows(lesson.item_ids))
+    return lesson.only(~leaked)
+
+
+def not_worth_asking(train: Part, held_out: Part, taken: Ids, size: int) -> Ids:
+    """The free rows that are copies, unless a batch cannot be filled without them."""
+    free = np.setdiff1d(np.arange(len(train.ids) if len(train.ids) <= SEARCHED_POOL else 0), taken)
+    copies = _among(train, held_out, free)
+    return free[copies & ((~copies).sum() >= size)]
