@@ -112,11 +112,12 @@ def test_a_model_that_does_not_win_changes_nothing(project, trainings, monkeypat
 def test_a_winner_serves_rounds_and_later_items_but_not_review(project, winning, monkeypatch):
     def doubts():
         with project.site.store.read() as session:
-            return [label.doubt for label in session.query(Label).order_by(Label.item_id)]
+            return session.query(Label.priority, Label.guess).order_by(Label.item_id).all()
 
     project.add(ROWS[40:50])
     project.round(3, seed=0)
     before = doubts()
+    assert any(priority is not None for priority, _ in before)
     assert tune(project)["took_over"]
     project.round(3, seed=0)
     assert doubts() == before
@@ -202,7 +203,7 @@ def test_spans_go_through_the_same_job(sqlite_site, quick, winning, trainings, m
     def doubts():
         project.round(3, seed=0)
         with sqlite_site.store.read() as session:
-            return [label.doubt for label in session.query(Label).order_by(Label.item_id)]
+            return session.query(Label.priority, Label.guess).order_by(Label.item_id).all()
 
     monkeypatch.setattr(span_encoder, "default_encoders", lambda sample: [MINILM])
     rows = texts.with_spans(50)
@@ -211,6 +212,7 @@ def test_spans_go_through_the_same_job(sqlite_site, quick, winning, trainings, m
     project.add(rows[30:40], labels=True, split="test", gold=True)
     project.add(rows[40:])
     before = doubts()
+    assert any(priority is not None for priority, _ in before)
     result = tune(project, curriculum=True)
     given = [row["text"] for row in rows[:30]]
     outside = [text for text, held in zip(given, blend.in_fold(given), strict=True) if not held]
