@@ -29,9 +29,9 @@ from goldloop_workers.simulator.dataset import read_dataset
 from goldloop_workers.simulator.runs import encode_dataset
 
 SETS = ("banking77", "trec", "polarity", "livedoor_ja", "sms_spam", "agnews", "clinc150")
-# The figures hold for any learner, so the dearest sets get only the first encoder.
-ONE_ENCODER = ("agnews", "clinc150")
-PROBED, SAMPLE, SAMPLES = 2_000, 400, 100
+# The figures hold for any learner, so some sets get only the first encoder.
+ONE_ENCODER = ("polarity", "sms_spam", "agnews", "clinc150")
+PROBED, SAMPLE, SAMPLES = 2_000, 400, 250
 ANNOTATOR_ACCURACY = 0.8
 # The reviewer has reached this share of the answered test items, and confirms easy ones beyond.
 REVIEWED = 0.6
@@ -100,9 +100,9 @@ def counts_of(right):
 
 
 def accuracy(run, number, rows, powered):
-    known = sampling.Confidence(
-        run["confidence"][number, rows], run["pool"][number], int(run["probed"])
-    )
+    labelled = run["labels"][number] / (3 * run["right"].shape[1])
+    pool = (run["pool"][number], int(run["probed"]), labelled)
+    known = sampling.Confidence(run["confidence"][number, rows], *pool)
     counts = counts_of(run["right"][number, rows])
     return sampling.estimate(
         counts, np.ones(len(rows)), exact=True, confidence=known if powered else None
@@ -194,7 +194,7 @@ def summary(results, columns):
 @click.command(help=__doc__)
 @click.argument("data", type=FOLDER)
 @click.option("--set", "names", multiple=True, default=SETS)
-@click.option("--seeds", type=click.IntRange(min=1), default=4)
+@click.option("--seeds", type=click.IntRange(min=1), default=2)
 @click.option("--keep", type=FOLDER, help="Keep the learning runs here, and use those it has.")
 def main(data: Path, names: tuple[str, ...], seeds: int, keep: Path | None) -> None:
     results = {name: defaultdict(list) for name in names}

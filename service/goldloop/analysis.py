@@ -196,7 +196,7 @@ def _groups(session: Session, project: Project, sample: Sample) -> dict[str, dic
         wanted = Item.id.in_(sample.item_ids[start : start + CHUNK].tolist())
         query = select(Item.id, Item.import_id, Item.text if is_table else Item.extra).where(wanted)
         for item_id, import_id, fields in session.execute(query):
-            given = attributes.of(json.loads(fields) if is_table else fields or {})
+            given = attributes.of(json.loads(fields) if isinstance(fields, str) else fields or {})
             for name, values in ({"source": [sources[import_id]]} | given).items():
                 for value in values:
                     found[name][value].append(places[item_id])
@@ -209,7 +209,7 @@ def _groups(session: Session, project: Project, sample: Sample) -> dict[str, dic
 
 def cases(session: Session, project: Project, query: CellQuery) -> Cases:
     """The items in one cell of the confusion matrix, surest first."""
-    if query.split == Split.TEST and not project.unsealed:
+    if query.split == "test" and not project.unsealed:
         raise Forbidden("Test is sealed: it gives scores, not items. Look at errors in Diag.")
     split = evaluation.of(session, project, Split(query.split))
     sample, scheme = split.gold if query.tier == "gold" else split.labelled, split.scheme

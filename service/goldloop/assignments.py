@@ -253,7 +253,7 @@ def give_back(
     if was_open and assignment.errand == Errand.OPINION:
         orders.put_back(session, project, item)
     # A pilot holds its items for as long as it is open.
-    piloted = assignment.errand == Errand.PILOT and session.get(Order, item.id)
+    piloted = assignment.errand == Errand.PILOT and bool(session.get(Order, item.id))
     if not piloted and item.state == ItemState.LEASED and not session.scalar(select(elsewhere)):
         # A grid's items were not chosen for their worth, so they take no place in line.
         items.move(item, ItemState.FREE if assignment.errand == Errand.GRID else ItemState.RETURNED)

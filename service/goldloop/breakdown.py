@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from math import sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from goldloop import stats
 from goldloop.estimates import sampling
@@ -97,7 +98,7 @@ def confusions(tally: Tally) -> dict[Pair, list[int]]:
         missed, false = true - predicted, predicted - true
         pairs: list[Pair] = [(each, each) for each in true & predicted]
         if len(missed) == len(false) == 1:
-            pairs.append((*missed, *false))  # type: ignore[arg-type]
+            pairs.append((missed.pop(), false.pop()))
         else:
             pairs += [(each, None) for each in missed] + [(None, each) for each in false]
         for pair in pairs:
@@ -106,7 +107,7 @@ def confusions(tally: Tally) -> dict[Pair, list[int]]:
 
 
 def cells(tally: Tally, names: Names) -> list[Cell]:
-    titles: Mapping[int | None, str | None] = {None: None, **names}
+    titles: dict[int | None, str] = dict(names.items())
     found = [
         Cell(true=titles.get(true), predicted=titles.get(predicted), count=len(items))
         for (true, predicted), items in confusions(tally).items()
@@ -114,8 +115,8 @@ def cells(tally: Tally, names: Names) -> list[Cell]:
     return sorted(found, key=lambda cell: -cell.count)
 
 
-def wholly_right(tally: Tally) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
-    right: np.ndarray[tuple[int], np.dtype[np.bool_]] = np.ptp(tally.by_item, axis=1) == 0
+def wholly_right(tally: Tally) -> NDArray[np.bool_]:
+    right: NDArray[np.bool_] = np.ptp(tally.by_item, axis=1) == 0
     return right
 
 

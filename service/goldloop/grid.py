@@ -62,8 +62,15 @@ def lease(
     assignments.expire(session, project)
     person = sources.person(session, project, user_id)
     if stop := assignments.held_up(session, project, person, role):
-        empty = {"label": None, "assignments": [], "choices": [], "version": project.version}
-        return Page(state=stop[0], message=stop[1], **empty)
+        state, message = stop
+        return Page(
+            label=None,
+            assignments=[],
+            choices=[],
+            state=state,
+            message=message,
+            version=project.version,
+        )
     assignments.give_back_all(session, project, user_id, Assignment.errand == Errand.GRID)
     scheme = classes.scheme(session, project)
     groups = _groups(session, project, scheme)

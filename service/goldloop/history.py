@@ -124,7 +124,7 @@ def of_item(session: Session, project: Project, key: str) -> History:
 
     for answer in labels.answers_of(session, item):
         voice = voices[answer.source_id]
-        kind = "answer" if voice.origin == Origin.PERSON else voice.origin
+        kind: str = "answer" if voice.origin == Origin.PERSON else voice.origin
         kind, note = "undo" if answer.value is None else kind, "Set aside" * voice.set_aside
         add(kind, voice.name, answer.created_at, [answer.value], note)
     skipped = (Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED)

@@ -21,6 +21,7 @@ from goldloop import (
     testing,
 )
 from goldloop.jobs import JobView, WorkerView
+from goldloop.splits import Seal, SplitView
 from goldloop.store.states import (
     EVALUATION,
     GOLD,
@@ -87,8 +88,8 @@ class Progress(scores.Scores):
     """What a test sample of each size buys and costs."""
     reviewer_disagreement: stats.Estimate | None
     """Between two blind reviews of a test item. A model cannot be measured past what they share."""
-    splits: list[splits.SplitView]
-    seal: splits.Seal
+    splits: list[SplitView]
+    seal: Seal
     thresholds: list[findings.Threshold]
     rare_combinations: findings.RareCombinations | None
     currency: str

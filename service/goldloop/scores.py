@@ -87,7 +87,7 @@ def measure(session: Session, project: Project) -> Measured:
                 counts, confidence = scored.tally.by_item, None
                 # The pool says nothing of a test set from elsewhere, or of items added since.
                 if test.draws and row.reference and row.reference["imports"] == imports:
-                    pool = (row.reference["confidence"], row.reference["n"])
+                    pool = (row.reference[name] for name in ("confidence", "n", "labelled"))
                     confidence = sampling.Confidence(scored.confidence, *pool)
                 score = sampling.estimate(
                     counts, sample.weights, exact=exact, confidence=confidence

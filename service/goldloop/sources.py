@@ -61,7 +61,7 @@ def of(session: Session, project: Project) -> list[Source]:
 
 def voices(session: Session, project: Project) -> Voices:
     rows = session.connection().execute(_VOICES, {"project": project.id})
-    return {source_id: Voice(*rest) for source_id, *rest in rows}
+    return {row.id: Voice(row.name, row.origin, row.set_aside, row.accuracy) for row in rows}
 
 
 def quota_left(session: Session, person: Source, count: int) -> int:

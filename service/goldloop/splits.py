@@ -110,7 +110,7 @@ def _stratified(classes: list[list[int]], share: float) -> list[int]:
     counts = Counter(each for found in classes for each in found)
     strata = [min(found, key=counts.__getitem__, default=-1) for found in classes]
     rng = np.random.default_rng()
-    order = np.lexsort((rng.random(len(strata)), strata))
+    order = np.lexsort((rng.random(len(strata)), np.array(strata)))
     steps = np.floor(np.arange(len(order) + 1) * share + rng.random())
     sizes = Counter(strata)
     return [place for place in order[np.diff(steps) > 0].tolist() if sizes[strata[place]] > 1]

@@ -58,7 +58,7 @@ def get_statement(path: ProjectPath, query: statements.Period) -> statements.Sta
 @route("GET", "/projects/<project>/statement.csv", Rule.WATCH)
 def download_statement(path: ProjectPath, query: statements.Period) -> Response:
     """The same, for a spreadsheet."""
-    lines = (line.model_dump().values() for line in get_statement(path, query).lines)
+    lines = (list(line.model_dump().values()) for line in get_statement(path, query).lines)
     headers = {"Content-Disposition": "attachment; filename=statement.csv"}
     table = write_table(list(statements.Line.model_fields), lines)
     return Response(table, mimetype="text/csv", headers=headers)

@@ -47,7 +47,8 @@ class Forecast:
     def _errors(self, labels: float) -> Floats:
         times = max(labels / self.labels, 1)
         stray = STRAY * self.luck[0] + STRAY_AHEAD * np.sqrt(np.log(times)) * self.luck[1]
-        return (self.errors * _shape(times, self.floors, self.powers) * np.exp(stray)).clip(0, 1)
+        errors: Floats = self.errors * _shape(times, self.floors, self.powers) * np.exp(stray)
+        return errors.clip(0, 1)
 
     def _band(self, draws: Floats) -> Estimate:
         middle, low, high = np.quantile(draws, [0.5, (1 - BAND) / 2, (1 + BAND) / 2]).tolist()

@@ -14,6 +14,8 @@ Floats = NDArray[np.floating[Any]]
 # Prediction-powered inference rests on a normal approximation, which needs so many items, and so
 # many of both the right and the wrong.
 POWERED_ITEMS, POWERED_EACH = 150, 15
+# By about so much, confidence out of fold may differ from that on like items never seen at all.
+OUT_OF_FOLD_DOUBT = 0.1
 # What a model is taken to score before there is one.
 TYPICAL_SCORE = 0.88
 
@@ -25,6 +27,8 @@ class Confidence:
     sample: Floats
     pool: float
     pool_n: int
+    # The share of the pool that the model learned from, where its confidence is out of fold.
+    labelled: float = 0.0
 
 
 def residuals(counts: Counts, weights: Floats) -> tuple[Floats, Floats]:
@@ -76,10 +80,11 @@ def _with_confidence(right: Counts, shares: Floats, confidence: Confidence) -> t
     """
     n, score, mean = equal_items(shares), shares @ right, shares @ confidence.sample
     errors, doubts = right - score, confidence.sample - mean
-    spread = max(shares @ doubts**2, 1e-12)
-    trust = np.clip(shares @ (errors * doubts) / ((1 + n / confidence.pool_n) * spread), 0, 1)
-    variance = shares @ (errors - trust * doubts) ** 2 / (n - 2)
-    variance += trust**2 * spread / confidence.pool_n
+    spread = float(shares @ doubts**2)
+    # The variance of the pool's mean.
+    unsure = spread / confidence.pool_n + (OUT_OF_FOLD_DOUBT * confidence.labelled) ** 2
+    trust = np.clip(shares @ (errors * doubts) / (spread + n * unsure + 1e-12), 0, 1)
+    variance = shares @ (errors - trust * doubts) ** 2 / (n - 2) + trust**2 * unsure + 1e-12
     better = np.clip(score + trust * (confidence.pool - mean), 0, 1)
     return float(better), float(score * (1 - score) / variance)
 

@@ -58,7 +58,7 @@ class Tally:
         return float(f1(self.by_item.sum(0)))
 
     def macro_f1(self) -> float:
-        return float(np.mean([f1(counts) for counts in self.by_class().values()] or [1.0]))
+        return float(np.mean([float(f1(counts)) for counts in self.by_class().values()] or [1.0]))
 
     def macro_estimate(self) -> stats.Estimate:
         """With the spread of a Bayesian bootstrap over items, as in `stats.bootstrap_f1`."""
@@ -108,4 +108,5 @@ def shared(some: Packed, others: Packed) -> NDArray[np.bool_]:
 
 
 def _keys(marks: Packed) -> NDArray[np.uint64]:
-    return (marks.astype(np.uint64) * _MIXERS).sum(1, dtype=np.uint64)
+    keys: NDArray[np.uint64] = marks.astype(np.uint64) @ _MIXERS
+    return keys

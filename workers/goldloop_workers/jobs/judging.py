@@ -20,10 +20,8 @@ from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning import crowd, settling
 from goldloop_workers.learning.crowd import Judgement, Votes
 from goldloop_workers.learning.crowd.votes import Floats
-from goldloop_workers.learning.teamwork import team_of
+from goldloop_workers.learning.teamwork import vote_accuracies
 
-# A provisional vote must never count against what it is for.
-VOTE_ACCURACY = (0.55, 0.99)
 RECENT_ANSWERS = 50
 # In standard errors. It is looked at again and again, so it is higher than usual.
 CLEAR_DRIFT = 3.0
@@ -96,9 +94,7 @@ def _refine(hearing: Hearing, judgement: Judgement, model: unseen.Unseen) -> Flo
 
 def _keep_records(run: Run, hearing: Hearing, judgement: Judgement) -> None:
     task, count, skills = hearing.scheme.task, len(hearing.sources), judgement.skills
-    voices = range(hearing.voice_count)
-    team = team_of(task, dict.fromkeys(voices, 1.0), skills, len(hearing.scheme.classes))
-    weights = team.accuracy.mean(1).clip(*VOTE_ACCURACY).tolist()
+    weights = vote_accuracies(task, skills, len(hearing.scheme.classes))
     rows = []
     for place, source in enumerate(hearing.sources):
         grid = skills[place + count]
@@ -113,7 +109,7 @@ def _keep_records(run: Run, hearing: Hearing, judgement: Judgement) -> None:
             )
     agreement = _agreement(hearing)
     with run.write() as (session, project, _):
-        project.team_agreement, project.unjudged = agreement and asdict(agreement), 0
+        project.team_agreement, project.unjudged = asdict(agreement) if agreement else None, 0
         if rows:
             session.connection().execute(update(Source).where(Source.id == bindparam("key")), rows)
 

@@ -56,4 +56,4 @@ def not_worth_asking(train: Part, held_out: Part, taken: Ids, size: int) -> Ids:
     """The free rows that are copies, unless a batch cannot be filled without them."""
     free = np.setdiff1d(np.arange(len(train.ids) if len(train.ids) <= SEARCHED_POOL else 0), taken)
     copies = _among(train, held_out, free)
-    return free[copies & ((~copies).sum() >= size)]
+    return free[copies] if (~copies).sum() >= size else free[:0]

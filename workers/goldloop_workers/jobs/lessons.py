@@ -17,6 +17,7 @@ from goldloop.tasks.marks import pack, renumber, unpack
 from goldloop_workers.jobs import features
 from goldloop_workers.jobs.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.evidence import Known
+from goldloop_workers.learning import settling
 from goldloop_workers.learning.items import Arrays
 from goldloop_workers.learning.model import Classes, Labels, Model, Prepared, Request, Val
 from goldloop_workers.learning.round import Outcome, fit_model, run_round
@@ -42,12 +43,13 @@ class Lesson:
             # A class added since `scheme` was read waits for the next round.
             if all(class_id in scheme.places for class_id, _, _ in task.marks(value))
         ]
+        trust = settling.weights(np.array([each.confidence for each, _ in pairs]))
         return cls(
             scheme.task,
             np.array(list(scheme.places), dtype=np.int64),
             np.array([each.item_id for each, _ in pairs], dtype=np.int64),
             [renumber(task, value, scheme.places) for _, value in pairs],
-            np.array([each.confidence / len(each.accepted) for each, _ in pairs], dtype=np.float32),
+            np.asarray(trust / [len(each.accepted) for each, _ in pairs], dtype=np.float32),
         )
 
     def to_arrays(self) -> Arrays:

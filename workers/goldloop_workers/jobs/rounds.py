@@ -184,7 +184,13 @@ def _reference(
 ) -> dict[str, Any] | None:
     if (found := probe_confidence(request.probe, taught, outcome)) is None:
         return None
-    return {"confidence": found, "n": len(request.probe), "imports": len(imports)}
+    labelled = float(np.isin(request.probe, taught.rows).mean())
+    return {
+        "confidence": found,
+        "n": len(request.probe),
+        "labelled": labelled,
+        "imports": len(imports),
+    }
 
 
 def _last(session: Session, project: Project) -> Round | None:

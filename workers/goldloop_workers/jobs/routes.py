@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Select, delete, select
@@ -59,10 +60,11 @@ def _skill(person: Source, scheme: classes.Scheme) -> Skill | None:
     if not person.record:
         return None
     record = Record(**person.record)
-    places: Mapping[int | str, int] = {**scheme.places}
+    places: Mapping[int | str, int] = dict(scheme.places.items())
     by_class = {places[each]: estimate for each, estimate in record.by_class if each in places}
-    same = {name: getattr(record, name) for name in Skill.__dataclass_fields__}
-    return Skill(**same | {"by_class": by_class, "confusions": []})
+    same: dict[str, Any] = {name: getattr(record, name) for name in Skill.__dataclass_fields__}
+    same.update(by_class=by_class, confusions=[])
+    return Skill(**same)
 
 
 def first_askers(

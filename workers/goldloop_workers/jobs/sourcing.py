@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from goldloop.formats.votes import read_votes
 from sqlalchemy import Row, insert, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, rounds, rules, sources
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions
+from goldloop.formats.votes import read_votes
 from goldloop.store.states import Origin, Split
 from goldloop.store.tables import Answer, Item, Project, Source
 from goldloop.tasks import Value
@@ -27,7 +27,11 @@ def add_answers(
     session: Session, project: Project, source_id: int, values: Mapping[int, Value]
 ) -> None:
     """`values` are by item id."""
-    common = {"project_id": project.id, "source_id": source_id, "version": project.version}
+    common: dict[str, float] = {
+        "project_id": project.id,
+        "source_id": source_id,
+        "version": project.version,
+    }
     common |= {"created_at": time.time()}
     if values:
         rows = [common | {"item_id": item_id, "value": value} for item_id, value in values.items()]

@@ -70,8 +70,7 @@ class Originals:
             originals = self._items.embeddings[name].astype(np.float32)
             centre = np.vstack([originals, vectors]).mean(0)
             near &= _unit(vectors - centre) @ _unit(originals - centre).T >= NEAR_IMAGES
-        found: Flags = near.any(1)
-        return found
+        return np.asarray(near.any(1))
 
 
 def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
