@@ -100,7 +100,7 @@ def run_peer(dataset: Dataset, encoder: str, seeds: int) -> dict[str, peer.Array
     return {name: np.array(curve) for name, curve in json.loads(path.read_text()).items()}
 
 
-def measure(dataset: Dataset, chosen: tuple[str, ...], seeds: int) -> Result:
+def measure(name: str, dataset: Dataset, chosen: tuple[str, ...], seeds: int) -> Result:
     # Naming the encoders makes a missing one an error, rather than a run without it.
     encoders = list(chosen) or default_encoders(dataset.pool.texts)
     ours, random = run(dataset, encoders, ("default", "random"), seeds)
@@ -108,10 +108,10 @@ def measure(dataset: Dataset, chosen: tuple[str, ...], seeds: int) -> Result:
     for encoder in encoders:
         peers |= run_peer(dataset, encoder, seeds)
     result = Result(batch_of(dataset), encoders, ours, random, peers)
-    best = max(peers, key=lambda name: peers[name][-1, 0])
+    best = max(peers, key=lambda each: peers[each][-1, 0])
     lines = {"default": mean(ours), "random": mean(random), f"peer ({best})": result.peer()}
     for title, curve in (lines | {"peer, any threshold": result.peer(None)}).items():
-        click.echo(f"{dataset.name}, {title}: {' '.join(f'{s:.1%}' for s in curve)}", err=True)
+        click.echo(f"{name}, {title}: {' '.join(f'{s:.1%}' for s in curve)}", err=True)
     return result
 
 
@@ -184,7 +184,7 @@ def main(
         os.environ["GOLDLOOP_HOME"] = str(cache)
     try:
         sets = {n: read_dataset(data / n / "pool.jsonl", data / n / "test.jsonl") for n in names}
-        results = {name: measure(dataset, encoders, seeds) for name, dataset in sets.items()}
+        results = {name: measure(name, dataset, encoders, seeds) for name, dataset in sets.items()}
     except Refusal as error:
         raise click.ClickException(str(error)) from error
     click.echo(saving_table(results))

@@ -72,7 +72,7 @@ def fit_slopes(
         if before - after < TOLERANCE:
             break
         before = after
-    return shared + own
+    return torch.add(shared, own)
 
 
 def _newton_step(
