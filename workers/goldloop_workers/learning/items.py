@@ -45,7 +45,8 @@ def to_arrays(embeddings: Embeddings) -> Arrays:
 
 
 def of_arrays(arrays: Arrays) -> Embeddings:
-    return Ragged(**arrays) if "lengths" in arrays else arrays["vectors"]
+    vectors = arrays["vectors"]
+    return Ragged(vectors, arrays["lengths"]) if "lengths" in arrays else vectors
 
 
 def predicate_rows(predicates: Sequence[Sequence[int] | None]) -> Rows | None:
