@@ -1,6 +1,7 @@
 """Jobs: rows that say what a worker should do, how far it has come, and why it failed."""
 
 import time
+from collections.abc import Collection
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -175,8 +176,13 @@ def recover(session: Session) -> None:
             finish(session, job, error=cause)
 
 
-def recent(session: Session, project: Project, limit: int = 100) -> list[JobView]:
-    mine = select(Job).where(Job.project_id == project.id).order_by(Job.id.desc()).limit(limit)
+def recent(
+    session: Session, project: Project, limit: int = 100, kinds: Collection[Kind] = tuple(Kind)
+) -> list[JobView]:
+    """Newest first. Finished judging is left out: it is so frequent that it hides the rest."""
+    routine = (Job.kind == Kind.JUDGE) & (Job.state == JobState.DONE)
+    mine = select(Job).where(Job.project_id == project.id, Job.kind.in_(kinds), ~routine)
+    mine = mine.order_by(Job.id.desc()).limit(limit)
     return [JobView.model_validate(job) for job in session.scalars(mine)]
 
 

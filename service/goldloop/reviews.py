@@ -108,6 +108,8 @@ def _decide_all(
                 items.move(item, ItemState.EXCLUDED)
                 if label:
                     labels.remove(session, project, label)
+        elif _explains_own(session, item, reviewer_id, gold.reply):
+            _record(session, project, reviewer_id, item, label, accepted, gold)
         flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
     rounds.keep_up(session, project)
     sources.keep_up(session, project)
@@ -142,6 +144,13 @@ def _already_so(item: Item, label: Label | None, accepted: list[Value]) -> bool:
     if not accepted:
         return item.state == ItemState.EXCLUDED
     return label is not None and label.tier in GOLD and label.accepted == accepted
+
+
+def _explains_own(session: Session, item: Item, reviewer_id: int, note: str) -> bool:
+    """Whether a reviewer has gone back to give their own decision a new note."""
+    latest = select(Review).where(Review.item_id == item.id).order_by(Review.id.desc())
+    last = session.scalar(latest.limit(1)) if note else None
+    return last is not None and last.user_id == reviewer_id and last.note != note
 
 
 def _record(

@@ -202,3 +202,22 @@ def test_someone_dear_running_out_of_budget_stops_nobody_cheaper(sqlite_site):
     project.terms("expert", answer_price=5)
     assert project.ask(expert)["state"] == "budget"
     assert len(project.label(cheap, 10)) == 4
+
+
+def test_a_note_added_to_ones_own_decision_is_kept_and_free(sqlite_site):
+    project = sqlite_site.project(3)
+    project.round(3)
+    person = project.person("a")
+    [slip] = project.mislabel(person, 1)
+    for note in ("", "An afterthought.", "An afterthought.", ""):
+        project.gold(slip, label=project.truth[slip], reply=note)
+    [found] = person.get(project.path("/corrections"))["corrections"]
+    assert (found["explanation"], project.get("/progress")["spent"]) == ("An afterthought.", 2)
+
+
+def test_judging_is_listed_among_the_jobs_only_until_it_is_done(sqlite_site):
+    project = sqlite_site.project(3)
+    job = project.admin.post(project.path("/team/judge"))["job"]
+    assert project.get("/jobs")["jobs"][0]["id"] == job["id"]
+    assert project.finished(job)["state"] == "done"
+    assert "judge" not in {each["kind"] for each in project.get("/jobs")["jobs"]}
