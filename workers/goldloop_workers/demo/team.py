@@ -3,6 +3,7 @@
 import random
 import time
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from goldloop import accounts, local, projects
 from goldloop.client import Client, project_path
@@ -12,12 +13,25 @@ from goldloop.store import Store
 from goldloop.store.states import Role
 from goldloop_workers.demo.projects import DATA, SIMULATED
 
-# How often each is right. The reviewer always is.
-ANNOTATORS = {"simulated-careful": 0.97, "simulated-steady": 0.92, "simulated-hasty": 0.75}
+
+class Habits(NamedTuple):
+    accuracy: float
+    # What they report for an answer, at the median.
+    seconds: float
+
+
+ANNOTATORS = {
+    "simulated-careful": Habits(0.97, 9),
+    "simulated-steady": Habits(0.92, 6),
+    "simulated-hasty": Habits(0.7, 2.5),
+}
+# Always right.
 REVIEWER = "simulated-reviewer"
-# For each turn of the annotators, besides the test sample.
+# Items that all of them answer, so that there is an agreement to show.
+PILOT_ITEMS = 12
+# For each turn: the items of each annotator, and the most reviews in each lane.
 ITEMS_EACH = 4
-DOUBTS_REVIEWED = 1
+REVIEWS = {"test": 100, "pilot": PILOT_ITEMS, "doubt": 1, "random": 1}
 # A slow download should not leave the dashboard empty for long.
 ENCODER_PATIENCE_SECONDS = 90
 PAUSE_SECONDS = 0.2
@@ -41,10 +55,15 @@ def work(store: Store) -> None:
     with ExitStack() as stack, suppress(Refusal, KeyError):
         reviewer = stack.enter_context(local.client(store, REVIEWER))
         team = {name: stack.enter_context(local.client(store, name)) for name in ANNOTATORS}
+        engineer = stack.enter_context(local.client(store))
         deadline = time.monotonic() + ENCODER_PATIENCE_SECONDS
         while (reviewer.get(project_path(SIMULATED, "/progress"))["left"] or 0) > MONEY_LEFT:
             _wait(reviewer, deadline)
-            states = {_label(api, ANNOTATORS[name], truth, rng) for name, api in team.items()}
+            piloting = _pilot(engineer)
+            count = PILOT_ITEMS if piloting else ITEMS_EACH
+            states = {_label(api, ANNOTATORS[n], count, truth, rng) for n, api in team.items()}
+            if piloting:
+                engineer.call("DELETE", project_path(SIMULATED, "/pilot"))
             _review(reviewer, truth)
             if states <= {"budget", "finished"}:
                 return
@@ -61,19 +80,30 @@ def _wait(api: Client, encoder_deadline: float) -> None:
         time.sleep(PAUSE_SECONDS)
 
 
-def _label(api: Client, accuracy: float, truth: dict[str | None, str], rng: random.Random) -> str:
-    work = api.post(project_path(SIMULATED, "/assignments"), count=ITEMS_EACH, resume=True)
+def _pilot(api: Client) -> bool:
+    """Start the project's first pilot. Returns whether one is open."""
+    pilot = api.get(project_path(SIMULATED, "/team"))["pilot"]
+    if not pilot["size"]:
+        pilot = api.post(project_path(SIMULATED, "/pilot"), size=PILOT_ITEMS)
+    return bool(pilot["open"])
+
+
+def _label(
+    api: Client, habits: Habits, count: int, truth: dict[str | None, str], rng: random.Random
+) -> str:
+    work = api.post(project_path(SIMULATED, "/assignments"), count=count, resume=True)
     for assignment in work["assignments"]:
         label = truth[assignment["item"]["id"]]
-        if rng.random() > accuracy:
+        if rng.random() > habits.accuracy:
             label = rng.choice(sorted(set(assignment["suggestions"] or truth.values()) - {label}))
-        api.put(f"/assignments/{assignment['id']}/answer", label=label)
+        spent = round(1000 * habits.seconds * rng.lognormvariate(0, 0.4))
+        api.put(f"/assignments/{assignment['id']}/answer", label=label, milliseconds=spent)
     return str(work["state"])
 
 
 def _review(api: Client, truth: dict[str | None, str]) -> None:
     path = project_path(SIMULATED, "/reviews")
-    for lane, count in (("test", 100), ("doubt", DOUBTS_REVIEWED)):
+    for lane, count in REVIEWS.items():
         for case in api.get(path, lane=lane, count=count)["cases"]:
             item = case["item"]["id"]
             api.post(path, reviews=[{"item": item, "label": truth[item], "chosen": case["chosen"]}])
