@@ -7,6 +7,7 @@ from tests.support import texts
 MARKUP = "<img src=x onerror=alert(1)>"
 PASSWORD = "a long enough password"
 TABS = ["", "/label", "/grid", "/review", "/labels", "/data", "/rounds", "/people", "/settings"]
+TABS += ["/team", "/team/statement", "/automate", "/practice", "/corrections"]
 
 
 def test_markup_is_shown_as_typed_on_every_page(make_project, browse, tmp_path):
@@ -102,7 +103,7 @@ def test_an_invited_person_joins_signs_in_again_and_is_removed(make_project, bro
     page.get_by_label("Name").fill("newcomer")
     page.get_by_label("Password").fill(PASSWORD)
     button(page, "Sign in").click()
-    expect(page.locator(".tabs a")).to_have_text(["Dashboard", "Rounds"])
+    expect(page.locator(".tabs a")).to_have_text(["Dashboard", "Rounds", "Team"])
     expect(page.locator("h1")).to_have_text("Rounds")
 
     admin.once("dialog", lambda dialog: dialog.accept())

@@ -28,7 +28,7 @@ def test_keys_confirm_correct_accept_several_exclude_and_go_back(make_project, b
 
 def test_ticked_labels_are_confirmed_together(make_project, browse):
     project = make_project(texts.rows(6), labels=True)
-    page = browse(project.path("/review?mode=list"))
+    page = browse(project.path("/review?lane=doubt&mode=list"))
     page.get_by_label("Tick all").check()
     page.locator("#cases input").first.uncheck()
     button(page, "Confirm 5").click()

@@ -1,17 +1,19 @@
 """The pages. They read through the same rules as the API, and write only through the API."""
 
-from flask import Flask, Response
+from flask import Response
+from flask_openapi import OpenAPI
 
-from goldloop.pages import entry, filters, home, project, vendor
+from goldloop.pages import entry, figures, filters, home, project, team, vendor
 from goldloop.pages.layout import render
 
 
-def register(app: Flask) -> None:
+def register(app: OpenAPI) -> None:
     """Add the pages to the application."""
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(filters.FILTERS)
-    for module in (entry, home, project, vendor):
+    for module in (entry, home, project, figures, team, vendor):
         app.register_blueprint(module.pages)
+    app.register_api(figures.route.blueprint)
 
 
 def problem(message: str, status: int) -> Response:

@@ -7,6 +7,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from goldloop.tasks import METRIC_TITLES, TASKS
+from goldloop.values import from_micros
 
 
 def number(value: float) -> str:
@@ -16,11 +17,19 @@ def number(value: float) -> str:
     return f"{value:,.2f}" if abs(value) >= 0.1 else f"{value:.6f}".rstrip("0").ljust(4, "0")
 
 
-def money(amount: float, currency: str) -> str:
+def significant(value: float) -> float:
+    """An estimate has no use for more than three figures."""
+    return float(f"{value:.3g}")
+
+
+def with_currency(amount: str, currency: str) -> str:
     """A sign goes before the amount, and a word after it."""
-    if currency.isalpha() or len(currency) > 3:
-        return f"{number(amount)} {currency}"
-    return f"{currency}{number(amount)}"
+    is_word = currency.isalpha() or len(currency) > 3
+    return f"{amount} {currency}" if is_word else f"{currency}{amount}"
+
+
+def money(amount: float, currency: str) -> str:
+    return with_currency(number(amount), currency)
 
 
 def percent(share: float) -> str:
@@ -54,10 +63,13 @@ def with_code(message: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
         number,
+        significant,
+        from_micros,
+        with_currency,
         money,
         percent,
         counted,

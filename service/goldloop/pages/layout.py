@@ -1,14 +1,19 @@
 """What every page has around it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from flask import Response, g, make_response, redirect, render_template
+from flask import Response, g, make_response, redirect, render_template, request
+from pydantic import BaseModel, ValidationError
 
 from goldloop import access
 from goldloop.access import Rule
 from goldloop.api.routing import PREFIX
+from goldloop.errors import Refusal
 from goldloop.store.states import Role
+from goldloop.values import describe
+
+Query = TypeVar("Query", bound=BaseModel)
 
 POLICY = "Content-Security-Policy"
 STRICT_POLICY = (
@@ -31,7 +36,8 @@ TABS = (
     Tab("project.labels", "Labels", Rule.REVIEW),
     Tab("project.data", "Data", Rule.MANAGE),
     Tab("project.rounds", "Rounds", Rule.WATCH),
-    Tab("project.people", "People", Rule.MANAGE),
+    Tab("sources.overview", "Team", Rule.WATCH),
+    Tab("sources.automate", "Automate", Rule.MANAGE),
     Tab("project.settings", "Settings", Rule.MANAGE),
 )
 
@@ -39,6 +45,15 @@ TABS = (
 def rights(role: Role) -> set[str]:
     """The names of the rules that a role meets, for templates."""
     return {rule.value for rule in access.ROLES if access.permits(role, rule)}
+
+
+def query(model: type[Query]) -> Query:
+    """What the address asks for. A form's empty field is one that was left out."""
+    given = {name: request.args[name] for name in model.model_fields if request.args.get(name)}
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise Refusal(describe(error)) from error
 
 
 def render(template: str, status: int = 200, **context: Any) -> Response:

@@ -1,32 +1,20 @@
 """A project's pages, one for each tab."""
 
-from typing import TypeVar
-
 from flask import Blueprint, Response, request, url_for
-from pydantic import BaseModel, ValidationError
 
-from goldloop import access, accounts, exports, history, jobs, progress, projects
+from goldloop import access, accounts, exports, history, jobs, notices, progress, projects, splits
 from goldloop.access import Rule, allow, reading
-from goldloop.errors import NotFound, Refusal
+from goldloop.errors import NotFound
+from goldloop.finetuning import TUNABLE
+from goldloop.pages.charts import chart
 from goldloop.pages.home import setting_options
-from goldloop.pages.layout import go_to, render, with_inline_styles
+from goldloop.pages.layout import go_to, query, render, with_inline_styles
 from goldloop.rounds import recorded
 from goldloop.tasks import TASKS
-from goldloop.values import describe
 
 pages = Blueprint("project", __name__, url_prefix="/projects/<project>")
 
-Query = TypeVar("Query", bound=BaseModel)
-
 SHOWN_ROUNDS = 50
-
-
-def _query(model: type[Query]) -> Query:
-    given = {name: request.args[name] for name in model.model_fields if name in request.args}
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        raise Refusal(describe(error)) from error
 
 
 @pages.get("")
@@ -36,10 +24,12 @@ def dashboard(project: str) -> Response:
         return go_to(url_for(".label", project=project))
     with reading() as (session, row):
         report = progress.report(session, row)
-        chart = report.model_dump_json(include={"curve", "agreement", "currency"})
-        hierarchical = TASKS[row.task].HIERARCHICAL
         page = render(
-            "dashboard.html", project=row, report=report, chart=chart, hierarchical=hierarchical
+            "dashboard.html",
+            project=row,
+            report=report,
+            chart=chart(report),
+            hierarchical=TASKS[row.task].HIERARCHICAL,
         )
     return with_inline_styles(page)
 
@@ -68,16 +58,16 @@ def review(project: str) -> Response:
 @pages.get("/labels")
 @allow(Rule.REVIEW)
 def labels(project: str) -> Response:
-    query = _query(history.LabelsQuery)
+    wanted = query(history.LabelsQuery)
     with reading() as (session, row):
-        page = history.page(session, row, query)
-        return render("labels.html", project=row, query=query, page=page)
+        page = history.page(session, row, wanted)
+        return render("labels.html", project=row, query=wanted, page=page)
 
 
 @pages.get("/labels/history")
 @allow(Rule.REVIEW)
 def label_history(project: str) -> Response:
-    key = _query(history.HistoryQuery).item
+    key = query(history.HistoryQuery).item
     with reading() as (session, row):
         try:
             return render("history.html", project=row, label=history.of_item(session, row, key))
@@ -89,12 +79,14 @@ def label_history(project: str) -> Response:
 @allow(Rule.MANAGE)
 def data(project: str) -> Response:
     with reading() as (session, row):
-        kinds = (jobs.Kind.IMPORT, jobs.Kind.ENCODE)
+        kinds, parts = (jobs.Kind.IMPORT, jobs.Kind.ENCODE), splits.overview(session, row)
         return render(
             "data.html",
             project=row,
-            counts=progress.counts(session, row),
-            jobs=[job for job in jobs.recent(session, row) if job.kind in kinds],
+            splits=parts,
+            seal=splits.seal(session, row),
+            notices=notices.of_data(session, row, parts),
+            jobs=jobs.recent(session, row, kinds=kinds),
             unserved=jobs.unserved_queues(session),
             formats=exports.formats(row),
         )
@@ -107,6 +99,7 @@ def rounds(project: str) -> Response:
         return render(
             "rounds.html",
             project=row,
+            tunable=(row.task, row.modality or "text") in TUNABLE,
             batch=projects.batch_size(session, row),
             rounds=recorded(session, row, None if "all" in request.args else SHOWN_ROUNDS),
             jobs=jobs.recent(session, row),

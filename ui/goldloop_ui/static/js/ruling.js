@@ -49,6 +49,7 @@ class Picks {
 /**
  * A reviewer's controls: confirm, correct, accept several answers, or exclude. `onRule` gets the
  * fields of a review request. Each item goes to `show(item, standing values, opinions)`.
+ * While `blind` is set, no label stands, so there is nothing to confirm.
  */
 export async function createRuling(guide, onRule) {
   const Widget = await loadWidget(guide);
@@ -56,11 +57,13 @@ export async function createRuling(guide, onRule) {
   const ruling = new Ruling(Widget, (accepted) => onRule({ accepted }), draw);
 
   function draw() {
-    const { values, several } = ruling;
+    const { values, several, blind } = ruling;
+    const verb = several ? "Accept" : blind ? "Submit" : "Confirm";
     const words = values.map((value) => ruling.summary(value)).join(" or ");
     byId("several").setAttribute("aria-pressed", several);
     byId("confirm").disabled = !values.length;
-    byId("confirm").lastElementChild.textContent = `${several ? "Accept" : "Confirm"} ${words}`;
+    byId("confirm").hidden = blind && Ruling === Picks && !several && !values.length;
+    byId("confirm").lastElementChild.textContent = `${verb} ${words}`;
   }
 
   ruling.widget.setGuide(guide);

@@ -34,7 +34,7 @@ export class Supply {
       // The next answer asks again. With nothing to answer, keep asking.
       if (this.assignments.length) break;
       if (this.state === "ready") continue;
-      const over = this.state === "finished" || this.state === "budget";
+      const over = ["finished", "budget", "paused"].includes(this.state);
       await sleep(over || document.hidden ? RESTING_MS : WAITING_MS);
     }
     this.#filling = false;
@@ -49,6 +49,11 @@ export class Supply {
       const count = Math.max(FULL - this.assignments.length, 1);
       const work = await request("POST", `${projectApi()}/assignments`, { count, resume });
       await this.onWork(work);
+      if (work.state === "paused") {
+        // The server has taken back whatever was in hand.
+        Object.assign(this, { assignments: [], state: work.state, message: work.message });
+        return 0;
+      }
       const added = work.assignments.filter((each) => this.#add(each)).length;
       // Items in hand count as out with others, so only an empty hand learns why there is no work.
       if (resume && !added) this.state = work.state === "ready" ? "waiting" : work.state;

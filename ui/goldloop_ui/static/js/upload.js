@@ -24,10 +24,10 @@ function uploadForm() {
 }
 
 /** Send the chosen file with its options. This is not `fetch`, which reports no progress. */
-export function upload(project) {
+export function upload(project, to = "items") {
   const bar = byId("upload").querySelector("progress");
   const sending = new XMLHttpRequest();
-  sending.open("POST", `${projectApi(project)}/items`);
+  sending.open("POST", `${projectApi(project)}/${to}`);
   for (const header of Object.entries(CSRF)) sending.setRequestHeader(...header);
   sending.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total || 0);
   bar.value = 0;

@@ -10,7 +10,9 @@ import { loadWidget } from "../widgets/index.js";
 const COUNT = 24;
 const POLL_MS = 4000;
 const GRID = `${projectApi()}/grid`;
-const IDLE_TITLES = { budget: "Labelling has stopped", finished: "All done" };
+const IDLE_TITLES = {
+  paused: "Paused",
+  practice: "Practice comes first", budget: "Labelling has stopped", finished: "All done" };
 
 // Each is the server's reply with its `tiles`. The last that was confirmed can be undone.
 let page = null;

@@ -10,7 +10,8 @@ const item = JSON.parse(byId("text").dataset.item);
 
 async function change(decision) {
   showError(null);
-  await sendReviews([{ ...decision, item: item.id }]);
+  await sendReviews([{ ...decision, item: item.id, reply: byId("note").value }]);
+  byId("note").value = "";
   await refresh();
   byId("change").open = false;
 }

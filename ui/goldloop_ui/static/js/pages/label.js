@@ -1,4 +1,4 @@
-import { API, projectApi, request } from "../api.js";
+import { API, projectApi, projectPage, request } from "../api.js";
 import { byId, element, millisecondsSince, say } from "../dom.js";
 import { loadGuide } from "../guide.js";
 import { excerpt, prefetch, prepare, showItem, thumbnail } from "../item.js";
@@ -17,6 +17,8 @@ const IDLE_TITLES = {
   failed: "No items can be fetched",
   budget: "Labelling has stopped",
   finished: "All done",
+  paused: "Paused",
+  practice: "Practice comes first",
 };
 
 // Assignments that have been dealt with, newest first. One with a null label was skipped.
@@ -38,6 +40,7 @@ const supply = new Supply(outbox, {
 });
 
 async function keepCurrent(work) {
+  if (work.state === "practice") location.replace(`${projectPage()}/practice`);
   const items = work.assignments.map(({ item }) => item);
   await prepare(items);
   prefetch(items);
@@ -124,7 +127,7 @@ function draw() {
   byId("editing").hidden = !editing;
   byId("skip").disabled = !current || Boolean(editing);
   byId("flag").disabled = !current;
-  byId("undo").disabled = !decisions.length || Boolean(editing);
+  byId("undo").disabled = !decisions.length || Boolean(editing) || supply.state === "paused";
   byId("idle").querySelector("h2").textContent = IDLE_TITLES[supply.state];
   say(byId("idle").querySelector("p"), supply.state === "ready" ? "" : supply.message);
   drawSaving();
@@ -175,6 +178,11 @@ function drawDecisions() {
   byId("no-recent").hidden = decisions.length > 0;
 }
 
+async function countCorrections() {
+  const { corrections } = await request("GET", `${projectApi()}/corrections`);
+  byId("to-corrections").lastElementChild.textContent = corrections.length || "";
+}
+
 const flagForm = byId("flag-dialog").querySelector("form");
 flagForm.onsubmit = (event) => {
   event.preventDefault();
@@ -191,4 +199,7 @@ byId("refusal").querySelector("button").onclick = () => (byId("refusal").hidden 
 listenForKeys();
 draw();
 supply.fill();
-outbox.flush().then(() => watchReplies(byId("replies"), outbox));
+outbox.flush().then(() => {
+  watchReplies(byId("replies"), outbox);
+  countCorrections().catch(() => {});
+});

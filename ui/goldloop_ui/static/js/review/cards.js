@@ -9,6 +9,7 @@ import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.j
 
 const BATCH = 12;
 const LOW = 3;
+const BLIND = "Earlier answers are hidden, so give your own. Passing over would skew the measure.";
 
 let cases = [];
 let trail = [];
@@ -36,7 +37,8 @@ async function refill() {
 
 function advance(send) {
   const current = cases.shift();
-  trail.push(current);
+  // A second review is a measurement, so it cannot be changed.
+  if (!send || current.chosen !== "second") trail.push(current);
   showError(null);
   if (send) {
     unsent.add(current);
@@ -80,8 +82,9 @@ function rule(decision) {
     }
     // This review has moved the stamp, which must not stop a change of mind.
     current.stamp = null;
-    current.reply = "";
-    const outcome = decision.exclude ? "Excluded" : `Gold as ${describe(decision.accepted, item)}`;
+    const words = decision.accepted && describe(decision.accepted, item);
+    let outcome = words ? `Gold as ${words}` : "Excluded";
+    if (chosen === "second") outcome = `Second review, as ${words ?? "excluded"}`;
     byId("last").textContent = `${outcome}: “${excerpt(item)}”`;
   });
 }
@@ -96,7 +99,8 @@ function sendBack() {
   });
 }
 
-function opinions({ answers, guess, flags }) {
+function opinions({ answers, guess, flags, blind }) {
+  if (blind) return [element("li", { class: "blind" }, BLIND)];
   const said = (who, what, kind) =>
     element("li", { class: kind }, element("bdi", { class: "muted" }, who), " ", what);
   const label = (value) => element("strong", { dir: "auto" }, ruling.summary(value));
@@ -107,11 +111,23 @@ function opinions({ answers, guess, flags }) {
   ];
 }
 
+function drawNote({ flags, chosen, reply }, wanted) {
+  const asked = flags.length > 0;
+  const readers = chosen === "pilot" ? "Newcomers see it in practice" : "Annotators see it";
+  byId("reply-form").hidden = !(wanted || asked || reply || chosen === "pilot");
+  byId("send-back").hidden = !asked;
+  byId("reply").ariaLabel = asked ? "Reply" : "Note";
+  byId("reply").placeholder = asked
+    ? "Reply. It is sent with your decision."
+    : `Say why, then decide. ${readers}.`;
+  byId("reply").value = reply ?? "";
+}
+
 function draw() {
   const current = cases[0] ?? null;
   showCard(Boolean(current));
   byId("back").disabled = !trail.length;
-  byId("pass").disabled = !current;
+  byId("pass").disabled = byId("add-note").disabled = !current;
   byId("again").hidden = !passed.size;
   byId("again").textContent = `Show the ${passed.size} you passed over`;
   if (current === shown) return;
@@ -122,9 +138,10 @@ function draw() {
   byId("reason").textContent = decided ? "Changing your decision" : current.reason;
   byId("history").href = `${projectPage()}/labels/history?item=${encodeURIComponent(item.id)}`;
   byId("opinions").replaceChildren(...opinions(current));
-  byId("reply-form").hidden = !current.flags.length;
-  byId("reply").value = current.reply ?? "";
+  byId("history").hidden = current.blind;
+  drawNote(current, false);
   const guessed = current.guess === null ? [] : [{ source: "the model", label: current.guess }];
+  ruling.blind = current.blind;
   ruling.show(item, decided ?? (label === null ? [] : [label]), [...current.answers, ...guessed]);
 }
 
@@ -143,6 +160,10 @@ export async function start() {
   byId("again").onclick = () => {
     passed.clear();
     inTurn(refill);
+  };
+  byId("add-note").onclick = () => {
+    if (byId("reply-form").hidden) drawNote(shown, true);
+    byId("reply").focus();
   };
   byId("send-back").onclick = sendBack;
   byId("reply-form").onsubmit = (event) => event.preventDefault();

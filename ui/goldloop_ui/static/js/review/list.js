@@ -33,7 +33,8 @@ function row(each) {
       { class: "verdict" },
       element("strong", {}, words),
       element("small", {}, sources.join(" · ")),
-      element("small", {}, doubt ? `Model's guess: ${doubt}` : each.reason),
+      doubt && element("small", {}, `Model's guess: ${doubt}`),
+      element("small", {}, each.reason),
       ...notes,
     ),
   );
@@ -42,7 +43,7 @@ function row(each) {
 
 async function load() {
   const cases = await fetchCases(PAGE);
-  rows = cases.filter((each) => each.label !== null).map(row);
+  rows = cases.filter((each) => !each.blind && each.label !== null).map(row);
   byId("cases").replaceChildren(...rows.map(({ view }) => view));
   byId("idle").querySelector("p").textContent = cases.length
     ? "What is left has no label to confirm. Review it one by one."

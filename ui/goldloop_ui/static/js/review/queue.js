@@ -12,9 +12,12 @@ export async function fetchCases(count) {
     count: Math.min(count, MOST),
   });
   const { cases, waiting } = await request("GET", `${projectApi()}/reviews?${query}`);
-  const counts = { ...waiting, all: waiting.doubt + waiting.test + waiting.flag };
+  const counts = { ...waiting, all: waiting.doubt + waiting.test + waiting.flag + waiting.audit };
   for (const place of document.querySelectorAll("[data-count]")) {
-    place.textContent = counts[place.dataset.count].toLocaleString("en");
+    const count = counts[place.dataset.count];
+    place.textContent = count?.toLocaleString("en") ?? "";
+    const wanted = count || cases.some(({ chosen }) => chosen === place.dataset.count);
+    if (place.parentElement.matches("[data-occasional]")) place.parentElement.hidden = !wanted;
   }
   await prepare(cases.map(({ item }) => item));
   return cases;
