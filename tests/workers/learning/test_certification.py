@@ -6,7 +6,8 @@ from safetensors.numpy import load, save
 from scipy.stats import hypergeom
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.certification import RISK, Plan, certify, plan, risk
+from goldloop_workers.learning.certification import RISK, Plan, certify, plan, risk, sureness
+from goldloop_workers.learning.model import Guesses
 
 
 def sure(count):
@@ -63,6 +64,13 @@ def test_ties_are_split_at_random_and_not_by_row():
     made = planned(np.full(6000, 0.99))
     assert made.ranked[: made.ends[0]].mean() == pytest.approx(3000, rel=0.05)
     assert len(certify(made, np.zeros(300)).rows) == 5700
+
+
+def test_a_close_runner_up_counts_for_more_than_scattered_doubt():
+    chances = np.array([[0.6, 0.4, 0, 0], [0.55, 0.15, 0.15, 0.15]], np.float32)
+    guesses = Guesses([0, 0], chances.max(1), chances)
+    assert sureness("single", guesses).argmax() == 1
+    assert sureness("multilabel", guesses).argmax() == 0
 
 
 def test_attempts_share_the_risk():

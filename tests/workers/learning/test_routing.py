@@ -68,9 +68,9 @@ def test_only_doubt_that_is_worth_more_than_a_new_item_is_followed_up():
 
 
 def test_a_doubt_goes_to_the_cheapest_way_of_settling_it():
-    assert after_one_answer([SPLIT], known([0.8, 0.8, 0.99], [1, 1, 3], 3)) == [(0, 1)]
-    assert after_one_answer([SPLIT], known([0.8, 0.3, 0.99], [1, 1, 2], 3)) == [(0, 2)]
-    assert after_one_answer([SPLIT], known([0.8, 0.3, 0.99], [1, 1, 3], 2)) == [(0, None)]
+    assert after_one_answer([SPLIT], known([0.8, 0.8, 0.99], [1, 1, 3], 3), [2]) == [(0, 1)]
+    assert after_one_answer([SPLIT], known([0.8, 0.3, 0.99], [1, 1, 2], 3), [2]) == [(0, 2)]
+    assert after_one_answer([SPLIT], known([0.8, 0.3, 0.99], [1, 1, 3], 2), [2]) == [(0, None)]
 
 
 def test_opinions_on_one_item_are_bounded():

@@ -16,14 +16,18 @@ from scipy.stats import beta, binom
 from goldloop.errors import Refusal
 from goldloop_workers.learning.crowd.votes import Floats
 from goldloop_workers.learning.items import Arrays, Rows
+from goldloop_workers.learning.model import Guesses
 
 RISK = 0.05  # That any attempt in a project certifies too much.
-FIRST_SHARE = 0.8  # Of that risk, for the first attempt.
+FIRST_SHARE = 0.9  # Of that risk, for the first attempt.
 # The audit stays among the surest items, as far down as the model's own confidence puts their
-# error rate at so many times the tolerable one. It covers at least so many items for each audited.
-HOPE = 2.0
-ITEMS_PER_AUDITED = 10
-START = 0.4  # The first threshold has this share of the audit above it, or more.
+# error rate at so many times the tolerable one. A model may be too modest, so the audit covers at
+# least a share of the pool, and so many items for each audited one.
+HOPE = 1.5
+LEAST_SHARE, ITEMS_PER_AUDITED = 0.25, 10
+# The first threshold has at least this share of the audit above it. Any earlier, and an error or
+# two among the surest items would end the whole sequence.
+START = 0.45
 MOST_THRESHOLDS = 30
 ROUNDING = 0.995  # Room for stretches being whole numbers of items.
 LARGER_AUDITS = (2, 4, 8, 16)
@@ -69,10 +73,22 @@ def risk(attempt: int) -> float:
     return RISK * (FIRST_SHARE if attempt == 1 else (1 - FIRST_SHARE) / (attempt * (attempt - 1)))
 
 
+def sureness(task: str, guesses: Guesses) -> Floats:
+    """What to rank items by. With one class an item, it is the chance against the runner-up.
+
+    That orders the errors better than the confidence does, which many unlikely classes dilute.
+    """
+    if task != "single" or guesses.chances.shape[1] < 2:
+        return guesses.confidence
+    second, best = np.partition(guesses.chances, -2, axis=1)[:, -2:].astype(np.float64).T
+    found: Floats = best / (best + second)
+    return found
+
+
 def plan(
     confidence: Floats, error_rate: float, audit_size: int, attempt: int, rng: np.random.Generator
 ) -> Plan:
-    """`confidence` [N] is the model's, for the items that have no label."""
+    """`confidence` [N] is the model's `sureness`, for the items that have no label."""
     if not 0 < error_rate < 1:
         raise Refusal(f"The tolerable error rate must lie between 0 and 1, not at {error_rate}.")
     if not np.isfinite(confidence).all():
@@ -80,7 +96,7 @@ def plan(
     shuffled = rng.permutation(len(confidence))
     ranked = shuffled[np.argsort(-confidence[shuffled], kind="stable")]
     expected = np.cumsum(1 - confidence[ranked], dtype=np.float64) / np.arange(1, len(ranked) + 1)
-    hopeful = int((expected <= HOPE * error_rate).sum())
+    hopeful = int(max((expected <= HOPE * error_rate).sum(), LEAST_SHARE * len(ranked)))
 
     # An audit of more than half would leave too little for its errors to be a share of.
     sizes = np.arange(1, len(ranked) // 2 + 1)

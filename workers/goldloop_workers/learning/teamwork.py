@@ -35,8 +35,8 @@ class Team:
         """[count, P]: amounts by which each person's accuracy may well differ from the estimate."""
         mean = self.accuracy.mean(1).clip(1e-3, 1 - 1e-3)
         shape = (count, len(mean))
-        drawn: Floats = rng.beta(mean * self.evidence, (1 - mean) * self.evidence, shape)
-        return drawn - mean
+        drawn: Floats = rng.beta(mean * self.evidence, (1 - mean) * self.evidence, shape) - mean
+        return drawn
 
 
 def team_of(

@@ -1,0 +1,72 @@
+"""Measure how much of a pool is certified, and how often the certified error rate is exceeded.
+
+    python -m benchmarks.certification DATA
+
+DATA/NAME holds pool.jsonl and test.jsonl. A model is what `goldloop simulate` has after so many
+rounds. Each of a few is audited many times, with the pool's own labels as the reviewers' answers.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.routing import SETS, Setting
+from benchmarks.saving import FOLDER, batch_of, table
+from goldloop_workers.learning import certification
+from goldloop_workers.learning.crowd.votes import Floats
+from goldloop_workers.learning.model import Labels, Request, no_rows
+from goldloop_workers.learning.round import run_round
+
+MODELS, AUDITS = 4, 50
+ROUNDS = (3, 10)
+AIMS = ((0.05, 300), (0.05, 1000), (0.1, 300))  # Error rates and audit sizes.
+
+# For each unlabelled item, the model's sureness and whether it is wrong.
+Answers = tuple[Floats, NDArray[np.bool_]]
+
+
+def models(setting: Setting, seed: int) -> Iterator[Answers]:
+    """One after each of `ROUNDS`."""
+    truth, asked = np.array(setting.subject.truth), no_rows()
+    request = Request(batch_of(setting.dataset), seed=seed)
+    for done in range(max(ROUNDS) + 1):
+        free = np.setdiff1d(np.arange(len(truth)), asked)
+        items = setting.pool.items.take(free) if done in ROUNDS else None
+        labels = Labels(asked, truth[asked], np.ones(len(asked)))
+        outcome = run_round(setting.pool, setting.classes, labels, request, items)
+        if guesses := outcome.held_out:
+            yield certification.sureness("single", guesses), truth[free] != guesses.values
+        asked = np.concatenate([asked, outcome.picks])
+
+
+def cells(fitted: tuple[Answers, ...], error_rate: float, audit_size: int) -> list[str]:
+    rng, shares, exceeded = np.random.default_rng(0), [], 0
+    for confidence, wrong in fitted * AUDITS:
+        plan = certification.plan(confidence, error_rate, audit_size, 1, rng)
+        rows = certification.certify(plan, wrong[plan.audit]).rows
+        shares.append(len(rows) / len(wrong))
+        exceeded += wrong[rows].sum() > error_rate * len(rows)
+    return [f"{np.mean(shares):.1%}", str(shares.count(0)), str(exceeded)]
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=FOLDER)
+@click.option("--set", "names", multiple=True, default=SETS, help="Only these sets.")
+def main(data: Path, names: tuple[str, ...]) -> None:
+    runs = f"of {MODELS * AUDITS} runs: none certified"
+    rows = [["set", "labels", "error rate", "audit", "certified", runs, "rate exceeded"]]
+    for name in names:
+        setting = Setting.load(data / name)
+        by_round = zip(*(models(setting, seed) for seed in range(MODELS)), strict=True)
+        for done, fitted in zip(ROUNDS, by_round, strict=True):
+            labels = str(done * batch_of(setting.dataset))
+            for rate, size in AIMS:
+                rows.append([name, labels, f"{rate:.0%}", str(size), *cells(fitted, rate, size)])
+    click.echo(table(rows))
+
+
+if __name__ == "__main__":
+    main()
