@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from goldloop import assignments, budget, classes, flags, items, labels, orders, rounds, sources
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
-from goldloop.store.states import AssignmentState, Errand
+from goldloop.store.states import AssignmentState, Errand, ItemState
 from goldloop.store.tables import Answer, Assignment, Item, Project, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, View
@@ -84,15 +84,18 @@ def keep(
     own = [each for each in earlier if each.assignment_id == assignment.id]
     if own and own[-1].value == value:
         return
-    if assignment.state == AssignmentState.SKIPPED:
+    if flags.told_the_answer(session, assignment, item):
+        raise Conflict("A reviewer has settled this item since you flagged it.")
+    if assignment.state == AssignmentState.SKIPPED and item.state != ItemState.LABELLED:
         flags.withdraw_skips(session, item)
     person = sources.person(session, project, assignment.user_id)
     with session.no_autoflush:
         budget.release(project, assignment)
         # By person, not assignment: someone whose lease ran out may be handed the item again.
         if not any(each.source_id == person.id for each in earlier):
-            budget.pay_answer(session, project, person, assignment, item, milliseconds)
-            orders.follow(session, project, assignment, earlier)
+            if assignment.state == AssignmentState.OPEN or sources.quota_left(session, person, 1):
+                budget.pay_answer(session, project, person, assignment, item, milliseconds)
+            orders.follow(session, project, assignment, item, earlier)
         assignment.state = AssignmentState.ANSWERED
         answer = _append(session, project, person, assignment, value, milliseconds)
         labels.derive(session, project, item, [*earlier, answer])

@@ -101,7 +101,7 @@ def lease(
     chosen, message = choosing.choose(
         session, project, person, role, count if scheme.classes else 0
     )
-    if not (chosen or held) and (targets.reached(project) or not budget.answers_left(project)):
+    if not (chosen or held) and (targets.reached(project) or not _can_pay(project, person)):
         chosen = choosing.rest_of_test(session, project, person, request.count)
     held += open_all(session, project, person, role, chosen)
     session.flush()
@@ -144,8 +144,17 @@ def held_up(
 
 def allowance(session: Session, project: Project, person: Source, count: int) -> int:
     """Of `count` more items, how many the person's quota and the budget allow."""
-    project.next_price = budget.answer_price(project, person)
-    return budget.answers_left(project, sources.quota_left(session, person, count))
+    project.next_price = price = budget.answer_price(project, person)
+    if (allowed := budget.affordable(project, price, count)) < count:
+        # Rounds go on for as long as anyone can be paid.
+        others = (budget.answer_price(project, each) for each in sources.askable(session, project))
+        project.next_price = min([price, *others])
+    return sources.quota_left(session, person, allowed)
+
+
+def _can_pay(project: Project, person: Source) -> bool:
+    price = max(budget.answer_price(project, person), project.next_price)
+    return bool(budget.affordable(project, price, 1))
 
 
 def _new_id() -> int:
@@ -255,8 +264,9 @@ def give_back(
     # A pilot holds its items for as long as it is open.
     piloted = assignment.errand == Errand.PILOT and bool(session.get(Order, item.id))
     if not piloted and item.state == ItemState.LEASED and not session.scalar(select(elsewhere)):
-        # A grid's items were not chosen for their worth, so they take no place in line.
-        items.move(item, ItemState.FREE if assignment.errand == Errand.GRID else ItemState.RETURNED)
+        # A grid's items go back to where they were, since people leaf through its pages.
+        before = ItemState.QUEUED if item.round_id else ItemState.FREE
+        items.move(item, before if assignment.errand == Errand.GRID else ItemState.RETURNED)
 
 
 def give_back_all(
@@ -287,7 +297,7 @@ def why_no_work(session: Session, project: Project, person: Source) -> tuple[Wor
         items.published(project), Item.state.in_([ItemState.FREE, ItemState.QUEUED])
     )
     more = session.scalar(unlabelled.limit(1)) is not None
-    affordable = budget.answers_left(project)
+    affordable = _can_pay(project, person)
     if more and affordable:
         if targets.reached(project):
             return WorkState.FINISHED, "The model has reached its target."

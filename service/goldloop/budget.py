@@ -2,14 +2,17 @@
 
 import time
 from enum import StrEnum
+from statistics import fmean
 
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from goldloop.store.states import Split
+from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Assignment, Charge, Item, Project, Source
 from goldloop.tasks import TASKS
 
 HOUR = 3600
+MEASURED_ITEMS = 100
 # Time on one item counts as active for so long, and for a second more for so many characters.
 ACTIVE_SECONDS = 120
 READ_PER_SECOND = 10
@@ -35,13 +38,21 @@ def available(project: Project, *, testing: bool = False) -> int | None:
     if project.budget is None:
         return None
     left = project.budget - project.spent - project.reserved
-    return left if testing else max(left - kept_for_test(project), 0)
+    return left if testing else max(left - kept_for_test(project) - project.audit_money, 0)
 
 
 def affordable(project: Project, price: int, count: int, *, testing: bool = False) -> int:
     """How many of `count` things at this price the budget can take."""
     left = available(project, testing=testing)
     return count if left is None or price == 0 else min(count, left // price)
+
+
+def usual_units(session: Session, project: Project, *among: ColumnElement[bool]) -> float:
+    """The mean of `units` over a few of some items."""
+    if project.price_per == "item":
+        return 1.0
+    some = session.scalars(select(Item).where(*among).limit(MEASURED_ITEMS)).all()
+    return fmean([units(project, each) for each in some] or [1])
 
 
 def units(project: Project, item: Item) -> int:
@@ -111,9 +122,8 @@ def release_review(project: Project, assignment: Assignment) -> None:
 def charge(session: Session, project: Project, item: Item, row: Charge) -> bool:
     """Pay for an answer or a review if the budget allows it, and say whether it did."""
     # An answer was promised its pay before anything was kept back.
-    if not affordable(
-        project, row.amount, 1, testing=item.split == Split.TEST or not row.review_id
-    ):
+    kept = item.split == Split.TEST or item.state == ItemState.AUDITED or not row.review_id
+    if not affordable(project, row.amount, 1, testing=kept):
         return False
     work = Purpose.REVIEW if row.review_id else Purpose.LABELLING
     row.project_id, row.purpose = project.id, Purpose.TESTING if item.split == Split.TEST else work

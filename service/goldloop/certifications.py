@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import Select, func, or_, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import budget, jobs
+from goldloop import budget, items, jobs
 from goldloop.errors import Conflict
 from goldloop.store.states import SILVER, UNFINISHED, ItemState
 from goldloop.store.tables import AuditItem, Certification, Item, Job, Label, Project, Source
@@ -82,15 +82,29 @@ def unaudited(project: Project) -> Select[int]:
     )
 
 
-def start(session: Session, project: Project, new: NewCertification) -> Job:
+def _running(session: Session, project: Project) -> Job | None:
     last = jobs.latest(session, project, jobs.Kind.CERTIFY)
-    if current(session, project) or (last and last.state in UNFINISHED):
+    return last if last and last.state in UNFINISHED else None
+
+
+def _cost(session: Session, project: Project, reviews: int) -> int:
+    units = budget.usual_units(session, project, items.published(project))
+    return round(project.review_price * units * reviews)
+
+
+def start(session: Session, project: Project, new: NewCertification) -> Job:
+    """If the last audit is done and its labelling broke off, that is taken up again instead."""
+    found, running = current(session, project), _running(session, project)
+    if found and found.state == Stage.DECIDING and not running:
+        return _decide(session, project, found)
+    if found or running:
         raise Conflict("A certification is under way. Finish its audit, or cancel it.")
     if not project.last_item_id:
         raise Conflict("This project has no items yet.")
-    if budget.affordable(project, project.review_price, new.audit_size) < new.audit_size:
-        cost = from_micros(project.review_price * new.audit_size)
-        raise Conflict(f"The audit would cost {cost:,}, which is more than the budget has left.")
+    if not budget.affordable(project, cost := _cost(session, project, new.audit_size), 1):
+        raise Conflict(
+            f"The audit would cost {from_micros(cost):,}, more than the budget has left."
+        )
     message = "Fix a model and draw its audit"
     return jobs.submit(
         session, project, jobs.Kind.CERTIFY, jobs.Queue.HEAVY, message, **new.model_dump()
@@ -98,23 +112,30 @@ def start(session: Session, project: Project, new: NewCertification) -> Job:
 
 
 def keep_up(session: Session, project: Project) -> None:
-    """Decide once the last audit item has its review."""
-    found = current(session, project)
-    if found and found.state == Stage.AUDITING and not session.scalar(unaudited(project).limit(1)):
-        found.state, message = Stage.DECIDING, "Label what the audit certifies"
-        jobs.submit(
-            session, project, jobs.Kind.CERTIFY, jobs.Queue.HEAVY, message, certification=found.id
-        )
+    """Keep back what the audit still costs, and decide once its last item has a review."""
+    if (found := current(session, project)) and found.state == Stage.AUDITING:
+        waiting = len(session.scalars(unaudited(project)).all())
+        project.audit_money = _cost(session, project, waiting)
+        if not waiting:
+            _decide(session, project, found)
+
+
+def _decide(session: Session, project: Project, found: Certification) -> Job:
+    found.state, message = Stage.DECIDING, "Label what the audit certifies"
+    return jobs.submit(
+        session, project, jobs.Kind.CERTIFY, jobs.Queue.HEAVY, message, certification=found.id
+    )
 
 
 def cancel(session: Session, project: Project) -> None:
     """It still counts as an attempt, since what its audit showed so far may be the reason."""
-    if (found := current(session, project)) is None:
+    found, running = current(session, project), _running(session, project)
+    if not (found or running):
         raise Conflict("No certification is under way.")
-    last = jobs.latest(session, project, jobs.Kind.CERTIFY)
-    if last and last.state in UNFINISHED:
-        jobs.cancel(session, last.id)
-    found.state = Stage.CANCELLED
+    if running:
+        jobs.cancel(session, running.id)
+    if found:
+        found.state, project.audit_money = Stage.CANCELLED, 0
     waiting = (Item.project_id == project.id, Item.state == ItemState.AUDITED)
     session.execute(update(Item).where(*waiting).values(state=ItemState.FREE))
 
@@ -123,7 +144,8 @@ def summary(row: Certification, waiting: int) -> str:
     if row.outcome is None:
         return {
             Stage.AUDITING: f"{waiting:,} items wait for a blind review.",
-            Stage.DECIDING: "The audit is done. Labelling what it certifies.",
+            Stage.DECIDING: "The audit is done. Labelling what it certifies; if that job has failed, "
+            "start again to resume it.",
         }.get(Stage(row.state), "Cancelled.")
     found = Outcome(**row.outcome)
     seen = f"Of the model's {found.audited:,} surest audited answers, {found.wrong:,} were wrong."

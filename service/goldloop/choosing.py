@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import items, jobs, rounds, sources, testing
 from goldloop.store.states import (
-    GOLD,
+    MACHINES,
     AssignmentState,
     Errand,
     ItemState,
@@ -16,6 +16,7 @@ from goldloop.store.states import (
     Origin,
     Role,
     Split,
+    Tier,
 )
 from goldloop.store.tables import Assignment, Item, Label, Order, Project, Review, Source
 
@@ -62,7 +63,7 @@ _LABELLED = _ITEMS.join(Label).where(Label.project_id == bindparam("project"), ~
 _MACHINE_MADE = _LABELLED.where(
     Label.priority.is_not(None), Label.origin.in_([Origin.RULE, Origin.PREDICTIONS]), ~_OUT
 ).order_by(Label.priority.desc())
-_GOLD = _LABELLED.where(Label.tier.in_(GOLD), Label.split == Split.TRAIN, ~_REVIEWED)
+_GOLD = _LABELLED.where(Label.tier == Tier.GOLD_VERIFIED, Label.split == Split.TRAIN, ~_REVIEWED)
 
 
 def _taking(session: Session, project: Project, person: Source) -> Take:
@@ -94,8 +95,12 @@ def choose(
 
     def add(found: list[Item], errand: Errand) -> None:
         for item in found:
-            order = session.get(Order, item.id) if errand == Errand.OPINION else None
-            chosen.setdefault(item, Errand.PILOT if order and order.wanted is None else errand)
+            further = errand == Errand.OPINION or item.state == ItemState.LABELLED
+            order = session.get(Order, item.id) if further else None
+            piloted = order is not None and order.wanted is None
+            chosen.setdefault(
+                item, Errand.PILOT if piloted else Errand.OPINION if further else errand
+            )
 
     add(take(_ORDERED_OF_ME, count), Errand.OPINION)
     add(take(_RETURNED, count - len(chosen)), Errand.FIRST)
@@ -103,8 +108,6 @@ def choose(
     add(new, Errand.FIRST)
     # Routes are preferences: nobody waits while there is something that they can do.
     add(take(_ORDERED_OF_OTHERS, count - len(chosen)), Errand.OPINION)
-    if len(chosen) < count and not items.count_in_pool(session, project, ItemState.FREE, 1):
-        add(take(_MACHINE_MADE, count - len(chosen)), Errand.OPINION)
 
     work = list(chosen.items())
     if role == Role.ANNOTATOR and new:
@@ -122,9 +125,13 @@ def _new_items(
     pool += take(_QUEUED_FOR_OTHERS, count - len(pool))
     if len(pool) < count:
         if not items.count_in_pool(session, project, ItemState.FREE, 1):
-            # The pool is used up, so what is left of the other splits needs no share.
-            return pool + take(_LEFTOVER, count - len(pool)), message
-        if not pool:
+            pool += (
+                take(_MACHINE_MADE, count - len(pool)) if _has_machines(session, project) else []
+            )
+            if len(pool) < count:
+                # The pool is used up, so what is left of the other splits needs no share.
+                return pool + take(_LEFTOVER, count - len(pool)), message
+        elif not pool:
             rounds.keep_up(session, project)
             if rounds.stalled(session, project):
                 pool, message = take(_RANDOM, count), _why_random(session, project)
@@ -143,6 +150,14 @@ def _new_items(
     for place, item in zip(places, turns, strict=False):
         pool.insert(place, item)
     return pool[:count], message
+
+
+def _has_machines(session: Session, project: Project) -> bool:
+    return any(each.origin in MACHINES for each in sources.voices(session, project).values())
+
+
+def pilot_waits(session: Session, project: Project, person: Source) -> bool:
+    return bool(_taking(session, project, person)(_ORDERED.where(Order.wanted.is_(None)), 1))
 
 
 def _checks(session: Session, person: Source, take: Take, count: int) -> list[Item]:

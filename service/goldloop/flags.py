@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from goldloop import assignments, classes, items
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
-from goldloop.store.states import AssignmentState, ItemState, Role, Split
-from goldloop.store.tables import Assignment, Flag, Item, Member, Project, User
+from goldloop.store.states import GOLD, AssignmentState, ItemState, Role, Split
+from goldloop.store.tables import Assignment, Flag, Item, Label, Member, Project, User
 from goldloop.values import Input, Note, View
 
 # An item that this many people skip goes to review. So does one that a lone annotator skips.
@@ -78,6 +78,15 @@ def raise_flag(
     session.add(Flag(project_id=project.id, item_id=item.id, user_id=user_id, note=note))
     if item.state == ItemState.RETURNED:
         items.move(item, ItemState.FLAGGED)
+
+
+def told_the_answer(session: Session, assignment: Assignment, item: Item) -> bool:
+    """Whether the reply to a flag of theirs has given the item's Gold label away."""
+    if item.state != ItemState.LABELLED:
+        return False
+    theirs = (Flag.item_id == item.id, Flag.user_id == assignment.user_id, ~Flag.open)
+    settled = select(Flag.id).join(Label, Label.item_id == Flag.item_id).where(Label.tier.in_(GOLD))
+    return session.scalar(settled.where(*theirs).limit(1)) is not None
 
 
 def withdraw_skips(session: Session, item: Item) -> None:

@@ -8,7 +8,17 @@ from pydantic import Field
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from goldloop import answers, assignments, budget, classes, items, modalities, rounds, sources
+from goldloop import (
+    answers,
+    assignments,
+    budget,
+    choosing,
+    classes,
+    items,
+    modalities,
+    rounds,
+    sources,
+)
 from goldloop.answers import Milliseconds
 from goldloop.assignments import AssignmentView, WorkState
 from goldloop.errors import Conflict, NotFound, Refusal
@@ -61,7 +71,10 @@ def lease(
         raise Conflict("Grid labelling is for classes of images and short texts.")
     assignments.expire(session, project)
     person = sources.person(session, project, user_id)
-    if stop := assignments.held_up(session, project, person, role):
+    stop = assignments.held_up(session, project, person, role)
+    if not stop and choosing.pilot_waits(session, project, person):
+        stop = WorkState.WAITING, "Some items wait for you one by one first."
+    if stop:
         state, message = stop
         return Page(
             label=None,
@@ -136,7 +149,7 @@ def confirm(session: Session, project: Project, user_id: int, given: Confirmatio
             answers.undo(session, project, assignment.id)
         if assignment.state == AssignmentState.OPEN:
             assignments.give_back(session, project, assignment, AssignmentState.EXPIRED)
-        if item.state == ItemState.FREE:
+        if item.state in (ItemState.FREE, ItemState.QUEUED):
             # The model is wrong about it, which makes it well worth an answer.
             items.move(item, ItemState.RETURNED)
             item.suggestions = None

@@ -69,6 +69,7 @@ def keep(store: Store, project_id: int, file_name: str, file: IO[bytes]) -> Kept
 def receive_predictions(store: Store, project_id: int, kept: Kept, name: str) -> Job:
     """Queue a file of answers that something else made for the project's items."""
     given = {"path": kept.path, "file_name": kept.file_name, "name": name or kept.file_name}
+    given |= {"digest": kept.digest}
     with store.write() as session:
         project, message = projects.lock(session, project_id), f"Import {kept.file_name}"
         return jobs.submit(

@@ -9,10 +9,20 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Row, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, orders, sources
+from goldloop import classes, items, sources
 from goldloop.sources import Voices
-from goldloop.store.states import GOLD, SILVER, ItemState, Origin, Split, Tier
-from goldloop.store.tables import Answer, Item, Label, Project
+from goldloop.store.states import (
+    GOLD,
+    HUMAN,
+    MACHINES,
+    SILVER,
+    AssignmentState,
+    ItemState,
+    Origin,
+    Split,
+    Tier,
+)
+from goldloop.store.tables import Answer, Assignment, Flag, Item, Label, Order, Project
 from goldloop.tasks import TASKS, Value
 
 # What a source is believed to be before it has been judged.
@@ -45,27 +55,37 @@ def standing(answers: Iterable[Said], voices: Voices) -> dict[int, list[Said]]:
     return by_item
 
 
+def is_heard(task: str, origin: str) -> bool:
+    """Whether a source gives whole answers of its own: not the model, nor a rule that may not."""
+    return origin != Origin.MODEL and not (origin == Origin.RULE and TASKS[task].PARTIAL)
+
+
 def teaching(project: Project) -> ColumnElement[bool]:
-    """The labels to learn from: never the model's own, nor a rule's where that leaves marks out."""
-    return Label.origin.not_in([Origin.MODEL, *[Origin.RULE] * TASKS[project.task].PARTIAL])
+    """The labels to learn from."""
+    return Label.origin.in_([each for each in Origin if is_heard(project.task, each)])
 
 
 def silver(scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: Voices) -> Columns:
-    """The provisional label of an item with these standing answers, by weighted vote."""
+    """The provisional label of an item with these standing answers, by weighted vote.
+
+    Machines may share their mistakes, so they never outvote a person.
+    """
     task = TASKS[scheme.task]
     origin = min((voices[each.source_id].origin for each in answers), key=ORIGINS.index)
-    if origin != Origin.MODEL:
-        answers = [each for each in answers if voices[each.source_id].origin != Origin.MODEL]
-    values = [each.value for each in answers]
-    trust = [_trust(voices[each.source_id], split) for each in answers]
-    if task.PARTIAL and origin == Origin.RULE:
+    heard = [each for each in answers if is_heard(scheme.task, voices[each.source_id].origin)]
+    voting = [
+        each for each in heard if origin in MACHINES or voices[each.source_id].origin in HUMAN
+    ]
+    values = [scheme.complete(each.value) for each in voting or answers]
+    trust = [_trust(voices[each.source_id], split) for each in voting or answers]
+    if not voting:
         # Each rule speaks only of its own class, so they add up rather than disagree.
-        values, trust = (
-            [task.without_overlaps(mark for each in values for mark in task.marks(each))],
-            trust[:1],
-        )
+        said = [each.value for each in answers if voices[each.source_id].origin == origin]
+        values = [task.without_overlaps(mark for each in said for mark in task.marks(each))]
+        trust = trust[:1]
     value, confidence = task.vote(values, trust, len(scheme.classes))
-    tier = Tier.SILVER if all(each == value for each in values) else Tier.SILVER_AMBIGUOUS
+    agreed = all(scheme.complete(each.value) == value for each in heard)
+    tier = Tier.SILVER if agreed else Tier.SILVER_AMBIGUOUS
     return columns(split, [value], tier, confidence, origin)
 
 
@@ -73,7 +93,7 @@ def _trust(voice: sources.Voice, split: str) -> float:
     # The model helps to judge sources, and must have no say in a test label.
     if voice.accuracy is not None and split != Split.TEST:
         return voice.accuracy
-    return PRIOR_ACCURACY if voice.origin in (Origin.PERSON, Origin.IMPORT) else MACHINE_ACCURACY
+    return PRIOR_ACCURACY if voice.origin in HUMAN else MACHINE_ACCURACY
 
 
 def gold(split: str, accepted: Sequence[Value], origin: Origin) -> Columns:
@@ -108,7 +128,20 @@ def derive(session: Session, project: Project, item: Item, answers: Sequence[Ans
         _write(session, project, item, label, silver(scheme, item.split, votes, voices))
     elif label:
         remove(session, project, label)
-        items.move(item, ItemState.LEASED)
+        items.move(item, _without_label(session, [item.id])[item.id])
+
+
+def _without_label(session: Session, item_ids: Collection[int]) -> dict[int, ItemState]:
+    """Where each of these items stands, once it has lost its label."""
+    out = (Assignment.item_id.in_(item_ids), Assignment.state == AssignmentState.OPEN)
+    piloted = select(Order.item_id).where(Order.item_id.in_(item_ids), Order.wanted.is_(None))
+    flagged = select(Flag.item_id).where(Flag.item_id.in_(item_ids), Flag.open)
+    states = dict.fromkeys(item_ids, ItemState.FREE)
+    states |= dict.fromkeys(session.scalars(flagged), ItemState.FLAGGED)
+    for held in (piloted, select(Assignment.item_id).where(*out)):
+        states |= dict.fromkeys(session.scalars(held), ItemState.LEASED)
+    session.execute(delete(Order).where(Order.item_id.in_(item_ids), Order.wanted.is_not(None)))
+    return states
 
 
 def derive_all(session: Session, project: Project, item_ids: Collection[int]) -> None:
@@ -117,7 +150,7 @@ def derive_all(session: Session, project: Project, item_ids: Collection[int]) ->
     rows = run(
         select(Item.id, Item.split, Item.state, Label.tier)
         .outerjoin(Label)
-        .where(Item.id.in_(item_ids), Item.state != ItemState.EXCLUDED)
+        .where(Item.id.in_(item_ids), Item.state.not_in([ItemState.EXCLUDED, ItemState.AUDITED]))
     )
     changing = [row for row in rows if row.tier not in GOLD]
     ids = [row.id for row in changing]
@@ -133,9 +166,10 @@ def derive_all(session: Session, project: Project, item_ids: Collection[int]) ->
     if made:
         run(insert(Label), made)
     freed = [row.id for row in changing if row.tier and row.id not in votes]
-    for moved, state in ((list(votes), ItemState.LABELLED), (freed, ItemState.FREE)):
-        run(update(Item).where(Item.id.in_(moved)).values(state=state, rank=Item.position))
-    orders.cancel(session, freed)
+    states = _without_label(session, freed) | dict.fromkeys(votes, ItemState.LABELLED)
+    for state in set(states.values()):
+        moved = Item.id.in_(item_id for item_id, each in states.items() if each == state)
+        run(update(Item).where(moved).values(state=state, rank=Item.position, round_id=None))
     project.changes += len(freed) + sum(each["origin"] != Origin.MODEL for each in made)
 
 

@@ -44,7 +44,7 @@ def _table(project: str, stored: str) -> dict[str, Any]:
     return {"text": "; ".join(cells), "record": record}
 
 
-SHOW: dict[str | None, Show] = {"text": _text, "image": _image, "table": _table}
+SHOW: dict[str | None, Show] = {None: _text, "text": _text, "image": _image, "table": _table}
 
 
 def fits_grid(modality: str | None, stored: str = "") -> bool:

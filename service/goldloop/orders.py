@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from goldloop.store.states import SILVER, Errand, Origin
+from goldloop.store.states import GOLD, SILVER, Errand, ItemState, Origin
 from goldloop.store.tables import Answer, Assignment, Item, Label, Order, Project, Source
 
 
@@ -19,15 +19,24 @@ def routed(session: Session, project: Project) -> bool:
 
 
 def follow(
-    session: Session, project: Project, assignment: Assignment, earlier: Sequence[Answer]
+    session: Session,
+    project: Project,
+    assignment: Assignment,
+    item: Item,
+    earlier: Sequence[Answer],
 ) -> None:
     """A person has answered an item for the first time."""
     if assignment.errand not in (Errand.FIRST, Errand.GRID):
         project.unjudged += 1
-    elif project.opinions > 1 and not session.get(Order, assignment.item_id):
+    elif project.opinions > 1 and not (_settled(session, item) or session.get(Order, item.id)):
         people = {each.source_id for each in earlier if each.assignment_id}
         if (wanted := project.opinions - 1 - len(people)) > 0:
             _add(session, project, assignment.item_id, wanted)
+
+
+def _settled(session: Session, item: Item) -> bool:
+    label = session.get(Label, item.id)
+    return item.state == ItemState.EXCLUDED or (label is not None and label.tier in GOLD)
 
 
 def _add(session: Session, project: Project, item_id: int, wanted: int) -> None:

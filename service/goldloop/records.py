@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal
 
+from pydantic import Field
+
 from goldloop.stats import Estimate
 from goldloop.values import View
 
@@ -40,21 +42,21 @@ class Record(View):
 
     answers: int
     accuracy: Estimate
-    blind: Estimate | None
-    assisted: Estimate | None
+    blind: Estimate | None = None
+    assisted: Estimate | None = None
     """With a suggestion on screen."""
-    accepts: float | None
+    accepts: float | None = None
     """The share of assisted answers that equal the suggestion."""
-    copying: float
+    copying: float = 0.0
     """The chance of taking a suggestion without looking."""
     merit: float
     """The accuracy with copied answers counted as guesses."""
-    guessing: bool
-    by_class: list[tuple[int | str, Estimate]]
-    confusions: list[Confusion]
-    seconds: float | None
+    guessing: bool = False
+    by_class: list[tuple[int | str, Estimate]] = Field(default_factory=list)
+    confusions: list[Confusion] = Field(default_factory=list)
+    seconds: float | None = None
     """For an answer, at the median."""
-    drift: Drift | None
+    drift: Drift | None = None
     grid: Estimate | None = None
     """Of grid answers, which the other figures leave out unless there are no others."""
 

@@ -18,6 +18,7 @@ from goldloop.store.tables import (
     Flag,
     Item,
     Label,
+    Order,
     PilotItem,
     Project,
     Review,
@@ -43,6 +44,8 @@ NOTABLE_WORTH = 1.5
 UNANSWERED = (ItemState.FLAGGED, ItemState.RETURNED)
 
 Turn = tuple[int, Chosen]
+# A review would end its call for everyone's answer.
+_PILOTED = Label.item_id.in_(select(Order.item_id).where(Order.wanted.is_(None)))
 
 
 class QueueQuery(Input):
@@ -106,7 +109,7 @@ def _lanes(project: Project) -> dict[Chosen, Select[int]]:
         .where(items.scored(project), or_(Label.tier.in_(SILVER), Item.state.in_(UNANSWERED)))
         .order_by(Item.position),
         Chosen.DOUBT: select(Label.item_id)
-        .where(Label.project_id == project.id, Label.priority.is_not(None))
+        .where(Label.project_id == project.id, Label.priority.is_not(None), ~_PILOTED)
         # The sum keeps the planner on the index that is in order of priority.
         .where(Label.item_id + 0 <= project.last_item_id)
         .order_by(Label.priority.desc(), Label.item_id.desc()),
@@ -149,7 +152,7 @@ def next_cases(
 def _at_random(project: Project, reviewer_id: int) -> Select[int]:
     """Nobody is blind to an answer of their own."""
     own = exists().where(Assignment.item_id == Label.item_id, Assignment.user_id == reviewer_id)
-    drawn = (Label.project_id == project.id, Label.lot.is_not(None), ~own)
+    drawn = (Label.project_id == project.id, Label.lot.is_not(None), ~own, ~_PILOTED)
     published = Label.item_id + 0 <= project.last_item_id
     return select(Label.item_id).where(*drawn, published).order_by(Label.lot)
 
@@ -190,7 +193,8 @@ def silver_error(session: Session, project: Project) -> stats.Estimate | None:
         .order_by(Review.id.desc())
         .limit(ERROR_SAMPLE)
     ).all()
-    wrong = sum(found[0] not in (accepted or ()) for found, accepted in rows if found)
+    complete = classes.scheme(session, project).complete
+    wrong = sum(complete(was[0]) not in map(complete, now or ()) for was, now in rows if was)
     return stats.wilson(wrong, len(rows)) if rows else None
 
 

@@ -1,7 +1,7 @@
 """Keyword and pattern rules. Each is a source, judged like any other."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from goldloop import classes, items, jobs, matching, modalities, sources, stats
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
-from goldloop.store.states import ItemState, Origin, Split
+from goldloop.store.states import HUMAN, ItemState, Origin, Split
 from goldloop.store.tables import Item, Job, Label, Project, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import class_id
@@ -84,9 +84,14 @@ def answerer(project: Project, stored: dict[str, Any]) -> Answerer:
     return answer
 
 
+def borne_out(task: str, value: Value, accepted: Sequence[Value]) -> bool:
+    marks = TASKS[task].marks
+    return any(set(marks(value)) <= set(marks(each)) for each in accepted)
+
+
 def preview(session: Session, project: Project, given: Definition) -> Preview:
     answer = answerer(project, _stored(session, project, given))
-    task, scheme = TASKS[project.task], classes.scheme(session, project)
+    scheme = classes.scheme(session, project)
     pool = (items.published(project), Item.split == Split.TRAIN)
     sampled, matches = 0, []
     deadline = time.monotonic() + PREVIEW_SECONDS
@@ -99,10 +104,10 @@ def preview(session: Session, project: Project, given: Definition) -> Preview:
 
     labelled = select(Item.text, Label.accepted).join(Label)
     labelled = labelled.where(*pool, Item.state == ItemState.LABELLED)
-    labelled = labelled.where(Label.origin.in_([Origin.PERSON, Origin.IMPORT]))
+    labelled = labelled.where(Label.origin.in_(HUMAN))
     deadline = time.monotonic() + PREVIEW_SECONDS
-    borne_out = [
-        any(set(task.marks(value)) <= set(task.marks(each)) for each in accepted)
+    checks = [
+        borne_out(project.task, value, accepted)
         for text, accepted in session.execute(labelled.limit(PREVIEW_ITEMS)).all()
         if time.monotonic() < deadline and (value := answer(text)) is not None
     ]
@@ -110,12 +115,14 @@ def preview(session: Session, project: Project, given: Definition) -> Preview:
         Example(item=items.view(project, session.get_one(Item, each)), label=scheme.render(value))
         for each, value in matches[:EXAMPLES]
     ]
-    agreement = stats.wilson(sum(borne_out), len(borne_out)) if borne_out else None
+    agreement = stats.wilson(sum(checks), len(checks)) if checks else None
     return Preview(sampled=sampled, matched=len(matches), examples=examples, agreement=agreement)
 
 
 def add(session: Session, project: Project, new: NewRule) -> Job:
     answerer(project, stored := _stored(session, project, new))
+    if twin := next((each for each in in_use(session, project) if each.rule == stored), None):
+        raise Conflict(f"The rule {twin.name!r} does just that already.")
     if len(in_use(session, project)) >= MAX_RULES:
         raise Conflict(f"A project can have {MAX_RULES} rules. Withdraw one first.")
     name = new.name or f"{new.pattern or ', '.join(new.keywords)}"[:60] + f" → {new.label}"

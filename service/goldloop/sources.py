@@ -1,5 +1,6 @@
 """The sources of a project's answers: people, files, rules and the model."""
 
+import time
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -7,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs
 from goldloop.errors import NotFound
-from goldloop.store.states import UNFINISHED, AssignmentState, Origin
-from goldloop.store.tables import Assignment, Job, Project, Source, User
+from goldloop.store.states import UNFINISHED, AssignmentState, Origin, Role
+from goldloop.store.tables import Assignment, Job, Member, Project, Source, User
 
 # The sources are judged again after so many reviews, checks and further opinions.
 JUDGE_AFTER = 10
+PRESENT_SECONDS = 3600
 
 
 class Voice(NamedTuple):
@@ -57,6 +59,30 @@ def of(session: Session, project: Project) -> list[Source]:
     return list(
         session.scalars(select(Source).where(_MINE).order_by(Source.id), {"project": project.id})
     )
+
+
+def askable(session: Session, project: Project) -> list[Source]:
+    """The annotators who are not held up, and anyone else who has labelled lately.
+
+    One who has not started is a stand-in with no id.
+    """
+    annotators = (Member.project_id == project.id, Member.role == Role.ANNOTATOR)
+    wanted = set(session.scalars(select(Member.user_id).where(*annotators)))
+    starters = [Source(project_id=project.id, user_id=each) for each in wanted]
+
+    def present(person: Source) -> bool:
+        theirs = (Assignment.project_id == project.id, Assignment.user_id == person.user_id)
+        latest = select(Assignment.created_at).where(*theirs).order_by(Assignment.id.desc())
+        return (session.scalar(latest.limit(1)) or 0) > time.time() - PRESENT_SECONDS
+
+    people = {each.user_id: each for each in [*starters, *of(session, project)] if each.user_id}
+    return [
+        each
+        for each in people.values()
+        if not (each.paused or each.set_aside)
+        and (each.user_id in wanted or present(each))
+        and quota_left(session, each, 1)
+    ]
 
 
 def voices(session: Session, project: Project) -> Voices:

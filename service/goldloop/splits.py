@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import items, rounds
 from goldloop.errors import Conflict, Forbidden
-from goldloop.store.states import GOLD, Origin, Role, Split
+from goldloop.store.states import GOLD, HUMAN, Role, Split
 from goldloop.store.tables import Disclosure, Import, Item, Label, PilotItem, Project, User
 from goldloop.tasks import TASKS
 from goldloop.values import Input, View
@@ -81,7 +81,7 @@ def carve(session: Session, project: Project, carving: Carving) -> int:
         select(Label.item_id, Label.accepted, Item.import_id)
         .join(Item)
         .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
-        .where(Label.split == Split.TRAIN, Label.origin.in_([Origin.PERSON, Origin.IMPORT]))
+        .where(Label.split == Split.TRAIN, Label.origin.in_(HUMAN))
         .where(~exists().where(PilotItem.item_id == Label.item_id))
         .where(*[Label.tier.in_(GOLD)] * carving.gold_only)
     ).all()

@@ -48,4 +48,8 @@ def look(session: Session, project: Project) -> None:
         by_itself = select(Round.id).where(Round.project_id == project.id, Round.automatic)
         queued = (Item.project_id == project.id, Item.state == ItemState.QUEUED)
         unwanted = update(Item).where(*queued, Item.round_id.in_(by_itself))
-        session.execute(unwanted.values(state=ItemState.FREE, rank=Item.position, suggestions=None))
+        session.execute(
+            unwanted.values(
+                state=ItemState.FREE, rank=Item.position, round_id=None, suggestions=None
+            )
+        )

@@ -7,12 +7,10 @@ from goldloop import budget, items
 from goldloop.estimates import sampling
 from goldloop.stats import Estimate, wilson
 from goldloop.store.states import GOLD, Chosen, ItemState
-from goldloop.store.tables import Item, Label, Project, Review
+from goldloop.store.tables import Assignment, Item, Label, Project, Review
 from goldloop.values import View, from_micros
 
 SIZES = (50, 77, 100, 200, 400, 1_000, 2_500, 10_000)
-# With prices by the token, so many items show what the usual one costs.
-MEASURED_ITEMS = 100
 
 
 class Offer(View):
@@ -35,10 +33,7 @@ def _standing(session: Session, project: Project) -> tuple[int, int, int, float]
     size, labelled, gold = session.execute(
         select(*counts).select_from(Item).outerjoin(Label).where(*usable)
     ).one()
-    if project.price_per == "item" or not size:
-        return size, labelled, gold, 1.0
-    some = session.scalars(select(Item).where(*usable).limit(MEASURED_ITEMS)).all()
-    return size, labelled, gold, sum(budget.units(project, each) for each in some) / len(some)
+    return size, labelled, gold, budget.usual_units(session, project, *usable)
 
 
 def offers(session: Session, project: Project, score: float | None) -> list[Offer]:
@@ -61,6 +56,13 @@ def reserve(session: Session, project: Project) -> None:
         most, labelled, gold, units = _standing(session, project)
         missing = _cost(project, min(project.test_goal, most), labelled, gold, units)
         project.test_money = project.spent_on_testing + missing
+
+
+def release_drawn(session: Session, project: Project) -> None:
+    """A test set has replaced the drawn sample, whose items will now never be reviewed."""
+    held = (Assignment.project_id == project.id, Assignment.reserved_for_review > 0)
+    for assignment in session.scalars(select(Assignment).join(Item).where(*held, Item.drawn)).all():
+        budget.release_review(project, assignment)
 
 
 def room(session: Session, project: Project, count: int) -> int:

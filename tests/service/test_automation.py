@@ -79,10 +79,10 @@ def test_an_unusable_pattern_is_refused(sqlite_site, pattern, cause):
         add_rule(sqlite_site.project(3), label="sport", pattern=pattern)
 
 
-def predict(project, rows):
+def predict(project, rows, name="an LLM"):
     path = project.site.folder / "llm.csv"
     path.write_text("id,label,why\n" + "".join(f"{item},{label},so\n" for item, label in rows))
-    return project.finished(project.admin.upload("p", path, to="/predictions", name="an LLM"))
+    return project.finished(project.admin.upload("p", path, to="/predictions", name=name))
 
 
 def test_predictions_are_a_source_of_their_own_and_never_reach_test(site):
@@ -175,3 +175,66 @@ def test_the_models_labels_stay_marked_through_an_export_and_an_import(sqlite_si
     )
     copy.finished(copy.admin.upload("copy", path))
     assert set(by_origin(copy, "model")) == set(by_origin(project, "model"))
+
+    path.write_text("\n".join(map(json.dumps, by_origin(project, "model").values())))
+    drawn = sqlite_site.project(0, name="drawn", test_size=50)
+    drawn.finished(drawn.admin.upload("drawn", path, gold=True))
+    assert {(row["split"], row["tier"]) for row in drawn.export().values()} == {
+        ("train", "silver"),
+        ("test", None),
+    }
+
+
+def test_machines_never_outvote_a_person_however_many_agree(sqlite_site):
+    project = sqlite_site.project(60)
+    project.round(60)
+    project.label(project.person("a"), 60)
+    said = [
+        (item, texts.wrong(label) if item < "t16" else label)
+        for item, label in project.truth.items()
+    ]
+    assert len({predict(project, said)["result"]["source_id"] for _ in range(2)}) == 1
+    for name, rows in (("second", said[::-1]), ("third", said[1:])):
+        predict(project, rows, name)
+    project.round(0)
+    rows = project.export()
+    assert {item: row["label"] for item, row in rows.items()} == project.truth
+    assert (rows["t1"]["tier"], rows["t2"]["tier"]) == ("silver_ambiguous", "silver")
+
+
+def test_a_rule_says_nothing_of_other_classes_and_is_judged_on_its_own(sqlite_site):
+    project = sqlite_site.project(60, task="multilabel")
+    project.round(60)
+    project.label(project.person("a"), 60)
+    for label, words in texts.TOPICS.items():
+        add_rule(project, name=label, label=label, keywords=words.split())
+    with pytest.raises(Refusal, match="already"):
+        add_rule(project, label=label, keywords=words.split())
+    for item, row in project.export().items():
+        assert (row["labels"], row["tier"]) == (project.truth[item], "silver")
+    assert project.sources()["sport"]["record"]["accuracy"]["score"] == 1
+
+
+def test_predictions_neither_unblind_an_audit_nor_free_what_is_out(sqlite_site):
+    project = taught(sqlite_site, budget=70)
+    certify(project)
+    project.round(100)
+    held = {each["item"]["id"] for each in project.take(project.person("a"), 100)}
+    assert len(held) == 20  # The rest of the budget is kept for the audit.
+    source = predict(project, project.truth.items())["result"]["source_id"]
+    audited, doubted = (
+        {case["item"]["id"] for case in project.get("/reviews", lane=lane, count=500)["cases"]}
+        for lane in ("audit", "doubt")
+    )
+    assert audited.isdisjoint(doubted)
+    withdraw(project, source)
+    assert audit(project, project.truth.get)["outcome"]["labelled"]
+    assert held.isdisjoint(by_origin(project, "model"))
+
+
+def test_with_predictions_for_the_whole_pool_people_check_them_beside_the_test(sqlite_site):
+    project = sqlite_site.project(200, test_size=40)
+    predict(project, project.truth.items())
+    splits = {item: row["split"] for item, row in project.export().items()}
+    done = project.label(project.person("a"), 40)
+    assert 1 <= [splits[item] for item in done].count("test") <= 6

@@ -69,3 +69,11 @@ def test_with_no_labels_the_grid_says_what_to_do(sqlite_site):
     found, ids = page(project, project.person("a"))
     assert (ids, found["state"]) == ([], "waiting")
     assert "one by one" in found["message"]
+
+
+def test_leafing_through_the_pages_leaves_the_queue_as_it_was(project):
+    person = project.person("a")
+    for label in texts.CLASSES:
+        page(project, person, label=label)
+    project.take(person, 1, resume=True)
+    assert project.get("/progress")["counts"]["queued"] == 5

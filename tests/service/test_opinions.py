@@ -131,3 +131,21 @@ def test_newcomers_practise_on_what_was_settled_and_must_pass(piloted):
     assert piloted.get("/progress")["spent"] == spent
     piloted.terms("weak", practise_again=True)
     assert practise(piloted, weak, 3)["passed"]
+
+
+def test_a_pilot_outlasts_ordinary_review_and_setting_someone_aside(sqlite_site):
+    project = sqlite_site.project(10)
+    project.admin.post(project.path("/pilot"), size=4)
+    items = project.label(project.person("a"), 4)
+    assert project.get("/reviews")["cases"] == []
+    project.terms("a", set_aside=True)
+    assert project.label(project.person("b"), 4) == items
+
+
+def test_no_opinions_are_ordered_of_an_item_that_was_settled_meanwhile(sqlite_site):
+    project = sqlite_site.project(1, opinions=3)
+    project.round(1)
+    [assignment] = project.take(person := project.person("a"))
+    project.gold("t0")
+    project.answer(person, assignment)
+    assert project.take(project.person("b")) == []

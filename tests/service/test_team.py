@@ -221,3 +221,21 @@ def test_judging_is_listed_among_the_jobs_only_until_it_is_done(sqlite_site):
     assert project.get("/jobs")["jobs"][0]["id"] == job["id"]
     assert project.finished(job)["state"] == "done"
     assert "judge" not in {each["kind"] for each in project.get("/jobs")["jobs"]}
+
+
+def test_an_answer_that_the_reply_to_a_flag_gave_away_is_refused(sqlite_site):
+    project = sqlite_site.project(3)
+    project.round(3)
+    [assignment] = project.take(person := project.person("a"))
+    person.put(f"/assignments/{assignment['id']}/flag", note="Which?")
+    project.gold(assignment["item"]["id"])
+    with pytest.raises(Refusal, match="settled"):
+        project.answer(person, assignment)
+
+
+def test_a_round_is_sized_for_whoever_can_still_be_paid(sqlite_site):
+    project = sqlite_site.project(20, budget=10)
+    expert, _ = project.person("expert"), project.person("cheap")
+    project.terms("expert", answer_price=20)
+    assert project.ask(expert)["state"] == "budget"
+    assert project.round(20)["result"]["queued"] == 10

@@ -49,12 +49,10 @@ def predictions(project: str, file: Path, name: str | None, as_json: bool) -> No
 @click.command()
 @click.argument("project")
 @click.option("--error-rate", type=float, help="Start one: the share that may be wrong, as 0.05.")
-@click.option("--audit-size", type=int, default=300)
+@click.option("--audit-size", type=int, help="Start one with so many reviews; 300 if left out.")
 @click.option("--cancel", is_flag=True, help="Give up the audit that is under way.")
 @json_option
-def certify(
-    project: str, error_rate: float | None, audit_size: int, cancel: bool, as_json: bool
-) -> None:
+def certify(project: str, cancel: bool, as_json: bool, **wanted: float | None) -> None:
     """Have the model label what a blind audit certifies, and show each attempt."""
     from goldloop.client import project_path
 
@@ -62,8 +60,8 @@ def certify(
     with connect() as (store, api):
         if cancel:
             api.call("DELETE", path)
-        if error_rate is not None:
-            job = api.post(path, error_rate=error_rate, audit_size=audit_size)["job"]
+        if body := {name: value for name, value in wanted.items() if value is not None}:
+            job = api.post(path, **body)["job"]
             see_through(store, api, job)
         reply = api.get(path)
     rows = (

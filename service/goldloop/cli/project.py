@@ -74,20 +74,17 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
     """The API's form of the settings that were given on the command line."""
     from charset_normalizer import from_path
 
-    from goldloop.formats import class_key
-
     body = {name: value for name, value in given.items() if value not in (None, ())}
     names = next(csv.reader([body.pop("classes", "")], skipinitialspace=True))
     pairs = [each.partition("=") for each in body.pop("defined", ())]
     if names or pairs:
         body["classes"] = [{"name": name} for name in names if name.strip()]
         body["classes"] += [{"name": name, "definition": text or None} for name, _, text in pairs]
-    for field in ("parent", "threshold"):
-        for name, value in body.pop(f"{field}s", ()):
-            named = body.setdefault("classes", [])
-            if not (same := [each for each in named if class_key(each["name"]) == class_key(name)]):
-                named += (same := [{"name": name}])
-            same[0][field] = None if value == "none" else value
+    body["adjustments"] = [
+        (name, field, None if value == "none" else value)
+        for field in ("parent", "threshold")
+        for name, value in body.pop(f"{field}s", ())
+    ]
     if isinstance(path := body.get("guidelines"), Path):
         if (decoded := from_path(path).best()) is None:
             raise click.BadParameter(f"{path} is not a text file.", param_hint="--guidelines")
@@ -102,6 +99,18 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
     return body
 
 
+def adjusted(body: dict[str, Any]) -> dict[str, Any]:
+    """With the parents and thresholds put on their classes."""
+    from goldloop.formats import class_key
+
+    by_key = {class_key(each["name"]): each for each in body.get("classes", ())}
+    for name, field, value in body["adjustments"]:
+        if class_key(name) not in by_key:
+            raise Refusal(f"{name!r} is not one of this project's classes.")
+        by_key[class_key(name)][field] = value
+    return {name: value for name, value in body.items() if name != "adjustments"}
+
+
 def amend(
     api: "Client", name: str, body: dict[str, Any], rename: tuple[str, str] | None = None
 ) -> dict[str, Any]:
@@ -109,7 +118,7 @@ def amend(
     from goldloop.client import project_path
     from goldloop.formats import class_key
 
-    if rename or "classes" in body:
+    if rename or "classes" in body or body["adjustments"]:
         present = api.get(project_path(name))["classes"]
         by_key = {class_key(c["name"]): {"id": c["id"], "name": c["name"]} for c in present}
         if rename:
@@ -119,7 +128,7 @@ def amend(
         for each in body.get("classes", ()):
             by_key.setdefault(class_key(each["name"]), {}).update(each)
         body = body | {"classes": list(by_key.values())}
-    return api.call("PATCH", project_path(name), body)
+    return api.call("PATCH", project_path(name), adjusted(body))
 
 
 def _describe(view: dict[str, Any]) -> str:
@@ -141,7 +150,7 @@ def project() -> None:
 def create(name: str, as_json: bool, **settings: Any) -> None:
     """Create a project."""
     with connect() as (_, api):
-        view = api.post("/projects", name=name, **settings_body(settings))
+        view = api.post("/projects", name=name, **adjusted(settings_body(settings)))
     show(view, as_json, f"Created {view['name']}. Add items with `goldloop import`.")
 
 

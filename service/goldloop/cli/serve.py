@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldloop.cli.project import amend, settings_body, settings_options, task_option
+from goldloop.cli.project import adjusted, amend, settings_body, settings_options, task_option
 from goldloop.cli.shared import (
     FILE_OR_FOLDER,
     address_options,
@@ -91,7 +91,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
                 amend(api, name, settings)
             else:
                 task = task or inspect(file, options).task or "single"
-                api.post("/projects", name=name, task=task, **settings)
+                api.post("/projects", name=name, task=task, **adjusted(settings))
             job = api.upload(name, file, **reading)
             job = see_through(store, api, job) if store.dispatcher else follow(api, job)
         click.echo(job["result"]["summary"])

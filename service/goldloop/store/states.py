@@ -85,6 +85,10 @@ class Origin(StrEnum):
     MODEL = "model"
 
 
+HUMAN = (Origin.PERSON, Origin.IMPORT)
+MACHINES = (Origin.PREDICTIONS, Origin.RULE, Origin.MODEL)
+
+
 class JobState(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"

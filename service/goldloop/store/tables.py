@@ -128,6 +128,8 @@ class Project(Base):
     # The Gold test items to pay for, and what testing will then have cost in all.
     test_goal: Mapped[int | None]
     test_money: Mapped[Count]
+    # What the reviews of an open audit will still cost.
+    audit_money: Mapped[Count]
     unsealed: Mapped[bool] = mapped_column(default=False)
     test_supplied: Mapped[bool] = mapped_column(default=False)
 
@@ -307,6 +309,7 @@ class Label(Base):
         Index(None, "project_id", "item_id", "tier", "origin"),
         Index(None, "project_id", "priority", "item_id"),
         Index(None, "project_id", "lot"),
+        Index(None, "project_id", "tier", "item_id"),
     )
     item_id: Mapped[int] = mapped_column(ForeignKey("items.id"), primary_key=True)
     project_id: Mapped[ProjectId]

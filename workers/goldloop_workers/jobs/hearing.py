@@ -1,5 +1,6 @@
 """A project's answers and reviews, read as the votes and the Gold that a judgement takes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, labels, sources
-from goldloop.store.states import GOLD, Chosen, Origin
+from goldloop import classes, labels, rules, sources
+from goldloop.store.states import GOLD, HUMAN, Chosen, Origin
 from goldloop.store.tables import Answer, Item, Label, Project, Review, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import renumber
@@ -35,6 +36,8 @@ class Hearing:
     votes: Votes  # Oldest first.
     seconds: NDArray[np.float64]  # [V], NaN where unknown
     gold: dict[int, list[Value]]
+    # By voice, for rules that are not heard as votes: whether each checked answer was borne out.
+    checks: dict[int, list[bool]]
 
     @property
     def voice_count(self) -> int:
@@ -69,7 +72,7 @@ def hear(session: Session, project: Project) -> Hearing:
 
     def counts(answer: Said) -> bool:
         source, place = everyone[voices[answer.source_id]], places.get(answer.item_id)
-        if place is None or source.set_aside or source.origin == Origin.MODEL:
+        if place is None or source.set_aside or not labels.is_heard(project.task, source.origin):
             return False
         if review := last_review.get(answer.item_id):
             # Nobody is a witness to their own answer.
@@ -90,7 +93,16 @@ def hear(session: Session, project: Project) -> Hearing:
     )
     seconds = np.array([each.milliseconds for each in said], np.float64) / 1000
     texts = _texts(session, project, known) if task.UNIT != "item" else None
-    return Hearing(scheme, known, texts, everyone, votes, seconds, gold)
+    checks = defaultdict(list)
+    for answer in answers if task.PARTIAL else ():
+        voice, place = voices[answer.source_id], places.get(answer.item_id)
+        if (
+            everyone[voice].origin == Origin.RULE
+            and place is not None
+            and known[place].origin in HUMAN
+        ):
+            checks[voice].append(rules.borne_out(project.task, answer.value, known[place].accepted))
+    return Hearing(scheme, known, texts, everyone, votes, seconds, gold, checks)
 
 
 def _answers(session: Session, project: Project, first_reviewed: dict[int, float]) -> list[Said]:

@@ -19,7 +19,7 @@ from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
 from goldloop.imports import ImportOptions
-from goldloop.store.states import ItemState, Origin, Split, Tier
+from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier
 from goldloop.store.tables import Answer, Features, Import, Item, Label, Project
 from goldloop_workers.jobs import features
 from goldloop_workers.jobs.running import Run, finish
@@ -29,7 +29,6 @@ from goldloop_workers.jobs.survey import Survey, rename_namesakes, survey
 CHUNK = 2_000
 # The test sample takes this share of an import, or less to stay near the project's test size.
 TEST_RATE = 0.2
-MACHINES = (Origin.PREDICTIONS, Origin.RULE, Origin.MODEL)
 
 
 @dataclass
@@ -149,9 +148,13 @@ def _write(
             continue
         values = []
         for row in rows:
-            row.gold = bool(row.labels) and (row.gold or options.gold)
             position, split = next(positions), row.split or Split.TRAIN
             drawn = split == Split.TRAIN and position < test_below
+            if row.origin in MACHINES and (drawn or split != Split.TRAIN):
+                row.labels = ()
+            row.gold = (
+                bool(row.labels) and (row.gold or options.gold) and row.origin not in MACHINES
+            )
             if split == Split.TEST and not row.gold:
                 # What the user has checked counts at once, ahead of items that still need work.
                 position += 1
@@ -204,7 +207,7 @@ def _write_labels(
     for item_id, row, item in labelled:
         accepted = scheme.parse_all(row.labels, row.text)
         # What a machine made stays marked as such through an export and an import.
-        origin = Origin(row.origin) if row.origin in MACHINES and not row.gold else Origin.IMPORT
+        origin = Origin(row.origin) if row.origin in MACHINES else Origin.IMPORT
         if origin not in source_ids:
             source_ids[origin] = sources.add(session, project, origin, upload.file_name).id
         common = {"project_id": project.id, "item_id": item_id}
@@ -245,6 +248,8 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
                     )
                 )
                 project.embedding_width = found.embedding_width
+            if found.replaces_sample:
+                testing.release_drawn(session, project)
             testing.reserve(session, project)
             rounds.encode(session, project)
             rounds.refresh(session, project)

@@ -1,6 +1,6 @@
 """Judging the sources, and from that each Silver label and its place in review."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import compress
 from typing import Any
 
@@ -9,8 +9,8 @@ from sqlalchemy import bindparam, update
 
 from goldloop import labels, orders
 from goldloop.records import Confusion, Drift, Record
-from goldloop.stats import Estimate
-from goldloop.store.states import SILVER, Origin, Split
+from goldloop.stats import Estimate, wilson
+from goldloop.store.states import HUMAN, SILVER, Origin, Split
 from goldloop.store.tables import Source
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import renumber
@@ -19,7 +19,7 @@ from goldloop_workers.jobs.hearing import Hearing, hear
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning import crowd, settling
 from goldloop_workers.learning.crowd import Judgement, Votes
-from goldloop_workers.learning.crowd.votes import Floats
+from goldloop_workers.learning.crowd.votes import Flags, Floats
 from goldloop_workers.learning.teamwork import vote_accuracies
 
 RECENT_ANSWERS = 50
@@ -69,7 +69,11 @@ def judge(run: Run) -> int:
 def _refine(hearing: Hearing, judgement: Judgement, model: unseen.Unseen) -> Floats:
     """Settle the Silver labels outside Test. Returns what a fix is worth, or 0, for each item."""
     task, class_ids = hearing.scheme.task, list(hearing.scheme.places)
-    values, confidence = settling.settle(task, hearing.votes, judgement, hearing.gold)
+    # Machines may share their mistakes, so where a person has answered they only help to choose.
+    human = np.tile([each.origin in HUMAN for each in hearing.sources], 2)[hearing.votes.sources]
+    kept = human | ~np.isin(hearing.votes.items, hearing.votes.items[human])
+    among = replace(judgement, wrong=judgement.wrong[kept])
+    values, confidence = settling.settle(task, _only(hearing.votes, kept), among, hearing.gold)
     judged = [place for place, value in enumerate(values) if value is not None]
     worth = np.zeros(len(values))
     worth[judged] = settling.worth(
@@ -82,8 +86,7 @@ def _refine(hearing: Hearing, judgement: Judgement, model: unseen.Unseen) -> Flo
         known, guess = hearing.known[place], model.guesses.get(place)
         if known.tier not in SILVER or known.split == Split.TEST:
             worth[place] = 0
-        # Where rules leave marks out, their label is all their marks, not a vote between them.
-        elif not (known.origin == Origin.RULE and TASKS[task].PARTIAL):
+        else:
             known.refine(
                 accepted=[renumber(TASKS[task], values[place], class_ids)],
                 confidence=float(confidence[place]),
@@ -107,6 +110,12 @@ def _keep_records(run: Run, hearing: Hearing, judgement: Judgement) -> None:
             rows.append(
                 {"key": source.id, "accuracy": weights[voice], "record": record.model_dump()}
             )
+    for voice, checks in hearing.checks.items():
+        found = wilson(sum(checks), len(checks))
+        record = Record(answers=found.n, accuracy=found, merit=found.score)
+        rows.append(
+            {"key": hearing.sources[voice].id, "accuracy": None, "record": record.model_dump()}
+        )
     agreement = _agreement(hearing)
     with run.write() as (session, project, _):
         project.team_agreement, project.unjudged = asdict(agreement) if agreement else None, 0
@@ -147,6 +156,9 @@ def _drift(right: Floats) -> Drift | None:
 
 def _agreement(hearing: Hearing) -> Estimate | None:
     people = [place for place, each in enumerate(hearing.sources) if each.origin == Origin.PERSON]
-    votes, kept = hearing.votes, np.isin(hearing.votes.sources, people)
-    theirs = Votes(votes.items[kept], votes.sources[kept], list(compress(votes.values, kept)))
+    theirs = _only(hearing.votes, np.isin(hearing.votes.sources, people))
     return crowd.agreement(hearing.scheme.task, theirs)
+
+
+def _only(votes: Votes, kept: Flags) -> Votes:
+    return Votes(votes.items[kept], votes.sources[kept], list(compress(votes.values, kept)))

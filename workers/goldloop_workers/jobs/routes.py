@@ -21,26 +21,14 @@ from goldloop_workers.learning.crowd.votes import Floats
 from goldloop_workers.learning.model import Guesses
 from goldloop_workers.learning.teamwork import team_of
 
-# Work is routed to the annotators, and to anyone else who has taken some as lately as this.
-PRESENT_SECONDS = 3600
 # What someone who is paid by the hour is expected to take, until their speed is known.
 USUAL_SECONDS = 10.0
 
 
 def _prices(session: Session, project: Project, units: float) -> dict[int, float]:
     """By source id, what an item of the usual length costs from each person who can be asked."""
-    annotators = select(Member.user_id).where(
-        Member.project_id == project.id, Member.role == Role.ANNOTATOR
-    )
-    wanted, prices = set(session.scalars(annotators)), {}
-    for person in sources.of(session, project):
-        if person.user_id is None or person.paused or person.set_aside:
-            continue
-        theirs = (Assignment.project_id == project.id, Assignment.user_id == person.user_id)
-        latest = select(Assignment.created_at).where(*theirs).order_by(Assignment.id.desc())
-        present = (session.scalar(latest.limit(1)) or 0) > time.time() - PRESENT_SECONDS
-        if not (person.user_id in wanted or present) or not sources.quota_left(session, person, 1):
-            continue
+    prices = {}
+    for person in (each for each in sources.askable(session, project) if each.id):
         if person.hourly_price is None:
             prices[person.id] = units * budget.answer_price(project, person)
         else:

@@ -14,7 +14,7 @@ from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions
 from goldloop.formats.votes import read_votes
 from goldloop.store.states import Origin, Split
-from goldloop.store.tables import Answer, Item, Project, Source
+from goldloop.store.tables import Answer, Item, Job, Project, Source
 from goldloop.tasks import Value
 from goldloop_workers.jobs.running import Run, finish
 
@@ -95,9 +95,8 @@ def import_predictions(run: Run) -> None:
     """The whole file is checked before any of it is kept."""
     values, outside = _predictions(run)
     with run.write() as (session, project, job):
-        if (source_id := job.arguments.get("source_id")) is None:
-            source_id = sources.add(session, project, Origin.PREDICTIONS, job.arguments["name"]).id
-            job.arguments = job.arguments | {"source_id": source_id}
+        source_id = _source_of(session, project, job)
+        job.arguments = job.arguments | {"source_id": source_id}
     pairs = iter(values.items())
     for start in range(0, len(values), CHUNK):
         with run.write() as (session, project, job):
@@ -107,6 +106,20 @@ def import_predictions(run: Run) -> None:
     if outside:
         summary += f" Left out {outside:,} for items outside the pool, such as the test sample."
     _done(run, summary, added=len(values), skipped=outside, source_id=source_id)
+
+
+def _source_of(session: Session, project: Project, job: Job) -> int:
+    """The same name or file is the same source: its answers twice are no more evidence than once."""
+    earlier = select(Job.arguments).where(Job.project_id == project.id, Job.kind == job.kind)
+    for each in session.scalars(earlier.order_by(Job.id.desc())):
+        same = any(each[key] == job.arguments[key] for key in ("name", "digest"))
+        if (
+            same
+            and "source_id" in each
+            and not session.get_one(Source, each["source_id"]).set_aside
+        ):
+            return int(each["source_id"])
+    return sources.add(session, project, Origin.PREDICTIONS, job.arguments["name"]).id
 
 
 def _predictions(run: Run) -> tuple[dict[int, Value], int]:

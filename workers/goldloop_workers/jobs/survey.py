@@ -79,7 +79,7 @@ def survey(
                 raise refuse(
                     row, f"the id {row.id!r} is also on line {twin[1]}, with other content."
                 )
-            if row.id in stored and stored[row.id][0] != row.text:
+            if row.id in stored and stored[row.id][0] != (row.text, row.predicate):
                 raise refuse(
                     row,
                     f"the project already has the id {row.id!r}, with other content. "
@@ -133,7 +133,7 @@ def rename_namesakes(run: Run, rows: list[Row]) -> list[Row]:
     named = [row for row in rows if row.id and row.extra.get("file", "").endswith(row.id)]
     stored = _stored(run, named)
     for row in named:
-        if row.id in stored and stored[row.id][0] != row.text:
+        if row.id in stored and stored[row.id][0] != (row.text, row.predicate):
             row.id = f"{row.text[:8]}-{row.id}"
     return rows
 
@@ -142,9 +142,11 @@ def _embeddings(width: int) -> str:
     return f"embeddings of {width} numbers" if width else "no embeddings"
 
 
-def _stored(run: Run, rows: list[Row]) -> dict[str, tuple[str, str]]:
-    """By id, the text and split of those rows that the project has."""
+def _stored(run: Run, rows: list[Row]) -> dict[str, tuple[object, str]]:
+    """By id, the content and split of those rows that the project has."""
     with run.read() as (session, project):
         wanted = (items.published(project), Item.key.in_([row.id for row in rows]))
-        found = session.execute(select(Item.key, Item.text, Item.split).where(*wanted))
-        return {key: (text, split) for key, text, split in found}
+        found = session.execute(
+            select(Item.key, Item.text, Item.predicate, Item.split).where(*wanted)
+        )
+        return {key: ((text, at and tuple(at)), split) for key, text, at, split in found}

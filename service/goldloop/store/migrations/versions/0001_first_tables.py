@@ -53,6 +53,7 @@ def upgrade() -> None:
         sa.Column("test_credit", sa.Double(), nullable=False),
         sa.Column("test_goal", WIDE, nullable=True),
         sa.Column("test_money", WIDE, nullable=False),
+        sa.Column("audit_money", WIDE, nullable=False),
         sa.Column("unsealed", sa.Boolean(), nullable=False),
         sa.Column("test_supplied", sa.Boolean(), nullable=False),
         sa.Column("embedding_width", WIDE, nullable=False),
@@ -469,6 +470,11 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("ix_labels_project_id_priority_item_id"),
             ["project_id", "priority", "item_id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_labels_project_id_tier_item_id"),
+            ["project_id", "tier", "item_id"],
             unique=False,
         )
 
