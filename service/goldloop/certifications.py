@@ -144,8 +144,8 @@ def summary(row: Certification, waiting: int) -> str:
     if row.outcome is None:
         return {
             Stage.AUDITING: f"{waiting:,} items wait for a blind review.",
-            Stage.DECIDING: "The audit is done. Labelling what it certifies; if that job has failed, "
-            "start again to resume it.",
+            Stage.DECIDING: "The audit is done, and labelling has begun. "
+            "If that job fails, start again to resume it.",
         }.get(Stage(row.state), "Cancelled.")
     found = Outcome(**row.outcome)
     seen = f"Of the model's {found.audited:,} surest audited answers, {found.wrong:,} were wrong."

@@ -97,7 +97,13 @@ def test_a_skipped_item_goes_to_someone_else_and_then_to_review(project):
     assert project.get("/progress")["spent"] == 0
 
     project.answer(first, assignment)
-    assert project.get("/reviews")["waiting"] == {"test": 0, "flag": 0, "doubt": 1}
+    assert project.get("/reviews")["waiting"] == {
+        "test": 0,
+        "flag": 0,
+        "doubt": 1,
+        "pilot": 0,
+        "audit": 0,
+    }
 
 
 def test_a_reply_to_a_flag_reaches_the_annotator_and_the_item_comes_back(project):

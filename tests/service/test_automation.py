@@ -216,7 +216,7 @@ def test_a_rule_says_nothing_of_other_classes_and_is_judged_on_its_own(sqlite_si
 
 
 def test_predictions_neither_unblind_an_audit_nor_free_what_is_out(sqlite_site):
-    project = taught(sqlite_site, budget=70)
+    project = taught(sqlite_site, budget=70, test_share=0)
     certify(project)
     project.round(100)
     held = {each["item"]["id"] for each in project.take(project.person("a"), 100)}

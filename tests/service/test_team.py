@@ -23,7 +23,7 @@ def test_one_answer_an_item_is_enough_to_find_careless_work(sqlite_site, task):
     project.label(careless, 15)
     project.round(0)
     good, bad = (project.sources()[name] for name in ("good", "careless"))
-    assert bad["record"]["accuracy"]["high"] < good["record"]["accuracy"]["low"]
+    assert bad["record"]["accuracy"]["high"] < 0.7 < good["record"]["accuracy"]["score"]
     assert (kinds(good), bool(kinds(bad))) == ([], True)
     assert bad["cost_per_correct"] > good["cost_per_correct"] >= 1
     assert {name for name, _ in bad["record"]["by_class"]} == set(texts.CLASSES)

@@ -94,7 +94,9 @@ def test_an_export_imports_into_another_project_unchanged(site):
             project.admin.export("p", file, suffix)
         copy = site.project(0, name=suffix)
         assert copy.finished(copy.admin.upload(suffix, path))["state"] == "done"
-        assert copy.export() == project.export()
+        exported = project.export()
+        exported["t1"]["origin"] = "import"  # Here a file has said it, not a reviewer.
+        assert copy.export() == exported
 
 
 def test_own_embeddings_are_learned_from_and_must_stay_alike(sqlite_site):

@@ -109,7 +109,7 @@ def import_predictions(run: Run) -> None:
 
 
 def _source_of(session: Session, project: Project, job: Job) -> int:
-    """The same name or file is the same source: its answers twice are no more evidence than once."""
+    """The same name or file is the same source: answers twice are no more evidence than once."""
     earlier = select(Job.arguments).where(Job.project_id == project.id, Job.kind == job.kind)
     for each in session.scalars(earlier.order_by(Job.id.desc())):
         same = any(each[key] == job.arguments[key] for key in ("name", "digest"))

@@ -11,6 +11,8 @@ from goldloop_workers.learning.items import Rows
 
 NOTHING = -1  # In a confusion, what was given for a missed mark, or true for an invented one.
 CONFUSIONS = 5
+# A flawless score has no variance, and a small doubt about it would pass for having no cases.
+LEAST_VARIANCE = 0.06
 SETTLING_ITEMS = 20
 NOTICEABLE = 0.5  # Fewer expected cases than this go unmentioned.
 # A source is guessing if, at best, it gets this share of the way from chance to never wrong.
@@ -66,8 +68,9 @@ def skills_of(record: Record) -> list[Skill]:
     variance = _share(right + 0.5, total + 1) * _share(total - right + 0.5, total + 1)
     # Both in units of one over a number of cases: the doubt that more answers would not remove,
     # and that of each answer whose truth is unknown.
-    shared = np.mean((np.array(others) - score) ** 2, axis=0) / variance
-    shared += (record.unsettled * _unsettled(case)) ** 2 / variance
+    shared = np.mean((np.array(others) - score) ** 2, axis=0)
+    shared += (record.unsettled * _unsettled(case)) ** 2
+    shared /= variance.clip(min=LEAST_VARIANCE)
     unknown = (_share(case.by_source(record.unsure), total) / variance).clip(max=1)
 
     def estimates(sources: Rows, right: Floats, total: Floats, n: Floats) -> list[Estimate]:
