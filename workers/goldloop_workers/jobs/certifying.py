@@ -52,7 +52,7 @@ def _plan(run: Run) -> None:
     values, confidences = [], []
     for guesses in _guesses(run, model, train, rows):
         values += lesson.stored(guesses.values)
-        confidences.append(guesses.confidence)
+        confidences.append(certification.sureness(project.task, guesses))
     confidence = np.concatenate(confidences)
     wanted = (run.arguments["error_rate"], run.arguments["audit_size"])
     plan = certification.plan(confidence, *wanted, attempt, np.random.default_rng())
