@@ -85,7 +85,7 @@ def plain_features(dataset: Dataset) -> list[Array]:
     if dataset.modality == "image":
         files = [dataset.content(text) for text in texts]
         opened = [Image.open(io.BytesIO(file)) for file in files if isinstance(file, bytes)]
-        return np.split(np.stack([np.ravel(image) / 255 for image in opened]), [count])
+        return np.split(np.stack([np.asarray(image).ravel() / 255 for image in opened]), [count])
     typed = pd.read_csv(io.StringIO(pd.DataFrame(map(json.loads, texts)).to_csv(index=False)))
     values = pd.get_dummies(typed).to_numpy(dtype=float)
     return np.split(StandardScaler().fit(values[:count]).transform(values), [count])
@@ -110,7 +110,7 @@ def plain_peer(dataset: Dataset, batch: int, seeds: int) -> Curve:
         return curve
 
     ways = product(PEER_HEADS, (False, True))
-    curves = [np.mean([run(*way, seed) for seed in range(seeds)], 0) for way in ways]
+    curves = [np.mean([run(make, by, seed) for seed in range(seeds)], 0) for make, by in ways]
     best: Curve = np.max(curves, 0).tolist()
     return best
 

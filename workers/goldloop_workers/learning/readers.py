@@ -44,7 +44,7 @@ class Reader:
 
     def read(self, items: Items) -> dict[str, torch.Tensor]:
         """Vectors [N, d] by view. Zeros stand for "unknown"."""
-        found = {}
+        found: dict[str, torch.Tensor] = {}
         for name, vectors in items.embeddings.items():
             found |= self._halves(name, vectors)
         texts = items.texts

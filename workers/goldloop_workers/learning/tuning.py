@@ -107,7 +107,7 @@ def _loss(position: torch.Tensor, similarities: torch.Tensor, sample: Examples) 
     left_out = (centred - inverse @ centred / inverse.diagonal()[:, None])[labelled]
     targets = (sample.targets * sample.weights[:, None])[labelled]
     sharpness = best_sharpness(left_out.detach(), targets)
-    return -(targets * (sharpness * left_out).log_softmax(1)).sum()
+    return -torch.sum(targets * (sharpness * left_out).log_softmax(1))
 
 
 def sample_of(examples: Examples, size: int) -> Examples:

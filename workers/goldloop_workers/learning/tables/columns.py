@@ -150,7 +150,8 @@ def _scaled(parser: Parser, knots: Numbers, heights: Numbers, cells: Cells) -> N
 
 def _cycle(parser: Parser, seconds: float, cells: Cells) -> Numbers:
     angles = parse(parser, cells) % seconds * (2 * np.pi / seconds)
-    return np.nan_to_num(CYCLE_RADIUS * np.stack([np.cos(angles), np.sin(angles)], 1))
+    circle: Numbers = np.nan_to_num(np.stack([np.cos(angles), np.sin(angles)], 1))
+    return CYCLE_RADIUS * circle
 
 
 def _indicators(places: dict[str, int], cells: Cells) -> Numbers:

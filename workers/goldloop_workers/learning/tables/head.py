@@ -70,7 +70,8 @@ def fit_table_kernel(pool: Pool, examples: Examples, outputs: torch.Tensor) -> T
     graph = None
     if len(outputs) <= EXACT_LABELS:  # With many labels it adds nothing.
         graph, _ = build_graph(wrap(space.join(own) @ projection[:, :GRAPH_WIDTH]))
-    by_view = dict(zip(space.names, metric.shares(space).cpu().split(space.widths), strict=True))
+    shares = torch.split(metric.shares(space).cpu(), space.widths)
+    by_view = dict(zip(space.names, shares, strict=True))
     weights = {name: float(part.sum()) for name, part in by_view.items()}
     widths = dict(zip(space.names, space.widths, strict=True))
     blend = TableBlend(weights, widths, space, projection, graph, _relevance(columns, by_view))

@@ -5,6 +5,8 @@ and each text view gets a weight, and a few columns may also be mixed. All are f
 marginal likelihood of the kernel head, under priors that hold them near even weights.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -21,7 +23,9 @@ STEP_SIZE = 0.3
 SAMPLE_EXAMPLES = 512
 MIXED_VALUES = 64  # With more, there are too many pairs for the labels to judge.
 NARROWNESS = 2.0
-RIDGE = 0.1
+# Among few classes a label says little, and the metric would soon fit its noise.
+RIDGE_BY_CLASSES = 0.8  # The usual ridge is this over the classes.
+MIN_RIDGE = 0.1
 # Standard deviations of the priors. All but the last are of logarithms.
 NARROWNESS_SPREAD = 0.5
 RIDGE_SPREAD = 1.5
@@ -93,25 +97,26 @@ class Metric:
 def learn_metric(space: Space, examples: Examples) -> Metric:
     sample = sample_of(examples, SAMPLE_EXAMPLES)
     values = space.join(sample.views)
-    features = len(space.owners.unique())
+    features = len(torch.unique(space.owners))
     sizes = [1, 1, len(space.names), features, space.covariance.numel()]
     position = values.new_zeros(sum(sizes))
     centred = sample.targets - sample.targets.mean(0)
+    usual_ridge = max(MIN_RIDGE, RIDGE_BY_CLASSES / centred.shape[1])
     classes = int((centred.abs().sum(0) > 1e-4).sum())
 
     def loss(position: torch.Tensor) -> torch.Tensor:
-        metric = _unpack(space, position.split(sizes))
+        metric = _unpack(space, torch.split(position, sizes), usual_ridge)
         points = wrap(metric.apply(values))
         gram = (metric.narrowness * (points @ points.T - 1)).exp()
         gram = gram + torch.diag(sample.noise(metric.ridge, metric.ridge) + JITTER)
-        return _surprise(gram, centred) * max(classes - 1, 1) ** CLASS_POWER
+        return _surprise(gram, centred) * math.pow(max(classes - 1, 1), CLASS_POWER)
 
     if classes:
         position = descend(loss, position, STEPS, STEP_SIZE, calm=1.0)
-    return _unpack(space, position.split(sizes))
+    return _unpack(space, torch.split(position, sizes), usual_ridge)
 
 
-def _unpack(space: Space, parts: tuple[torch.Tensor, ...]) -> Metric:
+def _unpack(space: Space, parts: Sequence[torch.Tensor], usual_ridge: float) -> Metric:
     mixed = len(space.covariance)
     narrowness, ridge, views, features, pairs = parts
     # A priori the columns weigh as much as all the other views together.
@@ -131,7 +136,7 @@ def _unpack(space: Space, parts: tuple[torch.Tensor, ...]) -> Metric:
         scales / variance.clamp(min=1e-9).sqrt(),
         mixing,
         NARROWNESS * (NARROWNESS_SPREAD * narrowness[0]).exp(),
-        RIDGE * (RIDGE_SPREAD * ridge[0]).exp(),
+        usual_ridge * (RIDGE_SPREAD * ridge[0]).exp(),
     )
 
 
