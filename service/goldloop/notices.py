@@ -18,7 +18,7 @@ class Notice(View):
 
 
 def of(session: Session, project: Project, splits: Sequence[SplitView]) -> list[Notice]:
-    return _of_work(session, project) + _of_data(session, project, splits)
+    return _of_work(session, project) + of_data(session, project, splits)
 
 
 def _of_work(session: Session, project: Project) -> list[Notice]:
@@ -52,7 +52,7 @@ def _of_work(session: Session, project: Project) -> list[Notice]:
     return found
 
 
-def _of_data(session: Session, project: Project, splits: Sequence[SplitView]) -> list[Notice]:
+def of_data(session: Session, project: Project, splits: Sequence[SplitView]) -> list[Notice]:
     found = [
         Notice(
             level="warning",

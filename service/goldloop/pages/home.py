@@ -1,4 +1,4 @@
-"""The list of projects, and the form for a new one."""
+"""The projects side by side, and the form for a new one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Entry:
     role: Role
     may: set[str]
     # None for an annotator, who is not shown the figures.
-    report: progress.Progress | None
+    summary: progress.Summary | None
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def index() -> Response:
                 project.guidelines,
                 role,
                 rights(role),
-                progress.report(session, project) if access.permits(role, Rule.WATCH) else None,
+                progress.summary(session, project) if access.permits(role, Rule.WATCH) else None,
             )
             for project, role in accounts.memberships(session, access.caller().user)
         ]

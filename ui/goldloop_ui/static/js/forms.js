@@ -2,12 +2,14 @@
 //   data-confirm  a question to ask first       data-next    where to go afterwards
 //   data-done     what to say afterwards        data-reset   empty the fields afterwards
 //   data-reveal   a field of the reply to show, for copying
+// A number field with data-percent shows a share in percent.
 import { request } from "./api.js";
 import { say } from "./dom.js";
 import { refresh } from "./regions.js";
 
 function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
+  if ("percent" in field.dataset && field.value) return +(field.value / 100).toPrecision(12);
   if (field.type === "number") return field.value === "" ? null : field.valueAsNumber;
   return "json" in field.dataset ? JSON.parse(field.value) : field.value;
 }

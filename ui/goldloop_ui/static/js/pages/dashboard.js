@@ -2,26 +2,31 @@ import { drawCurve } from "../chart.js";
 import { byId } from "../dom.js";
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
+const buttons = [...byId("axis").children];
 
-let axis = "spent";
+let chosen;
 let drawn;
 
 function draw() {
   const json = byId("curve").querySelector("data").value;
-  const wanted = [json, axis, DARK.matches].join();
+  const wanted = [json, chosen, DARK.matches].join();
   if (wanted === drawn) return;
   drawn = wanted;
-  const scores = JSON.parse(json);
-  const empty = !scores.curve.length && !scores.agreement.length;
-  byId("chart").hidden = byId("axis").hidden = empty;
-  if (!empty) drawCurve(byId("chart"), { ...scores, metric: byId("chart").dataset.metric }, axis);
+  const chart = JSON.parse(json);
+  byId("chart").hidden = byId("axis").hidden = !chart;
+  if (!chart) return;
+  const axis = chosen ?? chart.first_axis;
+  for (const button of buttons) {
+    button.setAttribute("aria-pressed", button.value === axis);
+    // Only answers from the labelling pages are timed.
+    button.disabled = button.value === "hours" && !chart.curve.at(-1).hours;
+  }
+  drawCurve(byId("chart"), chart, chart.axes[axis]);
 }
 
-const buttons = [...byId("axis").children];
 for (const button of buttons) {
   button.onclick = () => {
-    axis = button.value;
-    buttons.forEach((each) => each.setAttribute("aria-pressed", each === button));
+    chosen = button.value;
     draw();
   };
 }

@@ -11,3 +11,17 @@ byId("import").onsubmit = (event) =>
     byId("imports").scrollIntoView({ block: "nearest" });
     return "Uploaded.";
   });
+
+// A ready-made test set is one of the kinds and also a split, so each choice follows the other.
+const { kind, split } = byId("import").elements;
+let ready = false;
+byId("import").onchange = ({ target }) => {
+  if (target.name === "kind" && (ready || kind.value === "test")) split.value = ready ? "" : "test";
+  if (target === split && ready) kind.value = "gold";
+  ready = kind.value === "test";
+};
+
+byId("seal").onclick = (event) => {
+  const question = event.target.closest("a")?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+};
