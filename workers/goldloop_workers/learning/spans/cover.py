@@ -14,16 +14,18 @@ DOUBTFUL_UNITS = 2500  # Its square is held in memory.
 NARROWNESS = 4.0
 OVERHEAD_TOKENS = 1.0  # Turning to a text costs something, however short it is.
 MAX_COVERED_UNITS = 8192
-POWER = 1.0
 
 
 def cover_doubt(candidates: Candidates) -> Priorities:
     units, pool = candidates.units, candidates.pool
-    doubts = candidates.doubts**POWER if candidates.reading.tags.any() else _rarity(units)
+    # Until the model finds a span there is no boundary, and the whole pool is worth covering.
+    informed = candidates.reading.tags.any()
+    doubts = candidates.doubts if informed else np.ones(len(units), dtype=np.float32)
     costs = candidates.costs + OVERHEAD_TOKENS
     # The texts that the cover does not reach follow in order of plain doubt for each token.
     priorities: Priorities = np.add.reduceat(doubts, units.starts) / costs
-    shortlist = np.sort(np.argsort(-doubts * priorities[units.owners] ** 0.5)[:DOUBTFUL_UNITS])
+    promise = doubts * priorities[units.owners] ** 0.5 if informed else doubts
+    shortlist = np.sort(np.argsort(-promise, kind="stable")[:DOUBTFUL_UNITS])
     features = pool.describe(units, shortlist)
     texts, owners = np.unique(units.owners[shortlist], return_inverse=True)
     kernel = _similarity(features, features)
@@ -55,10 +57,3 @@ def cover_doubt(candidates: Candidates) -> Priorities:
 
 def _similarity(some: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
     return (some @ others.T).sub_(1).mul_(NARROWNESS).exp_()
-
-
-def _rarity(units: Units) -> Priorities:
-    """Until the model finds spans, look at the rarer words: that is what spans are made of."""
-    types, type_of = units.types
-    rarity: Priorities = np.array([word.isalpha() for word in types]) / np.bincount(type_of) ** 0.5
-    return rarity[type_of] + 1e-3

@@ -40,7 +40,7 @@ class Ridge:
     def evidence(self, part: Units, models: Rows | None = None) -> NDArray[np.float32]:
         """[T, QUESTIONS, K], from model 0 or else from the one named for each unit."""
         found = []
-        for place, near in enumerate(self.pool.features(part).split(UNITS_AT_ONCE)):
+        for place, near in enumerate(torch.split(self.pool.features(part), UNITS_AT_ONCE)):
             near = _kernel(near, self.centres)
             answers = near.new_empty(len(near), self.offsets.shape[1])
             if models is None:

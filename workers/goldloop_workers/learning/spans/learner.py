@@ -105,12 +105,13 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
         return Scored(guesses, lambda: _select(request.strategy, candidates), suggest)
 
     def predict(items: Items) -> Guesses | None:
-        return tagger and read(Units.of(items))[1]
+        return None if tagger is None else read(Units.of(items))[1]
 
     wanted = _worth_scoring(pool, request)
     if tagger is None:
         return Model({"summary": "No labels yet"}, score, predict, None, wanted)
-    out_of_fold = tagger.out_of_fold and guesses_of(examples.units, tagger.out_of_fold)
+    held_out = tagger.out_of_fold
+    out_of_fold = None if held_out is None else guesses_of(examples.units, held_out)
     return Model(tagger.record, score, predict, out_of_fold, wanted, tagger.state)
 
 

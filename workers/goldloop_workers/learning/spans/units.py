@@ -10,7 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop.tasks.spans import UNSPACED
+from goldloop.formats.spans import UNSPACED
 from goldloop_workers.learning.items import Items, Ragged, Rows
 
 KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"
@@ -107,4 +107,5 @@ class Units:
             return np.zeros(len(self), dtype=bool)
         start, end = self.items.predicates[self.owners].T
         inside: NDArray[np.bool_] = self.bounds[:, 0] < end
-        return inside & (self.bounds[:, 1] > start)
+        inside &= self.bounds[:, 1] > start
+        return inside

@@ -87,4 +87,4 @@ def unit_means(states: torch.Tensor, windows: Sequence[Window]) -> torch.Tensor:
     owner = torch.from_numpy(np.repeat(np.arange(len(windows)), counts)).to(states.device)
     low, high = torch.from_numpy(np.concatenate([w.pieces for w in windows])).to(states.device).T
     totals = torch.nn.functional.pad(states.float().cumsum(1), (0, 0, 1, 0))
-    return (totals[owner, high] - totals[owner, low]) / (high - low)[:, None]
+    return torch.div(totals[owner, high] - totals[owner, low], (high - low)[:, None])
