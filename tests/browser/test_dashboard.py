@@ -97,6 +97,7 @@ def test_the_first_screen_and_the_report_give_the_same_answers(site, browse, tmp
 def test_a_test_sample_is_reserved_in_one_click_and_a_viewer_only_looks(site, browse):
     project = site.project(500, test_size=100, budget=200, review_price=2)
     page = browse(project.path())
+    expect(page.locator("#offers tr", has_text="over budget")).to_contain_text(["77", "100"])
     button(page, "Reserve 50 test items").click()
     expect(page.locator("#offers")).to_contain_text("150 is kept back")
     project.person("v", "viewer")
@@ -108,12 +109,12 @@ def test_a_test_sample_is_reserved_in_one_click_and_a_viewer_only_looks(site, br
 
     page.goto(project.path("/settings"))
     page.get_by_label("Target").fill("85")
-    page.get_by_label("Test items to label").fill("77")
+    page.get_by_label("Test items to label").fill("60")
     page.get_by_label("None class").select_option(label="sport")
     button(page, "Save goals").click()
     expect(page.locator("#goals")).to_contain_text("Saved.")
     saved = project.get("")
-    assert (saved["target"], saved["test_goal"], saved["none_class"]) == (0.85, 77, "sport")
+    assert (saved["target"], saved["test_goal"], saved["none_class"]) == (0.85, 60, "sport")
 
 
 def test_errors_open_their_items_unless_sealed_or_for_a_viewer(site, browse):

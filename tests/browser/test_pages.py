@@ -8,6 +8,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 PASSWORD = "a long enough password"
 TABS = ["", "/label", "/grid", "/review", "/labels", "/data", "/rounds", "/people", "/settings"]
 TABS += ["/team", "/team/statement", "/automate", "/practice", "/corrections"]
+TABS += ["/errors", "/webhooks"]
 
 
 def test_markup_is_shown_as_typed_on_every_page(make_project, browse, tmp_path):
@@ -25,6 +26,7 @@ def test_markup_is_shown_as_typed_on_every_page(make_project, browse, tmp_path):
     project.wait(project.api.post(project.path("/rounds"), size=1)["job"])
 
     page = browse(project.path())
+    button(page, "By spend").click()
     expect(page.locator("#chart")).to_contain_text("Spent (<b>$</b>)")
     page.goto(project.path("/label"))
     assert card(page) == spaced

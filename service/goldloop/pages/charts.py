@@ -23,6 +23,8 @@ class Axis(View):
     end: float
     budget: float | None
     """Where the budget runs out, which may be past the end."""
+    lowest: float
+    """The score at the foot of the chart."""
 
 
 class Chart(View):
@@ -34,7 +36,6 @@ class Chart(View):
     target: float | None
     budget: str | None
     currency: str
-    lowest: float
     axes: dict[str, Axis]
     first_axis: str
 
@@ -50,18 +51,19 @@ def chart(report: Progress) -> Chart | None:
         "labels": "Training labels",
         "hours": "Hours of answering",
     }
-    banded: list[Point | Ahead] = [*curve, *ahead]
 
     def axis(name: str) -> Axis:
-        end = max(getattr(point, name) for point in (*banded, *agreement))
+        banded, dotted = _latest(curve, name) + _latest(ahead, name), _latest(agreement, name)
+        lows = [target or 1, *(each.low for each in banded), *(each.score for each in dotted)]
+        end = max(getattr(point, name) for point in banded + dotted)
         budget = _budget_on(name, report.budget, ahead)
         if budget is not None and budget <= FARTHEST_BUDGET * end:
             end = max(end, budget)
-        return Axis(name=name, title=titles[name], end=ROOM * end or 1, budget=budget)
+        lowest = max(min(lows) - 0.05, 0)
+        return Axis(
+            name=name, title=titles[name], end=ROOM * end or 1, budget=budget, lowest=lowest
+        )
 
-    lows = [target or 1, *(each.low for each in banded), *(each.score for each in agreement)]
-    # Imported labels cost nothing, so against money their rounds would all be one point.
-    free = curve[0].spent == curve[-1].spent and curve[0].labels != curve[-1].labels
     return Chart(
         name=f"Test {metric_title(report.metric)}" if report.curve else "Agreement",
         curve=curve,
@@ -70,10 +72,15 @@ def chart(report: Progress) -> Chart | None:
         target=target,
         budget=None if report.budget is None else money(report.budget, report.currency),
         currency=report.currency,
-        lowest=max(min(lows) - 0.05, 0),
         axes={name: axis(name) for name in titles},
-        first_axis="labels" if free else "spent",
+        # Imported labels cost nothing, so against money their rounds would all be one point.
+        first_axis="spent" if curve[-1].spent else "labels",
     )
+
+
+def _latest(points: Sequence[Point | Ahead], axis: str) -> list[Point | Ahead]:
+    """Of rounds at one place on the axis, the last: it is what had been bought by then."""
+    return list({getattr(point, axis): point for point in points}.values())
 
 
 def _budget_on(axis: str, budget: float | None, ahead: Sequence[Ahead]) -> float | None:
@@ -107,17 +114,17 @@ class Drawing:
         return round(100 * value / self.axis.end, 2)
 
     def y(self, score: float) -> float:
-        return round(100 * (1 - score) / (1 - self.chart.lowest), 2)
+        return round(100 * (1 - score) / (1 - self.axis.lowest), 2)
 
     def x_ticks(self) -> list[float]:
         return _ticks(0, self.axis.end)
 
     def y_ticks(self) -> list[float]:
-        return _ticks(self.chart.lowest, 1)
+        return _ticks(self.axis.lowest, 1)
 
     def places(self, points: Sequence[Point | Ahead], field: str = "score") -> dict[float, float]:
-        """Of rounds at one place on the axis, the last: it is what had been bought by then."""
-        return {self.x(getattr(p, self.axis.name)): self.y(getattr(p, field)) for p in points}
+        shown = _latest(points, self.axis.name)
+        return {self.x(getattr(p, self.axis.name)): self.y(getattr(p, field)) for p in shown}
 
     def line(self, points: Sequence[Point | Ahead], field: str = "score") -> list[str]:
         return [f"{x},{y}" for x, y in self.places(points, field).items()]

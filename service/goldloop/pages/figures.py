@@ -16,7 +16,7 @@ from goldloop.values import Name
 pages = Blueprint("insight", __name__, url_prefix="/projects/<project>")
 route = Routes("report")
 
-REPORT_STYLES = ("base", "manage", "team", "figures", "report")
+REPORT_STYLES = ("base", "manage", "figures", "report")
 
 
 class ErrorsQuery(analysis.Query):

@@ -108,7 +108,7 @@ export async function drawCurve(place, chart, axis) {
       showgrid: false,
       linecolor: colour("edge"),
     },
-    yaxis: { ...common, tickformat: ".0%", ticklabelstandoff: 6, range: [chart.lowest, 1.01] },
+    yaxis: { ...common, tickformat: ".0%", ticklabelstandoff: 6, range: [axis.lowest, 1.01] },
   };
   await (await plotly()).react(place, traces, layout, { displayModeBar: false, responsive: true });
 }
