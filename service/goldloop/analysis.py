@@ -24,6 +24,10 @@ from goldloop.tasks.marks import class_id, unpack
 from goldloop.values import Input, Name, View
 
 MOST_SLICES = 50
+# A smaller slice would give single items away.
+SEALED_SLICE = 5
+# A grade with fewer items is not said to meet the target.
+GRADE_ITEMS = 20
 ROUNDS_SEARCHED = 20
 CHUNK = 5_000
 
@@ -59,7 +63,7 @@ class Findings(View):
     calibration_error: float
     slices: dict[str, list[SliceScore]]
     meets_target_up_to: int | None
-    """The hardest grade up to which every grade's score meets the target; 0 if none does."""
+    """The hardest grade up to which every grade's score meets the target, on 20 items or more."""
     worsened: Worsened | None
 
 
@@ -120,22 +124,25 @@ def report(session: Session, project: Project, query: Query) -> Analysis:
     samples = {"gold": split.gold, "all": split.labelled}
     latest = {tier: next(_models(session, project, each), None) for tier, each in samples.items()}
     model, none = latest[query.tier], classes.none_class(project, split.scheme)
+    sealed = split.split == Split.TEST and not project.unsealed
     return Analysis(
         split=split.split,
         tier=query.tier,
         metric=TASKS[project.task].METRIC,
-        sealed=split.split == Split.TEST and not project.unsealed,
+        sealed=sealed,
         items=len(split.members),
         none_class=None if none is None else split.scheme.names[none],
         gold_only=_overall(split.gold, latest["gold"]),
         with_silver=_overall(split.labelled, latest["all"]),
-        findings=model and _findings(session, project, samples[query.tier], model),
+        findings=model and _findings(session, project, samples[query.tier], model, sealed),
     )
 
 
-def _findings(session: Session, project: Project, sample: Sample, model: _Model) -> Findings:
+def _findings(
+    session: Session, project: Project, sample: Sample, model: _Model, sealed: bool
+) -> Findings:
     (tally, confidence), names = model.scored, sample.scheme.names
-    groups = _groups(session, project, sample)
+    groups = _groups(session, project, sample, SEALED_SLICE if sealed else 1)
     slices = {
         name: [breakdown.slice_score(tally, sample.weights, *group) for group in by_value.items()]
         for name, by_value in groups.items()
@@ -177,13 +184,15 @@ def _up_to(grades: Sequence[SliceScore], target: float | None) -> int | None:
         return None
     met = 0
     for grade in grades:
-        if grade.score.score < target:
+        if int(grade.value) != met + 1 or grade.score.n < GRADE_ITEMS or grade.score.score < target:
             break
         met = int(grade.value)
     return met
 
 
-def _groups(session: Session, project: Project, sample: Sample) -> dict[str, dict[str, list[int]]]:
+def _groups(
+    session: Session, project: Project, sample: Sample, least: int
+) -> dict[str, dict[str, list[int]]]:
     """By attribute and then by value, the places of the items. The commonest values are kept."""
     places = {item_id: place for place, item_id in enumerate(sample.item_ids.tolist())}
     uploads = session.scalars(select(Import).where(Import.project_id == project.id))
@@ -202,8 +211,8 @@ def _groups(session: Session, project: Project, sample: Sample) -> dict[str, dic
                     found[name][value].append(places[item_id])
     return {
         name: dict(sorted(sorted(groups.items(), key=lambda it: -len(it[1]))[:MOST_SLICES]))
-        for name, groups in found.items()
-        if groups
+        for name, every in found.items()
+        if (groups := {value: held for value, held in every.items() if len(held) >= least})
     }
 
 

@@ -101,9 +101,10 @@ def lease(
     chosen, message = choosing.choose(
         session, project, person, role, count if scheme.classes else 0
     )
-    if not (chosen or held) and (targets.reached(project) or not _can_pay(project, person)):
-        chosen = choosing.rest_of_test(session, project, person, request.count)
     held += open_all(session, project, person, role, chosen)
+    if not held and (targets.reached(project) or not _can_pay(project, person)):
+        rest = choosing.rest_of_test(session, project, person, request.count)
+        held = open_all(session, project, person, role, rest)
     session.flush()
     rounds.keep_up(session, project)
     state = WorkState.READY

@@ -106,7 +106,13 @@ def reserve(project: Project, assignment: Assignment, review_price: int) -> None
     project.reserved += assignment.price
     left = available(project, testing=True)
     assignment.reserved_for_review = review_price if left is None else min(review_price, left)
-    project.reserved += assignment.reserved_for_review
+    _hold_for_review(project, assignment.reserved_for_review)
+
+
+def _hold_for_review(project: Project, amount: int) -> None:
+    project.reserved += amount
+    # The test sample's goal need not keep it back as well.
+    project.test_money -= amount * bool(project.test_goal)
 
 
 def release(project: Project, assignment: Assignment) -> None:
@@ -115,7 +121,7 @@ def release(project: Project, assignment: Assignment) -> None:
 
 
 def release_review(project: Project, assignment: Assignment) -> None:
-    project.reserved -= assignment.reserved_for_review
+    _hold_for_review(project, -assignment.reserved_for_review)
     assignment.reserved_for_review = 0
 
 

@@ -48,7 +48,8 @@ def resolve(url: str, *, allow_private: bool) -> str:
             f"{host} is a private address. Whoever runs the server can allow those with "
             "GOLDLOOP_PRIVATE_WEBHOOKS=1."
         )
-    return found[0]
+    # Receivers listen on IPv4 more often than on IPv6 alone.
+    return min(found, key=lambda address: ":" in address)
 
 
 def signature(secret: str, message_id: str, timestamp: str, body: str) -> str:
@@ -114,3 +115,6 @@ def send_due(store: Store) -> None:
                 again = error and row.attempts <= len(RETRY_SECONDS)
                 row.due_at = time.time() + RETRY_SECONDS[row.attempts - 1] if again else None
                 row.error = error
+        if error:
+            # One receiver that hangs must not hold up the others.
+            due = due.where(Delivery.webhook_id != hook.id)

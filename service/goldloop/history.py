@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, reviews, sources
+from goldloop.errors import Forbidden
 from goldloop.items import ItemView
 from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin, Split
 from goldloop.store.tables import (
@@ -112,8 +113,13 @@ def page(session: Session, project: Project, query: LabelsQuery) -> Labels:
     )
 
 
-def of_item(session: Session, project: Project, key: str) -> History:
+def of_item(session: Session, project: Project, key: str, user_id: int) -> History:
     item = items.get(session, project, key)
+    if item.split == Split.TEST and not project.unsealed:
+        label = session.get(Label, item.id)
+        theirs = select(Review.id).where(Review.item_id == item.id, Review.user_id == user_id)
+        if label and label.tier in GOLD and not session.scalar(theirs.limit(1)):
+            raise Forbidden("Test is sealed: only those who reviewed this item can open it.")
     scheme = classes.scheme(session, project)
     users, voices = _user_names(session), sources.voices(session, project)
     events: list[Event] = []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from goldloop import targets
-from goldloop.estimates.forecast import BAND, HORIZON, Forecast
+from goldloop.estimates.forecast import BAND, HORIZON, MIN_ITEMS, Forecast
 from goldloop.scores import Point, Scores
 from goldloop.stats import Estimate
 from goldloop.store.tables import Project
@@ -135,13 +135,14 @@ def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None
     test, look = scores.test, targets.last_look(project)
     if look and targets.reached(project):
         return Action.STOP, f"The target is reached: the score is at least {look.bound:.1%}."
-    if not test.size:
-        return Action.WAIT, "There is no test sample to score on. Import items, or a test set."
+    if test.size < MIN_GOLD:
+        few = f"Advice needs {MIN_GOLD} test items, and there are {test.size}."
+        return Action.WAIT, f"{few} Import more items, or a test set."
     if (lag := test.labelled - test.gold) >= max(10, test.gold / 4):
         return Action.REVIEW, f"{lag:,} answered test items do not count until they are reviewed."
     if not scores.curve or test.gold < MIN_GOLD:
         needs = f"{MIN_GOLD} reviewed test items, and has {test.gold}"
-        return Action.WAIT, f"Advice needs a model and {needs}. Go on labelling."
+        return Action.WAIT, f"Advice needs a model and {needs}."
     more = test.gold + test.skipped < test.size
     if more and test.covers < 0.9:
         return Action.TEST, f"The score speaks for only {test.covers:.0%} of the pool so far."
@@ -162,7 +163,8 @@ def _on_labelling(
     if not now.unlabelled:
         return Action.STOP, "The pool is used up. Only new items or reviews can add to the model."
     if forecast is None:
-        return Action.WAIT, "A forecast needs more rounds and 50 Gold test items. Go on labelling."
+        needs = f"{MIN_ITEMS} Gold test items, and rounds over which the labels grew by half"
+        return Action.WAIT, f"A forecast needs {needs}."
     gain = forecast.gain(min(2 * last.labels, last.labels + now.unlabelled))
     more = "Twice the labels" if now.unlabelled >= last.labels else "The rest of the pool"
     promise = (

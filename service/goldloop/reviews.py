@@ -111,11 +111,11 @@ def _decide_all(
         elif _explains_own(session, item, reviewer_id, gold.reply):
             _record(session, project, reviewer_id, item, label, accepted, gold)
         flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
+    if any(items.is_scored(project, item) for item, *_ in decisions):
+        targets.look(session, project)
     rounds.keep_up(session, project)
     sources.keep_up(session, project)
     certifications.keep_up(session, project)
-    if any(items.is_scored(project, item) for item, *_ in decisions):
-        targets.look(session, project)
     return stale
 
 

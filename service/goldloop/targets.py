@@ -28,6 +28,15 @@ def reached(project: Project) -> bool:
     return bool(project.target and project.look and project.look["bound"] >= project.target)
 
 
+def dilute(project: Project, share: float) -> None:
+    """Items have come in, so the last look speaks for only this share of what is scored."""
+    if last := last_look(project):
+        was_reached, last.bound = reached(project), last.bound * share
+        project.look = last.model_dump()
+        if not share or was_reached != reached(project):
+            project.look = project.look | {"rung": 0}
+
+
 def look(session: Session, project: Project) -> None:
     """Hold the latest model against the target, if a look is due. The project is locked."""
     fitted = (Round.project_id == project.id, Round.predictions.is_not(None))

@@ -1,9 +1,12 @@
 """Paying for the test sample: what each size buys, and keeping its cost back."""
 
-from sqlalchemy import func, select
+from itertools import accumulate
+
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from goldloop import budget, items
+from goldloop.errors import Conflict
 from goldloop.estimates import sampling
 from goldloop.stats import Estimate, wilson
 from goldloop.store.states import GOLD, Chosen, ItemState
@@ -21,30 +24,28 @@ class Offer(View):
     """Of the answers and reviews that are still missing."""
 
 
-def _cost(project: Project, size: int, labelled: int, gold: int, units: float) -> int:
-    answers, reviews = max(size - labelled, 0), max(size - gold, 0)
-    return round(units * (answers * project.answer_price + reviews * project.review_price))
-
-
-def _standing(session: Session, project: Project) -> tuple[int, int, int, float]:
-    """The test items that can be scored, those with a label, those with Gold, and their units."""
+def _in_order(project: Project) -> Select[str, str]:
+    """The state and tier of each test item that can be scored. A sample is the first so many."""
     usable = (items.scored(project), Item.state != ItemState.EXCLUDED)
-    counts = (func.count(), func.count(Label.tier), func.count().filter(Label.tier.in_(GOLD)))
-    size, labelled, gold = session.execute(
-        select(*counts).select_from(Item).outerjoin(Label).where(*usable)
-    ).one()
-    return size, labelled, gold, budget.usual_units(session, project, *usable)
+    return select(Item.state, Label.tier).outerjoin(Label).where(*usable).order_by(Item.position)
+
+
+def _costs(session: Session, project: Project, most: int) -> list[int]:
+    """What is still to pay for a sample of each size, from 0."""
+    units = budget.usual_units(session, project, items.scored(project))
+    prices = (
+        project.answer_price * (tier is None) + project.review_price * (tier not in GOLD)
+        for _, tier in session.connection().execute(_in_order(project).limit(most))
+    )
+    return [round(units * each) for each in accumulate(prices, initial=0)]
 
 
 def offers(session: Session, project: Project, score: float | None) -> list[Offer]:
-    most, labelled, gold, units = _standing(session, project)
+    costs = _costs(session, project, max(*SIZES, project.test_goal or 0))
+    most = len(costs) - 1
     sizes = sorted({size for size in (*SIZES, most, project.test_goal or 0) if 0 < size <= most})
     return [
-        Offer(
-            size=size,
-            precision=sampling.precision(size, score),
-            cost=from_micros(_cost(project, size, labelled, gold, units)),
-        )
+        Offer(size=size, precision=sampling.precision(size, score), cost=from_micros(costs[size]))
         for size in sizes
     ]
 
@@ -53,9 +54,16 @@ def reserve(session: Session, project: Project) -> None:
     """Work out again what the test sample's goal will have cost in all."""
     project.test_money = 0
     if project.test_goal:
-        most, labelled, gold, units = _standing(session, project)
-        missing = _cost(project, min(project.test_goal, most), labelled, gold, units)
+        held = select(func.sum(Assignment.reserved_for_review)).filter_by(project_id=project.id)
+        missing = _costs(session, project, project.test_goal)[-1] - int(session.scalar(held) or 0)
         project.test_money = project.spent_on_testing + missing
+
+
+def require_affordable(project: Project) -> None:
+    if not budget.affordable(project, cost := budget.kept_for_test(project), 1, testing=True):
+        raise Conflict(
+            f"That test sample would cost {from_micros(cost):,}, more than the budget has left."
+        )
 
 
 def release_drawn(session: Session, project: Project) -> None:
@@ -69,9 +77,10 @@ def room(session: Session, project: Project, count: int) -> int:
     """Of `count` more test items, how many the goal leaves to hand out."""
     if project.test_goal is None or not count:
         return count
-    begun = Item.state.not_in([ItemState.FREE, ItemState.EXCLUDED])
-    taken = session.scalars(select(func.count()).where(items.scored(project), begun)).one()
-    return min(count, max(project.test_goal - taken, 0))
+    sample = _in_order(project).limit(project.test_goal).subquery()
+    return min(
+        count, session.scalars(select(func.count()).where(sample.c.state == ItemState.FREE)).one()
+    )
 
 
 def reviewer_disagreement(session: Session, project: Project) -> Estimate | None:

@@ -16,7 +16,7 @@ from pydantic import Field, HttpUrl
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from goldloop import review_queue, rounds, targets
+from goldloop import budget, review_queue, rounds, targets
 from goldloop.errors import Conflict, NotFound
 from goldloop.store.tables import Delivery, Project, Review, Round, Webhook
 from goldloop.values import Input, View, from_micros
@@ -132,10 +132,14 @@ def news(session: Session, project: Project, hook: Webhook) -> Iterator[Delivery
             yield delivery(Event.REVIEW_WAITING, last, waiting)
 
     limit = project.budget
-    if limit and limit - project.spent <= LOW_BUDGET * limit and fresh(Event.BUDGET_LOW, limit):
+    if (
+        limit
+        and (budget.available(project) or 0) <= LOW_BUDGET * limit
+        and fresh(Event.BUDGET_LOW, limit)
+    ):
         money = {"budget": from_micros(limit), "spent": from_micros(project.spent)}
         yield delivery(Event.BUDGET_LOW, limit, money)
-    if project.look and targets.reached(project) and fresh(Event.TARGET_REACHED, project.target):
-        yield delivery(
-            Event.TARGET_REACHED, project.target, project.look | {"target": project.target}
-        )
+    if project.look and targets.reached(project):
+        key = f"{project.target} at look {project.look['number']}"
+        if fresh(Event.TARGET_REACHED, key):
+            yield delivery(Event.TARGET_REACHED, key, project.look | {"target": project.target})

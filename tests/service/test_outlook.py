@@ -64,7 +64,7 @@ def test_advice_waits_for_data_then_forecasts_then_stops_on_a_plateau(sqlite_sit
 
 def test_unreviewed_test_answers_call_for_review(sqlite_site):
     project = sqlite_site.project(0, test_size=100)
-    project.add(texts.rows(100), labels=True)
+    project.add(texts.rows(200), labels=True)
     project.round(0)
     assert advice(project) == "review more"
 
@@ -163,3 +163,40 @@ def test_the_grafana_dashboard_asks_only_for_metrics_that_exist():
         r"goldloop_(\w+)", (Path(__file__).parents[2] / "deploy/grafana.json").read_text()
     )
     assert {"score", "spent"} <= set(asked) <= set(metrics.METRICS)
+
+
+def test_a_reached_target_does_not_outlive_its_test_sample(sqlite_site):
+    project = sqlite_site.project(0, test_size=1000, target=0.8)
+    project.add(texts.rows(400), labels=True, gold=True)
+    project.round(0)
+    project.add(texts.rows(2, seed=1, prefix="few"))
+    assert project.get("/progress")["target"]["reached"]
+    project.add(texts.rows(300, seed=2, prefix="many"))
+    assert not project.get("/progress")["target"]["reached"]
+
+
+def test_the_goal_follows_the_pool_and_must_fit_the_budget(sqlite_site):
+    project = sqlite_site.project(200, test_size=1000, test_share=0.5, test_goal=20, budget=300)
+    with pytest.raises(Refusal, match="more than the budget"):
+        project.change(test_goal=40, review_price=10)
+    for item, row in project.export().items():
+        if row["split"] == "test":
+            project.gold(item)
+    project.add(texts.rows(600, seed=1, prefix="x"))
+    project.round(40)
+    kept = project.get("/progress")["kept_for_test"]
+    done, rows = project.label(project.person("a"), 70), project.export()
+    assert 2 * sum(rows[item]["split"] == "test" for item in done) == kept > 0
+    project.round(0)
+    assert project.get("/progress")["kept_for_test"] == 0
+
+
+def test_by_the_token_the_test_goal_still_gets_its_money(sqlite_site):
+    project = sqlite_site.project(
+        60, task="spans", test_size=12, test_share=0, test_goal=10, price_per="token", budget=202
+    )
+    project.round(40)
+    person = project.person("a")
+    while project.label(person, 4):
+        pass
+    assert project.get("/progress")["test"]["labelled"] >= 9

@@ -135,3 +135,14 @@ def test_a_run_of_small_imports_is_sampled_too(sqlite_site):
     for number in range(25):
         project.add(texts.rows(2, seed=number, prefix=f"s{number}-"))
     assert 4 <= splits(project)["test"]["items"] - 2 <= 17
+
+
+def test_a_test_set_that_copies_most_of_the_pool_is_still_a_leak(sqlite_site):
+    project, records = sqlite_site.project(0), texts.rows(100)
+    project.add(records, labels=True, gold=True)
+    copies = [each | {"id": f"x{each['id']}"} for each in records[:70]]
+    project.add(copies, labels=True, gold=True, split="test", source="elsewhere")
+    project.round(0)
+    assert project.get("/progress")["notices"][-1]["message"].endswith(": 70.")
+    with pytest.raises(Refusal, match="sealed"):
+        project.get("/history", item="xt0")

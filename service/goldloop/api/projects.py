@@ -91,6 +91,8 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
         projects.update(session, store().settings, project, body)
         orders.drop_unwanted(session, project)
         testing.reserve(session, project)
+        if body.test_goal:
+            testing.require_affordable(project)
         targets.look(session, project)
         if project.encoders != encoders:
             rounds.encode(session, project)

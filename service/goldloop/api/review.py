@@ -49,4 +49,4 @@ def list_labels(path: ProjectPath, query: history.LabelsQuery) -> history.Labels
 def get_history(path: ProjectPath, query: history.HistoryQuery) -> history.History:
     """Read everything that has been said of one item."""
     with reading() as (session, project):
-        return history.of_item(session, project, query.item)
+        return history.of_item(session, project, query.item, caller().user.id)

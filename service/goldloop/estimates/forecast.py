@@ -15,6 +15,7 @@ from goldloop.tasks.tally import shared
 
 BAND = 0.9
 MIN_POINTS, MIN_ITEMS = 3, 50
+MIN_GROWTH = 1.5
 MOST_POINTS = 10
 # Only rounds with at least this share of today's labels say much about the slope from here.
 EARLIEST = 1 / 16
@@ -86,7 +87,7 @@ def points_for(labels: Sequence[int]) -> list[int]:
 def forecast(labels: Sequence[int], counts: Counts, weights: Floats) -> Forecast | None:
     """From the `points_for` some rounds, with `counts` [R, n, 3]. None if they are too few."""
     n = counts.shape[1]
-    if len(labels) < MIN_POINTS or n < MIN_ITEMS or labels[-1] < 2 * labels[0]:
+    if len(labels) < MIN_POINTS or n < MIN_ITEMS or labels[-1] < MIN_GROWTH * labels[0]:
         return None
     scores, parts = residuals(counts, weights)
     errors, times = np.maximum(1 - scores, 0.5 / n), np.array(labels) / labels[-1]

@@ -45,7 +45,14 @@ def equal_items(weights: Floats) -> float:
 
 
 def cases(counts: Counts, weights: Floats) -> tuple[float, float]:
-    """The score, and how many independent cases would pin a share down as well."""
+    """The score, and how many independent cases would pin a share down as well.
+
+    An item with nothing to find and nothing claimed says nothing about an F1.
+    """
+    marked = counts.any(1)
+    if not marked.any():
+        return 0.0, 0.0
+    counts, weights = counts[marked], weights[marked]
     score, parts = residuals(counts, weights)
     most = equal_items(weights)
     variance = float(np.square(parts).sum())

@@ -70,7 +70,11 @@ def label_history(project: str) -> Response:
     key = query(history.HistoryQuery).item
     with reading() as (session, row):
         try:
-            return render("history.html", project=row, label=history.of_item(session, row, key))
+            return render(
+                "history.html",
+                project=row,
+                label=history.of_item(session, row, key, access.caller().user.id),
+            )
         except NotFound as missing:
             return render("history.html", 404, project=row, missing=str(missing))
 

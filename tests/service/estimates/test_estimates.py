@@ -103,3 +103,9 @@ def test_stability_is_cohens_kappa():
         *(pack(TASKS["single"], each) for each in (first, second)), exact=True
     )
     assert found == pytest.approx(cohen_kappa_score(first, second))
+
+
+def test_items_with_no_marks_do_not_raise_the_bound_on_an_f1():
+    counts = np.array([[1, 1, 1]] * 3 + [[0, 0, 0]] * 97)
+    assert looks.lower_bound(counts, np.ones(100), 1) < 0.2
+    assert looks.lower_bound(counts[3:], np.ones(97), 1) == 0

@@ -14,7 +14,7 @@ import numpy as np
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, modalities, rounds, rules, sources, testing
+from goldloop import classes, items, labels, modalities, rounds, rules, sources, targets, testing
 from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
@@ -248,6 +248,9 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
                     )
                 )
                 project.embedding_width = found.embedding_width
+            if found.supplies_test or not project.test_supplied:
+                total = items.split_sizes(session, project).total()
+                targets.dilute(project, 0 if found.supplies_test else 1 - found.new / total)
             if found.replaces_sample:
                 testing.release_drawn(session, project)
             testing.reserve(session, project)

@@ -1,5 +1,7 @@
 """Keeping copies of evaluation items out of training."""
 
+from collections.abc import Callable
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,7 +15,8 @@ from goldloop_workers.learning.twins import Flags, Originals
 # rare, and only labelled items are looked at.
 SEARCHED_POOL = 50_000
 SAMPLE = 500
-# Where more of the pool than this are copies, repeats are the nature of the data, not a leak.
+# Where more of the pool than this are copies, and it repeats itself too, repeats are the nature of
+# the data and no leak.
 NATURAL = 0.5
 UNKNOWN = -1
 
@@ -22,10 +25,16 @@ class Leaks:
     """Which of the pool's rows are copies. Each is looked at once."""
 
     def __init__(self, pool: Items, held_out: Items) -> None:
-        originals = Originals(held_out)
-        sample = pool.take(np.random.default_rng(0).permutation(len(pool))[:SAMPLE])
-        tests = (originals.nearly_copied, originals.copied) if len(held_out) and len(pool) else ()
-        self._test = next((test for test in tests if test(sample).mean() <= NATURAL), None)
+        originals, order = Originals(held_out), np.random.default_rng(0).permutation(len(pool))
+        cut = min(SAMPLE, len(pool) // 2)
+        sample, others = pool.take(order[:cut]), pool.take(order[cut : cut + len(held_out)])
+
+        def natural(test: Callable[[Originals, Items], Flags]) -> bool:
+            many = cut > 0 and test(originals, sample).mean() > NATURAL
+            return bool(many and test(Originals(others), sample).mean() > NATURAL / 2)
+
+        tests = (Originals.nearly_copied, Originals.copied) if len(held_out) else ()
+        self._test = next((partial(test, originals) for test in tests if not natural(test)), None)
         self._found = np.full(len(pool), UNKNOWN if self._test else 0, np.int8)
         self.held_out = held_out
 

@@ -158,7 +158,7 @@ def _play(run: Run) -> Round:
     with run.write() as (session, project, _):
         _record(session, project, played)
         project.changes -= learned
-        if size:
+        if size and not (automatic and targets.reached(project)):
             played.queued = batches.queue(session, project, played, batch)
         played.seconds = played.seconds | {"total": time.perf_counter() - started}
 

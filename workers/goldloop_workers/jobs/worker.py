@@ -111,8 +111,8 @@ class Worker:
             try:
                 deliveries.queue_news(self.store)
                 deliveries.send_due(self.store)
-            except SQLAlchemyError as error:
-                log.warning("Cannot send webhooks, and will try again: %s", error)
+            except Exception:  # Nothing else would notice that this thread had ended.
+                log.exception("Cannot send webhooks, and will try again")
             time.sleep(jobs.HEARTBEAT_SECONDS)
 
     def beat(self) -> None:
