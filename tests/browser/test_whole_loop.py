@@ -121,7 +121,8 @@ def test_a_file_becomes_gold_labels_and_a_curve_through_the_pages_alone(
     expect(page.locator("#chart")).to_contain_text("Training labels")
 
     tab(page, "Labels")
-    expect(page.locator("tbody tr")).to_have_count(ANSWERS)
+    # Test is sealed, so its labels are not listed.
+    expect(page.locator("tbody tr")).to_have_count(ANSWERS - reviews)
     tab(page, "Data")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download JSON Lines").click()
