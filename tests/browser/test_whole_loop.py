@@ -124,8 +124,9 @@ def test_a_file_becomes_gold_labels_and_a_curve_through_the_pages_alone(
     # Test is sealed, so its labels are not listed.
     expect(page.locator("tbody tr")).to_have_count(ANSWERS - reviews)
     tab(page, "Data")
+    page.once("dialog", lambda dialog: dialog.accept())
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download JSON Lines").click()
+        page.get_by_role("link", name="JSON Lines with Test").click()
     rows = [json.loads(line) for line in download.value.path().read_text().splitlines()]
     labelled = [row for row in rows if row["tier"]]
     assert (len(rows), len(labelled)) == (ITEMS, ANSWERS)
