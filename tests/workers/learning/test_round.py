@@ -222,14 +222,9 @@ def test_a_large_pool_is_sampled_afresh_each_round(monkeypatch):
     monkeypatch.setattr(single, "SCORED_ITEMS", 100)
     pool, samples = prepare_pool(blobs(TRUTH, spread=2.0)), []
 
-    def record(rows, probabilities):
-        samples.append(set(rows))
-        return probabilities
-
     for count in (40, 50):
-        outcome = run_round(
-            pool, CLASSES, gold(range(count), TRUTH), Request(5), TEST, None, record
-        )
+        outcome = run_round(pool, CLASSES, gold(range(count), TRUTH), Request(5), TEST)
+        samples.append(set(outcome.sample))
         assert accuracy(outcome, TRUTH) > 0.8
     assert [len(sample) for sample in samples] == [100, 100]
     assert len(samples[0] & samples[1]) < 40
