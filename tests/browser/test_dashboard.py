@@ -228,7 +228,7 @@ def test_splits_are_imported_and_carved_and_only_an_admin_breaks_the_seal(site, 
 
 def test_home_compares_projects_and_shows_an_annotator_no_figures(site, browse):
     project = site.project(0, name=MARKUP, test_size=100)
-    project.add(texts.rows(100), labels=True)
+    project.add(texts.rows(150), labels=True)
     project.round(0)
     other = site.project(name="other", budget=50)
     page = browse()
