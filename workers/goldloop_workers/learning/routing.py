@@ -18,6 +18,9 @@ from goldloop_workers.learning.teamwork import Team, luck
 
 # The variance that even right labels have for a learner, where a wholly random one has 1.
 NOISE = 0.4
+# A doubtful label lies where the model or a person errs, so settling it counts for more than a
+# usual new label does.
+DOUBT_WORTH = 2.0
 MOST_OPINIONS = 4  # On one item. After that only a review can follow.
 OPTIONS = 4  # An item's likeliest classes, which are all that a further answer is played out on.
 # Mistakes go to look-alike classes, so at least this share of them goes to any one option.
@@ -82,7 +85,7 @@ def follow_ups(
     class_count = team.accuracy.shape[1]
     ask = _of_classes if task == "single" else _of_marks
     questions = ask(task, posterior, votes)
-    weights = worth * questions.weight
+    weights = DOUBT_WORTH * worth * questions.weight
     now = usefulness((questions.chances * questions.given).max(1), questions.luck)
     reviewed = sums(questions.items, 1 - now, len(worth)) * weights
 
