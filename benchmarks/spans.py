@@ -3,7 +3,8 @@
     python benchmarks/spans.py DATA [--only saving|share|encoding|memory] [--set NAME] [--seeds N]
 
 DATA/NAME holds pool.jsonl and test.jsonl. Curves are those of `goldloop simulate`: from no labels,
-10 rounds of 500 tokens. Token vectors and the peers' curves are kept under GOLDLOOP_HOME.
+10 rounds of 500 tokens. Random picks are run once.
+Token vectors and the peers' curves are kept under GOLDLOOP_HOME.
 """
 
 import resource
@@ -95,7 +96,7 @@ def saving_table(folders: Sequence[Path], seeds: int) -> str:
     savings = []
     for folder in folders:
         setting = encoded(folder)
-        ours, random = (curve(setting, strategy, seeds) for strategy in ("default", "random"))
+        ours, random = curve(setting, "default", seeds), curve(setting, "random", 1)
         peer = np.max(list(peer_curves(folder).values()), 0).tolist()
         savings.append([saving(ours.scores, peer), saving(ours.scores, random.scores)])
         scores = [peer[0], ours.scores[0], peer[-1], ours.scores[-1], random.scores[-1]]

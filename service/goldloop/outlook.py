@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from goldloop import targets
+from goldloop.budget import Purpose
 from goldloop.estimates.forecast import BAND, HORIZON, MIN_ITEMS, Forecast
-from goldloop.scores import Point, Scores
+from goldloop.scores import Point, Scores, TestSample
 from goldloop.stats import Estimate
 from goldloop.store.tables import Project
 from goldloop.targets import Look
@@ -24,6 +25,8 @@ STABLE = 0.99
 # Doubling the labels is not worth it for less than this, even at best.
 WORTHWHILE = 0.01
 VAGUE = 0.05
+# More testing is advised only if the sample can grow to so many times its Gold.
+NARROWING = 1.5
 NOISY_SILVER = 0.1
 
 
@@ -57,7 +60,7 @@ class Slice(View):
 
 
 class Prospect(View):
-    """Money and hours go on at the rate for each label so far, reviews and testing included."""
+    """Money and hours go on at the rate for each label so far, with reviews and without testing."""
 
     band: float
     curve: list[Ahead]
@@ -96,7 +99,8 @@ def prospect(
     middle = next(each for each in reversed(curve) if each.labels <= last.labels / 2)
     added = last.labels - middle.labels
     # Imported labels were free, and the next ones are not.
-    price = max((last.spent - middle.spent) / added, from_micros(project.answer_price))
+    now, then = (each.spent - each.spent_on[Purpose.TESTING] for each in (last, middle))
+    price = max((now - then) / added, from_micros(project.answer_price))
     hours = (last.hours - middle.hours) / added
     most = last.labels + unlabelled
 
@@ -131,6 +135,10 @@ def advise(project: Project, scores: Scores, forecast: Forecast | None, now: Sit
     return Advice(action=action, reason=reason)
 
 
+def _can_narrow(test: TestSample) -> bool:
+    return test.size - test.skipped >= NARROWING * test.gold
+
+
 def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None:
     test, look = scores.test, targets.last_look(project)
     if look and targets.reached(project):
@@ -143,10 +151,9 @@ def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None
     if not scores.curve or test.gold < MIN_GOLD:
         needs = f"{MIN_GOLD} reviewed test items, and has {test.gold}"
         return Action.WAIT, f"Advice needs a model and {needs}."
-    more = test.gold + test.skipped < test.size
-    if more and test.covers < 0.9:
+    if test.covers < 0.9:
         return Action.TEST, f"The score speaks for only {test.covers:.0%} of the pool so far."
-    if more and project.target and scores.curve[-1].score >= project.target:
+    if _can_narrow(test) and project.target and scores.curve[-1].score >= project.target:
         return (
             Action.TEST,
             f"The score is above the target, but {test.gold:,} items do not prove it.",
@@ -176,7 +183,7 @@ def _on_labelling(
     if flat and last.labels >= MIN_LABELS:
         return Action.STOP, promise + (" The last models also answer alike." if stable else "")
     reach = (last.high - last.low) / 2
-    if test.gold + test.skipped < test.size and reach > max(VAGUE, gain.score):
+    if _can_narrow(test) and reach > max(VAGUE, gain.score):
         return Action.TEST, f"The score is only known to ±{100 * reach:.0f} points. {promise}"
     if project.target and forecast.labels_to_reach(project.target)[1] is None:
         promise += " Labels alone are unlikely to reach the target."
