@@ -28,7 +28,7 @@ def follow(
     """A person has answered an item for the first time."""
     if assignment.errand not in (Errand.FIRST, Errand.GRID):
         project.unjudged += 1
-    elif project.opinions > 1 and not (_settled(session, item) or session.get(Order, item.id)):
+    elif project.opinions > 1 and not _settled(session, item) and not session.get(Order, item.id):
         people = {each.source_id for each in earlier if each.assignment_id}
         if (wanted := project.opinions - 1 - len(people)) > 0:
             _add(session, project, assignment.item_id, wanted)

@@ -82,7 +82,7 @@ def statement(project: str) -> Response:
         "Last month": statements.Period(start=last.replace(day=1), end=last),
     }
     with reading() as (session, row):
-        context = {"project": row, "period": period, "periods": periods}
+        context: dict[str, Any] = {"project": row, "period": period, "periods": periods}
         try:
             owed = statements.of(session, row, period)
         except Refusal as refusal:
