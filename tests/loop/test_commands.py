@@ -58,7 +58,7 @@ def test_an_engineer_needs_no_running_server(tmp_path):
     assert run("round", "p", "--size", "20")["job"]["result"]["queued"] == 9
     assert "n = 30" in live.command(env, "status", "p").stdout
 
-    live.command(env, "export", "p", "-o", out := tmp_path / "out.csv")
+    live.command(env, "export", "p", "--with-test", "-o", out := tmp_path / "out.csv")
     refused = live.command(env, "export", "q", "-o", out, check=False)
     assert (refused.returncode, refused.stdout) == (1, "")
     assert "no project 'q'" in refused.stderr

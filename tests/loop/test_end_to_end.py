@@ -47,7 +47,8 @@ def test_a_file_goes_in_and_gold_labels_and_a_curve_come_out(running, tmp_path):
     assert (progress["spent"], progress["counts"]["silver"], progress["curve"]) == (30, 30, [])
 
     for case in engineer.get("/projects/news/reviews", count=30)["cases"]:
-        engineer.put(f"/projects/news/items/{case['item']['id']}/gold", label=case["label"])
+        item = case["item"]["id"]
+        engineer.put(f"/projects/news/items/{item}/gold", label=truth[item])
     engineer.wait(engineer.post("/projects/news/rounds", size=10)["job"])
     progress = engineer.get("/projects/news/progress")
     point, latest = progress["curve"][-1], progress["rounds"][0]
@@ -58,7 +59,7 @@ def test_a_file_goes_in_and_gold_labels_and_a_curve_come_out(running, tmp_path):
     assert progress["annotators"][0]["accuracy"]["n"] == 30
     assert {worker["queue"] for worker in progress["workers"]} == {"rounds", "heavy"}
 
-    lines = engineer.http.get("/projects/news/export", params={"format": "jsonl"}).text
+    lines = running.api().http.get("/projects/news/export", params={"format": "jsonl"}).text
     exported = [json.loads(line) for line in lines.splitlines()]
     gold = {row["id"]: row["label"] for row in exported if row["tier"] == "gold_verified"}
     assert [row["text"] for row in exported] == [record["text"] for record in records]

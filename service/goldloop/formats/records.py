@@ -66,6 +66,9 @@ def build_row(
             row.labels = (answer,)
     elif columns.indicators:
         row.labels = answers.indicated(record, columns.indicators, options, line)
+    # Prodigy keeps the label of a task that the annotator turned down.
+    if "_task_hash" in record and record.get("answer") in ("reject", "ignore"):
+        row.labels = ()
     if columns.id:
         record.pop(columns.id, None)
     row.split = options.split
