@@ -2,11 +2,10 @@ import json
 
 import pytest
 
-from goldloop.formats import json_objects
+from goldloop.formats import json_objects, read_rows
 
 RECORDS = [{"id": "a", "text": "One\u2028{line}\n", "label": "x"}, {"id": "b", "text": "東京 😀"}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
-from goldloop.formats import read_rows
 
 
 @pytest.mark.parametrize("block", [3, 1000])
