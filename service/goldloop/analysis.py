@@ -1,6 +1,5 @@
 """Where the latest model fails, on one evaluation split."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +28,6 @@ SEALED_SLICE = 5
 # A grade with fewer items is not said to meet the target.
 GRADE_ITEMS = 20
 ROUNDS_SEARCHED = 20
-CHUNK = 5_000
 
 
 class Query(Input):
@@ -194,21 +192,17 @@ def _groups(
     session: Session, project: Project, sample: Sample, least: int
 ) -> dict[str, dict[str, list[int]]]:
     """By attribute and then by value, the places of the items. The commonest values are kept."""
-    places = {item_id: place for place, item_id in enumerate(sample.item_ids.tolist())}
     uploads = session.scalars(select(Import).where(Import.project_id == project.id))
     sources = {each.id: each.source for each in uploads}
-    is_table = project.modality == "table"
+    given = attributes.read(session, sample.item_ids.tolist())
     found: dict[str, dict[str, list[int]]] = {
-        name: defaultdict(list) for name in attributes.HEADINGS
+        name.value: defaultdict(list) for name in attributes.SLICED
     }
-    for start in range(0, len(places), CHUNK):
-        wanted = Item.id.in_(sample.item_ids[start : start + CHUNK].tolist())
-        query = select(Item.id, Item.import_id, Item.text if is_table else Item.extra).where(wanted)
-        for item_id, import_id, fields in session.execute(query):
-            given = attributes.of(json.loads(fields) if isinstance(fields, str) else fields or {})
-            for name, values in ({"source": [sources[import_id]]} | given).items():
-                for value in values:
-                    found[name][value].append(places[item_id])
+    for place, member in enumerate(sample.used):
+        theirs = {attributes.Name.SOURCE: [sources[member.import_id]]} | given[member.id]
+        for name in theirs.keys() & found.keys():
+            for value in theirs[attributes.Name(name)]:
+                found[name][value].append(place)
     return {
         name: dict(sorted(sorted(groups.items(), key=lambda it: -len(it[1]))[:MOST_SLICES]))
         for name, every in found.items()

@@ -1,29 +1,65 @@
-"""What an item's other columns say of it, for slicing a score."""
+"""What an item's other columns say of it: its grade, scope, source, weight, tags and pairs.
 
+`Item.extra` holds them, and is what an export writes. The `attributes` table is an index of it.
+"""
+
+import json
+import math
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from goldloop.formats import class_key
+from sqlalchemy import Select, bindparam, delete, insert, select, update
+from sqlalchemy.orm import Session
 
-# Each attribute, and the headings that hold it.
+from goldloop.errors import Refusal
+from goldloop.formats import class_key
+from goldloop.store.tables import Attribute, Item, Project
+
+
+class Name(StrEnum):
+    GRADE = "grade"
+    SCOPE = "scope"
+    SUBCLASS = "subclass"
+    SOURCE = "source"
+    WEIGHT = "weight"
+    TAG = "tag"
+    PAIR = "pair"
+    # How a generated item was made, and the id of the item that it, or a paraphrase, came from.
+    GENERATED = "generated"
+    SEED = "seed"
+
+
+# The headings that hold each. An edit is kept under the first.
 HEADINGS = {
-    "grade": ("grade", "difficulty", "難易度"),
-    "scope": ("scope", "スコープ"),
-    "subclass": ("subclass", "sub class", "サブクラス"),
-    "source": ("source", "ソース", "出典"),
-    "tag": ("tags", "tag", "タグ"),
+    Name.GRADE: ("grade", "difficulty", "難易度"),
+    Name.SCOPE: ("scope", "スコープ"),
+    Name.SUBCLASS: ("subclass", "sub class", "サブクラス"),
+    Name.SOURCE: ("source", "ソース", "出典"),
+    Name.WEIGHT: ("sampling_weight", "sample weight"),
+    Name.TAG: ("tags", "tag", "タグ"),
+    Name.PAIR: ("pairs", "pair", "pair id", "ペア"),
+    Name.GENERATED: ("generated_as",),
+    Name.SEED: ("seed_id", "paraphrase of"),
 }
+MANY_VALUED = (Name.TAG, Name.PAIR)
+SLICED = (Name.GRADE, Name.SCOPE, Name.SUBCLASS, Name.SOURCE, Name.TAG)
 SCOPES = {
     **dict.fromkeys(["in", "in scope", "inscope", "スコープ内"], "in scope"),
     **dict.fromkeys(["out", "oos", "out of scope", "スコープ外"], "out of scope"),
     **dict.fromkeys(["ood", "out of distribution"], "out of distribution"),
 }
-MAX_CHARACTERS = 100
+MAX_CHARACTERS = 200
+MAX_WEIGHT = 100
+CHUNK = 5_000
 
-_BY_HEADING = {heading: name for name, headings in HEADINGS.items() for heading in headings}
+Attributes = dict[Name, list[str]]
+
 _GRADE = re.compile(r"(?:grade|g)? ?([1-6])(?:\.0)?")
+_EXPECTED = {Name.GRADE: "from 1 to 6", Name.WEIGHT: f"a number from 0 to {MAX_WEIGHT}"}
 
 
 @lru_cache(maxsize=4_096)
@@ -31,23 +67,127 @@ def _key(text: str) -> str:
     return class_key(re.sub(r"[_-]", " ", text))
 
 
-def of(fields: Mapping[str, Any]) -> dict[str, list[str]]:
-    """Only tags have more than one value."""
-    found = {}
+_BY_HEADING = {_key(heading): name for name, headings in HEADINGS.items() for heading in headings}
+
+
+def of(fields: Mapping[str, Any]) -> Attributes:
+    """Where two headings hold the same attribute, the later one counts."""
+    found = {
+        name: _values(name, value)
+        for heading, value in fields.items()
+        if (name := _BY_HEADING.get(_key(heading)))
+    }
+    return {name: values for name, values in found.items() if values}
+
+
+def of_item(modality: str | None, text: str, extra: Mapping[str, Any] | None) -> Attributes:
+    """A table's record may hold them too."""
+    return of({**json.loads(text), **(extra or {})} if modality == "table" else extra or {})
+
+
+def _values(name: Name, value: Any) -> list[str]:
+    if name in MANY_VALUED and isinstance(value, str):
+        value = [each.strip(" '\"") for each in re.split(r"[,;|、]", value.strip("[]"))]
+    parts = value if isinstance(value, list) else [value]
+    texts = [str(each).strip()[:MAX_CHARACTERS] for each in parts if each is not None]
+    texts = list(dict.fromkeys(filter(None, texts)))[: None if name in MANY_VALUED else 1]
+    if name == Name.GRADE:
+        return [match[1] for text in texts if (match := _GRADE.fullmatch(_key(text)))]
+    if name == Name.SCOPE:
+        return [SCOPES.get(_key(text), text) for text in texts]
+    if name == Name.WEIGHT:
+        return [f"{weight:g}" for weight in map(_number, texts) if 0 <= weight <= MAX_WEIGHT]
+    return texts
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def require_weight(fields: Mapping[str, Any]) -> None:
+    """A grade that cannot be read costs a slice, but such a weight would change the model."""
     for heading, value in fields.items():
-        if (name := _BY_HEADING.get(_key(heading))) and (values := _values(name, value)):
-            found[name] = values
+        if _BY_HEADING.get(_key(heading)) == Name.WEIGHT and value not in (None, ""):
+            _checked(Name.WEIGHT, [value])
+
+
+def _checked(name: Name, given: Sequence[Any]) -> list[str]:
+    if not (values := _values(name, list(given))) and given:
+        raise Refusal(f"A {name} must be {_EXPECTED.get(name, 'some text')}, not {given[0]!r}.")
+    return values
+
+
+def index(session: Session, project: Project, found: Mapping[int, Attributes]) -> None:
+    """Enter the attributes of new items, which are by item id."""
+    rows = [
+        {"project_id": project.id, "item_id": item_id, "name": name, "value": value}
+        for item_id, each in found.items()
+        for name, values in each.items()
+        for value in values
+    ]
+    if rows:
+        session.connection().execute(insert(Attribute), rows)
+
+
+def read(session: Session, item_ids: Sequence[int]) -> dict[int, Attributes]:
+    """By item id. An item with no source of its own has that of its import, which is not here."""
+    found: dict[int, Attributes] = defaultdict(dict)
+    for start in range(0, len(item_ids), CHUNK):
+        wanted = Attribute.item_id.in_(item_ids[start : start + CHUNK])
+        rows = select(Attribute.item_id, Attribute.name, Attribute.value).where(wanted)
+        for item_id, name, value in session.connection().execute(rows):
+            found[item_id].setdefault(Name(name), []).append(value)
     return found
 
 
-def _values(name: str, value: Any) -> list[str]:
-    if name == "tag":
-        value = re.split(r"[,;|、]", value.strip("[]")) if isinstance(value, str) else value
-    parts = value if isinstance(value, list) else [value]
-    texts = [str(each).strip(" '\"")[:MAX_CHARACTERS] for each in parts if each is not None]
-    texts = list(dict.fromkeys(filter(None, texts)))
-    if name == "grade":
-        return [match[1] for text in texts[:1] if (match := _GRADE.fullmatch(_key(text)))]
-    if name == "scope":
-        return [SCOPES.get(_key(text), text) for text in texts[:1]]
-    return texts if name == "tag" else texts[:1]
+def holders(project: Project, name: Name, *values: str) -> Select[int]:
+    """The ids of the items with any of these values, or with none given, any value."""
+    mine = select(Attribute.item_id).where(Attribute.project_id == project.id)
+    return mine.where(Attribute.name == name, *[Attribute.value.in_(values)] * bool(values))
+
+
+def put(
+    session: Session, project: Project, item_ids: Collection[int], name: Name, *given: Any
+) -> None:
+    """Give a chunk of items these values in place of their own. With none, they lose theirs."""
+    values = _checked(name, given)
+    _edit(session, project, item_ids, name, lambda _: values)
+
+
+def add(
+    session: Session, project: Project, item_ids: Collection[int], name: Name, *given: str
+) -> None:
+    values = _checked(name, given)
+    _edit(session, project, item_ids, name, lambda old: list(dict.fromkeys(old + values)))
+
+
+def remove(
+    session: Session, project: Project, item_ids: Collection[int], name: Name, *given: str
+) -> None:
+    _edit(session, project, item_ids, name, lambda old: [it for it in old if it not in given])
+
+
+def _edit(
+    session: Session,
+    project: Project,
+    item_ids: Collection[int],
+    name: Name,
+    change: Callable[[list[str]], list[str]],
+) -> None:
+    run, found, extras = session.connection().execute, {}, []
+    for row in run(select(Item.id, Item.text, Item.extra).where(Item.id.in_(item_ids))):
+        old = of_item(project.modality, row.text, row.extra).get(name, [])
+        if (new := change(old)) != old:
+            extra = {k: v for k, v in (row.extra or {}).items() if _BY_HEADING.get(_key(k)) != name}
+            # In a table, an empty value hides the record's own.
+            if new or project.modality == "table":
+                extra[HEADINGS[name][0]] = new if name in MANY_VALUED else next(iter(new), None)
+            found[row.id] = {name: new}
+            extras.append({"item": row.id, "extra": extra or None})
+    if extras:
+        run(update(Item).where(Item.id == bindparam("item")), extras)
+        run(delete(Attribute).where(Attribute.item_id.in_(found), Attribute.name == name))
+        index(session, project, found)

@@ -20,6 +20,8 @@ from goldloop.tasks.marks import with_ancestors
 from goldloop.values import Input, Name, Note, View
 
 MAX_CLASSES = 1_000
+MAX_EXAMPLES = 20
+MAX_SLOTS = 4
 NONE_NAMES = ("none", "oos", "out_of_scope", "out of scope", "none of these", "該当なし", "なし")
 # A Japanese IME turns vowels, n and doubled letters into kana, and leaves the rest as typed.
 CODE_LETTERS = "bcdfghjkmpqrstvwxz"
@@ -32,7 +34,10 @@ class ClassInput(Input):
     id: int | None = None
     """Names an existing class, in order to rename it."""
     parent: Name | None = None
-    """A class that this one implies. Multi-label only. If left out, it stays as it is."""
+    """The class that this is a subclass of. If left out, it stays as it is."""
+    examples: Annotated[list[Note], Field(max_length=MAX_EXAMPLES)] | None = None
+    slots: Annotated[list[Name], Field(max_length=MAX_SLOTS)] | None = None
+    """What an answer with this class may say besides, such as `negated`. Not for spans."""
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The probability from which it is predicted; null has rounds tune it. Multi-label only."""
 
@@ -43,6 +48,8 @@ class ClassView(View):
     definition: str
     code: str
     parent: str | None
+    examples: list[str]
+    slots: list[str]
     threshold: float | None
 
 
@@ -69,9 +76,19 @@ class Scheme:
     def parents(self) -> dict[int, int]:
         return {each.id: self.ids[class_key(each.parent)] for each in self.classes if each.parent}
 
+    @cached_property
+    def tops(self) -> dict[int, int]:
+        """By subclass, the class that it is reported as. Multi-label reports every class."""
+
+        def top(each: int) -> int:
+            return top(self.parents[each]) if each in self.parents else each
+
+        return {} if TASKS[self.task].HIERARCHICAL else {each: top(each) for each in self.parents}
+
     def complete(self, value: Value) -> Value:
-        """With the parents of its classes, which may have been set since it was stored."""
-        return with_ancestors(TASKS[self.task], value, self.parents)
+        """With the parents that its classes imply, which may have been set since it was stored."""
+        task = TASKS[self.task]
+        return with_ancestors(task, value, self.parents) if task.HIERARCHICAL else value
 
     def parse(self, given: Any, text: str) -> Value:
         return self.complete(TASKS[self.task].parse(given, self.ids, text))
@@ -109,6 +126,8 @@ def scheme(session: Session, project: Project) -> Scheme:
                 definition=row.definition,
                 code=row.code,
                 parent=names.get(row.parent_id),
+                examples=row.examples,
+                slots=row.slots,
                 threshold=row.threshold,
             )
             for row in rows
@@ -162,6 +181,10 @@ def replace(session: Session, project: Project, wanted: Sequence[ClassInput]) ->
         row.name, row.position = each.name, position
         if each.definition is not None:
             row.definition = each.definition
+        if each.examples is not None:
+            row.examples = list(filter(None, each.examples))
+        if each.slots is not None:
+            row.slots = list({class_key(name): name for name in each.slots}.values())
         if "threshold" in each.model_fields_set:
             row.threshold = each.threshold
         rows.append(row)
@@ -180,8 +203,10 @@ def replace(session: Session, project: Project, wanted: Sequence[ClassInput]) ->
 
 
 def _set_parents(project: Project, wanted: Sequence[ClassInput], rows: Sequence[Class]) -> None:
-    if not TASKS[project.task].HIERARCHICAL and any(c.parent or c.threshold for c in wanted):
-        raise Refusal("Only the classes of a multi-label project have parents and thresholds.")
+    if not TASKS[project.task].HIERARCHICAL and any(each.threshold for each in wanted):
+        raise Refusal("Only the classes of a multi-label project have thresholds.")
+    if TASKS[project.task].UNIT != "item" and any(each.slots for each in wanted):
+        raise Refusal("Spans have no slots. Make a subclass instead.")
     ids, by_id = {class_key(row.name): row.id for row in rows}, {row.id: row for row in rows}
     for each, row in zip(wanted, rows, strict=True):
         if each.parent and class_key(each.parent) not in ids:

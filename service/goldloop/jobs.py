@@ -33,6 +33,13 @@ class Kind(StrEnum):
     PREDICTIONS = "predictions"
     RELABEL = "relabel"
     CERTIFY = "certify"
+    INDEX = "index"
+    BULK = "bulk"
+    MAP = "map"
+    RECLASS = "reclass"
+    CHECK = "check"
+    LEARNABILITY = "learnability"
+    GENERATE = "generate"
 
 
 class Queue(StrEnum):

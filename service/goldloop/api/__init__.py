@@ -1,8 +1,25 @@
 """The HTTP API. A route loads, authorises and delegates; the rules live in the noun modules."""
 
-from goldloop.api import automation, figures, labelling, people, projects, review, team
+from goldloop.api import (
+    atlas,
+    automation,
+    boundaries,
+    checks,
+    explore,
+    figures,
+    hard_cases,
+    labelling,
+    people,
+    projects,
+    review,
+    taxonomy,
+    team,
+)
 
 BLUEPRINTS = [
     module.route.blueprint
-    for module in (projects, labelling, review, people, team, automation, figures)
+    for module in (
+        *(projects, labelling, review, people, team, automation, figures),
+        *(explore, atlas, taxonomy, checks, boundaries, hard_cases),
+    )
 ]

@@ -3,7 +3,21 @@
 from flask import Response
 from flask_openapi import OpenAPI
 
-from goldloop.pages import entry, figures, filters, home, project, team, vendor
+from goldloop.pages import (
+    atlas,
+    boundaries,
+    checks,
+    entry,
+    explore,
+    figures,
+    filters,
+    hard_cases,
+    home,
+    project,
+    taxonomy,
+    team,
+    vendor,
+)
 from goldloop.pages.layout import render
 
 
@@ -11,7 +25,8 @@ def register(app: OpenAPI) -> None:
     """Add the pages to the application."""
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(filters.FILTERS)
-    for module in (entry, home, project, figures, team, vendor):
+    workshop = (explore, atlas, taxonomy, checks, boundaries, hard_cases)
+    for module in (entry, home, project, figures, team, vendor, *workshop):
         app.register_blueprint(module.pages)
     app.register_api(figures.route.blueprint)
 

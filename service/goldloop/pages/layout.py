@@ -34,6 +34,7 @@ TABS = (
     Tab("project.label", "Label", Rule.LABEL),
     Tab("project.review", "Review", Rule.REVIEW),
     Tab("project.labels", "Labels", Rule.REVIEW),
+    Tab("explore_pages.items", "Workshop", Rule.MANAGE),
     Tab("project.data", "Data", Rule.MANAGE),
     Tab("project.rounds", "Rounds", Rule.WATCH),
     Tab("sources.overview", "Team", Rule.WATCH),

@@ -4,11 +4,18 @@ from collections.abc import Callable
 
 from goldloop.jobs import Kind
 from goldloop_workers.jobs import (
+    bulk,
     certifying,
+    checking,
     encoding,
     finetuning,
+    generating,
     importing,
+    indexing,
     judging,
+    learnability,
+    mapping,
+    reclassing,
     rescoring,
     rounds,
     sourcing,
@@ -26,4 +33,11 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.PREDICTIONS: sourcing.import_predictions,
     Kind.RELABEL: sourcing.relabel,
     Kind.CERTIFY: certifying.certify,
+    Kind.INDEX: indexing.index_project,
+    Kind.BULK: bulk.act,
+    Kind.MAP: mapping.map_project,
+    Kind.RECLASS: reclassing.reclass,
+    Kind.CHECK: checking.check_project,
+    Kind.LEARNABILITY: learnability.try_to_learn,
+    Kind.GENERATE: generating.generate,
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, modalities, rounds
+from goldloop import classes, items, jobs, modalities, rounds
 from goldloop.errors import Refusal
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Item, Project
@@ -45,6 +45,8 @@ def encode_project(run: Run) -> None:
                 rounds.refresh(session, project)
     with run.write() as (session, project, job):
         rescoring.ensure(session, project)
+        jobs.ensure(session, project, jobs.Kind.CHECK, "Check the data")
+        jobs.ensure(session, project, jobs.Kind.MAP, "Map the pool")
         if not faults:
             used = ["the fine-tuned encoder" if weights.is_tuned(each) else each for each in names]
             finish(session, job, f"Encoded with {', '.join(used)}." if used else "No encoder.")

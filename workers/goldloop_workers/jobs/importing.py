@@ -14,13 +14,25 @@ import numpy as np
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, modalities, rounds, rules, sources, targets, testing
+from goldloop import (
+    attributes,
+    classes,
+    items,
+    jobs,
+    labels,
+    modalities,
+    rounds,
+    rules,
+    sources,
+    targets,
+    testing,
+)
 from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
 from goldloop.imports import ImportOptions
 from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier
-from goldloop.store.tables import Answer, Features, Import, Item, Label, Project
+from goldloop.store.tables import Answer, Attribute, Features, Import, Item, Label, Project
 from goldloop_workers.jobs import features
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.jobs.survey import Survey, rename_namesakes, survey
@@ -110,8 +122,8 @@ def _remove_unpublished(run: Run) -> None:
             left = select(Item.id).where(Item.import_id.in_(unfinished)).limit(CHUNK)
             if not (ids := session.scalars(left).all()):
                 return
-            session.execute(delete(Label).where(Label.item_id.in_(ids)))
-            session.execute(delete(Answer).where(Answer.item_id.in_(ids)))
+            for table in (Label, Answer, Attribute):
+                session.execute(delete(table).where(table.item_id.in_(ids)))
             session.execute(delete(Item).where(Item.id.in_(ids)))
 
 
@@ -173,6 +185,7 @@ def _write(
                     "rank": position,
                 }
             )
+        described = [attributes.of_item(found.modality, row.text, row.extra) for row in rows]
         if found.embedding_width:
             vectors = np.array([row.embedding for row in rows], dtype=np.float32)
             shard = features.shard_path(run.project_id, upload.id, features.OWN, written.shards)
@@ -184,6 +197,7 @@ def _write(
                 Item.import_id == upload.id, Item.id > written.last_item_id
             )
             ids = session.scalars(added.order_by(Item.id)).all()
+            attributes.index(session, project, dict(zip(ids, described, strict=True)))
             labelled = [each for each in zip(ids, rows, values, strict=True) if each[1].labels]
             _write_labels(session, project, upload, labelled, written.source_ids)
             written.counts.update(str(each["split"]) for each in values)
@@ -254,6 +268,7 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
             if found.replaces_sample:
                 testing.release_drawn(session, project)
             testing.reserve(session, project)
+            jobs.ensure(session, project, jobs.Kind.INDEX, "Index the items for search")
             rounds.encode(session, project)
             rounds.refresh(session, project)
             rules.keep_up(session, project)

@@ -101,8 +101,12 @@ def survey(
             if found.modality == "table":
                 found.columns |= dict.fromkeys(json.loads(row.text))
             if len(origins := found.sources[row.split or Split.TRAIN]) < MOST_SOURCES:
-                named = attributes.of(row.extra).get("source") if row.extra else None
+                named = attributes.of(row.extra).get(attributes.Name.SOURCE) if row.extra else None
                 origins.update(named or [upload.source])
+            try:
+                attributes.require_weight(row.extra)
+            except Refusal as refusal:
+                raise refuse(row, str(refusal)) from refusal
             found.embedding_width = len(row.embedding or ())
             for name in names:
                 if (key := class_key(name)) not in class_ids and key not in found.new_classes:

@@ -90,6 +90,8 @@ def upgrade() -> None:
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("definition", sa.Text(), nullable=False),
+        sa.Column("examples", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("slots", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("code", sa.Text(), nullable=False),
         sa.Column("position", WIDE, nullable=False),
         sa.Column("parent_id", WIDE, nullable=True),
@@ -118,6 +120,19 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("disclosures", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_disclosures_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
+        "findings",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_findings_project_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_findings")),
+    )
+    with op.batch_alter_table("findings", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_findings_project_id"), ["project_id"], unique=False)
 
     op.create_table(
         "imports",
@@ -398,6 +413,25 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "attributes",
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_attributes_item_id")),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_attributes_project_id")
+        ),
+        sa.PrimaryKeyConstraint("item_id", "name", "value", name=op.f("pk_attributes")),
+    )
+    with op.batch_alter_table("attributes", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_attributes_project_id_name_value_item_id"),
+            ["project_id", "name", "value", "item_id"],
+            unique=False,
+        )
+
+    op.create_table(
         "audit_items",
         sa.Column("certification_id", WIDE, nullable=False),
         sa.Column("place", WIDE, nullable=False),
@@ -413,6 +447,16 @@ def upgrade() -> None:
     with op.batch_alter_table("audit_items", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_audit_items_item_id"), ["item_id"], unique=False)
 
+    op.create_table(
+        "finding_items",
+        sa.Column("finding_id", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["finding_id"], ["findings.id"], name=op.f("fk_finding_items_finding_id")
+        ),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_finding_items_item_id")),
+        sa.PrimaryKeyConstraint("finding_id", "item_id", name=op.f("pk_finding_items")),
+    )
     op.create_table(
         "flags",
         sa.Column("id", WIDE, nullable=False),
@@ -447,6 +491,7 @@ def upgrade() -> None:
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("split", sa.Text(), nullable=False),
         sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("slots", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("tier", sa.Text(), nullable=False),
         sa.Column("confidence", sa.Double(), nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
@@ -515,6 +560,7 @@ def upgrade() -> None:
         sa.Column("item_id", WIDE, nullable=False),
         sa.Column("user_id", WIDE, nullable=False),
         sa.Column("accepted", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("slots", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("chosen", sa.Text(), nullable=False),
         sa.Column("found", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
@@ -535,6 +581,26 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "scores",
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("c_score", sa.Double(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_scores_item_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_scores_project_id")),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("pk_scores")),
+    )
+    with op.batch_alter_table("scores", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_scores_project_id_c_score"), ["project_id", "c_score"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_scores_project_id_confidence"),
+            ["project_id", "confidence"],
+            unique=False,
+        )
+
+    op.create_table(
         "answers",
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
@@ -542,6 +608,7 @@ def upgrade() -> None:
         sa.Column("source_id", WIDE, nullable=False),
         sa.Column("assignment_id", WIDE, nullable=True),
         sa.Column("value", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("slots", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("grid", sa.Boolean(), nullable=False),
         sa.Column("version", WIDE, nullable=False),

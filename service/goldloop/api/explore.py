@@ -1,0 +1,5 @@
+"""Finding items, and acting on many at once."""
+
+from goldloop.api.routing import Routes
+
+route = Routes("explore")

@@ -1,0 +1,5 @@
+"""Editing and changing the classes."""
+
+from goldloop.api.routing import Routes
+
+route = Routes("taxonomy")

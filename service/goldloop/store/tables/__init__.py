@@ -1,0 +1,54 @@
+"""The tables."""
+
+from goldloop.store.tables.base import Base
+from goldloop.store.tables.checks import Finding, FindingItem, Score
+from goldloop.store.tables.items import Attribute, Features, Import, Item
+from goldloop.store.tables.jobs import Job, Round, Worker
+from goldloop.store.tables.labelling import (
+    Answer,
+    Assignment,
+    AuditItem,
+    Certification,
+    Charge,
+    Flag,
+    Label,
+    Order,
+    PilotItem,
+    Review,
+)
+from goldloop.store.tables.people import Member, Source, Token, User
+from goldloop.store.tables.projects import Delivery, Disclosure, Project, Webhook
+from goldloop.store.tables.taxonomy import Class
+
+__all__ = [
+    "Answer",
+    "Assignment",
+    "Attribute",
+    "AuditItem",
+    "Base",
+    "Certification",
+    "Charge",
+    "Class",
+    "Delivery",
+    "Disclosure",
+    "Features",
+    "Finding",
+    "FindingItem",
+    "Flag",
+    "Import",
+    "Item",
+    "Job",
+    "Label",
+    "Member",
+    "Order",
+    "PilotItem",
+    "Project",
+    "Review",
+    "Round",
+    "Score",
+    "Source",
+    "Token",
+    "User",
+    "Webhook",
+    "Worker",
+]

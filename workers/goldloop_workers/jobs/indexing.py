@@ -1,0 +1,8 @@
+"""The indexing job."""
+
+from goldloop_workers.jobs.running import Run, finish
+
+
+def index_project(run: Run) -> None:
+    with run.write() as (session, _, job):
+        finish(session, job, "Not built yet.")

@@ -1,0 +1,8 @@
+"""The mapping job."""
+
+from goldloop_workers.jobs.running import Run, finish
+
+
+def map_project(run: Run) -> None:
+    with run.write() as (session, _, job):
+        finish(session, job, "Not built yet.")
