@@ -1,5 +1,6 @@
 """The tables."""
 
+from goldloop.store.tables.atlas import Atlas
 from goldloop.store.tables.base import Base
 from goldloop.store.tables.checks import Finding, FindingItem, Score
 from goldloop.store.tables.items import Attribute, Features, Import, Item
@@ -23,6 +24,7 @@ from goldloop.store.tables.taxonomy import Class
 __all__ = [
     "Answer",
     "Assignment",
+    "Atlas",
     "Attribute",
     "AuditItem",
     "Base",

@@ -85,6 +85,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
     )
     op.create_table(
+        "atlases",
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("vectors", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("draft", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("drawing", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_atlases_project_id")
+        ),
+        sa.PrimaryKeyConstraint("project_id", name=op.f("pk_atlases")),
+    )
+    op.create_table(
         "classes",
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
