@@ -52,6 +52,7 @@ SCOPES = {
     **dict.fromkeys(["out", "oos", "out of scope", "スコープ外"], "out of scope"),
     **dict.fromkeys(["ood", "out of distribution"], "out of distribution"),
 }
+SEPARATORS = re.compile("[,;|、]")
 MAX_CHARACTERS = 200
 MAX_WEIGHT = 100
 CHUNK = 5_000
@@ -87,7 +88,7 @@ def of_item(modality: str | None, text: str, extra: Mapping[str, Any] | None) ->
 
 def _values(name: Name, value: Any) -> list[str]:
     if name in MANY_VALUED and isinstance(value, str):
-        value = [each.strip(" '\"") for each in re.split(r"[,;|、]", value.strip("[]"))]
+        value = [each.strip(" '\"") for each in SEPARATORS.split(value.strip("[]"))]
     parts = value if isinstance(value, list) else [value]
     texts = [str(each).strip()[:MAX_CHARACTERS] for each in parts if each is not None]
     texts = list(dict.fromkeys(filter(None, texts)))[: None if name in MANY_VALUED else 1]
@@ -111,10 +112,10 @@ def require_weight(fields: Mapping[str, Any]) -> None:
     """A grade that cannot be read costs a slice, but such a weight would change the model."""
     for heading, value in fields.items():
         if _BY_HEADING.get(_key(heading)) == Name.WEIGHT and value not in (None, ""):
-            _checked(Name.WEIGHT, [value])
+            checked(Name.WEIGHT, [value])
 
 
-def _checked(name: Name, given: Sequence[Any]) -> list[str]:
+def checked(name: Name, given: Sequence[Any]) -> list[str]:
     if not (values := _values(name, list(given))) and given:
         raise Refusal(f"A {name} must be {_EXPECTED.get(name, 'some text')}, not {given[0]!r}.")
     return values
@@ -151,23 +152,25 @@ def holders(project: Project, name: Name, *values: str) -> Select[int]:
 
 def put(
     session: Session, project: Project, item_ids: Collection[int], name: Name, *given: Any
-) -> None:
+) -> int:
     """Give a chunk of items these values in place of their own. With none, they lose theirs."""
-    values = _checked(name, given)
-    _edit(session, project, item_ids, name, lambda _: values)
+    values = checked(name, given)
+    return _edit(session, project, item_ids, name, lambda _: values)
 
 
 def add(
     session: Session, project: Project, item_ids: Collection[int], name: Name, *given: str
-) -> None:
-    values = _checked(name, given)
-    _edit(session, project, item_ids, name, lambda old: list(dict.fromkeys(old + values)))
+) -> int:
+    values = checked(name, given)
+    return _edit(session, project, item_ids, name, lambda old: list(dict.fromkeys(old + values)))
 
 
 def remove(
     session: Session, project: Project, item_ids: Collection[int], name: Name, *given: str
-) -> None:
-    _edit(session, project, item_ids, name, lambda old: [it for it in old if it not in given])
+) -> int:
+    return _edit(
+        session, project, item_ids, name, lambda old: [it for it in old if it not in given]
+    )
 
 
 def _edit(
@@ -176,7 +179,8 @@ def _edit(
     item_ids: Collection[int],
     name: Name,
     change: Callable[[list[str]], list[str]],
-) -> None:
+) -> int:
+    """Returns how many items changed."""
     run, found, extras = session.connection().execute, {}, []
     for row in run(select(Item.id, Item.text, Item.extra).where(Item.id.in_(item_ids))):
         old = of_item(project.modality, row.text, row.extra).get(name, [])
@@ -191,3 +195,4 @@ def _edit(
         run(update(Item).where(Item.id == bindparam("item")), extras)
         run(delete(Attribute).where(Attribute.item_id.in_(found), Attribute.name == name))
         index(session, project, found)
+    return len(extras)

@@ -13,6 +13,7 @@ from goldloop.items import ItemView
 from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin, Split
 from goldloop.store.tables import (
     Assignment,
+    Exclusion,
     Flag,
     Item,
     Label,
@@ -49,6 +50,7 @@ class Event(View):
         "reply",
         "review",
         "exclude",
+        "restore",
     ]
     source: str | None
     accepted: list[Any] = Field(default_factory=list)
@@ -80,7 +82,7 @@ def _user_names(session: Session) -> dict[int | None, str]:
     return {user.id: user.name for user in session.execute(select(User.id, User.name))}
 
 
-def _view(project: Project, scheme: classes.Scheme, item: Item, label: Label | None) -> LabelView:
+def view(project: Project, scheme: classes.Scheme, item: Item, label: Label | None) -> LabelView:
     return LabelView(
         item=items.view(project, item),
         split=item.split,
@@ -108,7 +110,7 @@ def page(session: Session, project: Project, query: LabelsQuery) -> Labels:
     rows = session.execute(wanted.limit(query.count + 1)).all()
     scheme = classes.scheme(session, project)
     return Labels(
-        labels=[_view(project, scheme, item, label) for item, label in rows[: query.count]],
+        labels=[view(project, scheme, item, label) for item, label in rows[: query.count]],
         next=rows[-2][0].id if len(rows) > query.count else None,
     )
 
@@ -139,10 +141,13 @@ def of_item(session: Session, project: Project, key: str, user_id: int) -> Histo
     for review in session.scalars(select(Review).where(Review.item_id == item.id)):
         kind = "review" if review.accepted else "exclude"
         add(kind, users[review.user_id], review.created_at, review.accepted, review.note)
+    for each in session.scalars(select(Exclusion).where(Exclusion.item_id == item.id)):
+        kind = "restore" if each.restored else "exclude"
+        add(kind, users[each.user_id], each.created_at, [], each.note)
     for flag in session.scalars(select(Flag).where(Flag.item_id == item.id)):
         add("flag", users.get(flag.user_id), flag.created_at, [], flag.note)
         if flag.replied_at and flag.user_id:
             add("reply", users[flag.replier_id], flag.replied_at, [], flag.reply or "")
 
-    current = _view(project, scheme, item, session.get(Label, item.id))
+    current = view(project, scheme, item, session.get(Label, item.id))
     return History(**current.model_dump(), events=sorted(events, key=lambda event: event.at))

@@ -1,6 +1,7 @@
 """Finding items, and the rules for which of them are in play."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, bindparam, func, select
@@ -86,3 +87,10 @@ def count_in_pool(session: Session, project: Project, state: ItemState, most: in
 
 def move(item: Item, state: ItemState) -> None:
     item.state, item.rank = state, item.position
+
+
+def by_key(session: Session, project: Project, keys: Collection[str]) -> dict[str, int]:
+    """The internal ids of those of the user's own ids that exist."""
+    # The sum keeps the planner on the keys.
+    mine = (Item.project_id == project.id, Item.id + 0 <= project.last_item_id)
+    return dict(session.execute(select(Item.key, Item.id).where(*mine, Item.key.in_(keys))).all())

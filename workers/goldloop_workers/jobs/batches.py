@@ -27,9 +27,12 @@ Batch = dict[int, dict[str, Any]]
 
 
 def replaced(project: Project, automatic: bool) -> ColumnElement[bool]:
-    """The queued items that a new batch replaces. Only an engineer replaces an engineer's."""
+    """The queued items that a new batch replaces.
+
+    Only an engineer's round replaces an engineer's, and no round replaces what was queued by hand.
+    """
     by_itself = select(Round.id).where(Round.project_id == project.id, Round.automatic)
-    return Item.round_id.in_(by_itself) if automatic else true()
+    return Item.round_id.is_not(None) & (Item.round_id.in_(by_itself) if automatic else true())
 
 
 def of(
@@ -67,7 +70,7 @@ def queue(session: Session, project: Project, played: Round, batch: Batch) -> in
             .where(Item.id == bindparam("item"))
             .values(state=ItemState.QUEUED, round_id=played.id),
             [
-                {"item": item_id, "rank": (last_rank or 0) + place, **batch[item_id]}
+                {"item": item_id, "rank": max(last_rank or 0, 0) + place, **batch[item_id]}
                 for place, item_id in enumerate(picks, 1)
             ],
         )

@@ -1,8 +1,24 @@
 """The job that acts on many items."""
 
+from goldloop import bulk
 from goldloop_workers.jobs.running import Run, finish
 
 
 def act(run: Run) -> None:
-    with run.write() as (session, _, job):
-        finish(session, job, "Not built yet.")
+    """Each chunk records how far the job has come, so that it resumes there."""
+    given = run.arguments
+    action, outcome = bulk.Action(**given["action"]), bulk.Outcome(**given.get("outcome", {}))
+    path = given["path"]
+    ids = run.store.files.arrays(path)["ids"]
+    for start in range(given.get("done", 0), len(ids), bulk.CHUNK):
+        chunk = ids[start : start + bulk.CHUNK].tolist()
+        with run.write() as (session, project, job):
+            outcome += bulk.apply(session, project, given["user_id"], action, chunk)
+            done = {"done": start + len(chunk), "outcome": outcome.model_dump()}
+            job.arguments, job.progress = job.arguments | done, start / len(ids)
+        if start and not start % (20 * bulk.CHUNK):
+            run.give_way()
+    with run.write() as (session, project, job):
+        finish(session, job, bulk.summary(action, outcome), **outcome.model_dump())
+        bulk.conclude(session, project, action, outcome)
+    run.store.files.remove(path)

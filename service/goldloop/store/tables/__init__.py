@@ -3,7 +3,15 @@
 from goldloop.store.tables.atlas import Atlas
 from goldloop.store.tables.base import Base
 from goldloop.store.tables.checks import Finding, FindingItem, Score
-from goldloop.store.tables.items import Attribute, Features, Import, Item
+from goldloop.store.tables.items import (
+    Attribute,
+    Exclusion,
+    Features,
+    Import,
+    Item,
+    Segment,
+    StaleItem,
+)
 from goldloop.store.tables.jobs import Job, Round, Worker
 from goldloop.store.tables.labelling import (
     Answer,
@@ -33,6 +41,7 @@ __all__ = [
     "Class",
     "Delivery",
     "Disclosure",
+    "Exclusion",
     "Features",
     "Finding",
     "FindingItem",
@@ -48,7 +57,9 @@ __all__ = [
     "Review",
     "Round",
     "Score",
+    "Segment",
     "Source",
+    "StaleItem",
     "Token",
     "User",
     "Webhook",

@@ -9,7 +9,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from goldloop.store.tables.base import Base, Count, Id, Now, ProjectId, SourceId
+from goldloop.store.tables.base import Base, Count, Id, ItemId, Now, ProjectId, SourceId, UserId
 
 
 class Import(Base):
@@ -86,3 +86,38 @@ class Attribute(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[str] = mapped_column(primary_key=True)
     project_id: Mapped[ProjectId]
+
+
+class Exclusion(Base):
+    """Append-only: an engineer took an item out of play, or brought it back."""
+
+    __tablename__ = "exclusions"
+    id: Mapped[Id]
+    item_id: Mapped[ItemId]
+    user_id: Mapped[UserId]
+    restored: Mapped[bool]
+    # The columns of the Gold label that it had. Silver is derived from the answers again.
+    gold: Mapped[dict[str, Any] | None]
+    note: Mapped[str]
+    created_at: Mapped[Now]
+
+
+class Segment(Base):
+    """One file of the search index. Of two that hold an item, the later one counts."""
+
+    __tablename__ = "segments"
+    id: Mapped[Id]
+    project_id: Mapped[ProjectId] = mapped_column(index=True)
+    kind: Mapped[str]
+    path: Mapped[str]
+    # Every published item up to this id is in this segment or an earlier one.
+    last_item_id: Mapped[int]
+
+
+class StaleItem(Base):
+    """An item that has changed since it was indexed. Triggers write these rows."""
+
+    __tablename__ = "stale_items"
+    project_id: Mapped[int] = mapped_column(primary_key=True)
+    item_id: Mapped[int] = mapped_column(primary_key=True)
+    changes: Mapped[int]

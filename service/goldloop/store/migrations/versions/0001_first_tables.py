@@ -63,6 +63,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_projects_name")),
     )
     op.create_table(
+        "stale_items",
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("changes", WIDE, nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "item_id", name=op.f("pk_stale_items")),
+    )
+    op.create_table(
         "users",
         sa.Column("id", WIDE, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -207,6 +214,21 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_members_user_id")),
         sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_members")),
     )
+    op.create_table(
+        "segments",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("last_item_id", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_segments_project_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_segments")),
+    )
+    with op.batch_alter_table("segments", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_segments_project_id"), ["project_id"], unique=False)
+
     op.create_table(
         "sources",
         sa.Column("id", WIDE, nullable=False),
@@ -457,6 +479,22 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("audit_items", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_audit_items_item_id"), ["item_id"], unique=False)
+
+    op.create_table(
+        "exclusions",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("restored", sa.Boolean(), nullable=False),
+        sa.Column("gold", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_exclusions_item_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_exclusions_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_exclusions")),
+    )
+    with op.batch_alter_table("exclusions", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_exclusions_item_id"), ["item_id"], unique=False)
 
     op.create_table(
         "finding_items",
