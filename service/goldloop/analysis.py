@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, breakdown, classes, evaluation, items
+from goldloop import attributes, breakdown, classes, evaluation, items, slots
 from goldloop.breakdown import Bin, Cell, Change, ClassScore, SliceScore
 from goldloop.errors import Forbidden
 from goldloop.estimates import sampling
@@ -17,9 +18,10 @@ from goldloop.evaluation import Predictions, Sample, Scored
 from goldloop.items import ItemView
 from goldloop.stats import Estimate
 from goldloop.store.states import Split
-from goldloop.store.tables import Import, Item, Project, Round
-from goldloop.tasks import TASKS
-from goldloop.tasks.marks import class_id, unpack
+from goldloop.store.tables import Attribute, Import, Item, Project, Round
+from goldloop.tasks import TASKS, multilabel
+from goldloop.tasks.marks import class_id, pack, unpack
+from goldloop.tasks.tally import Truth
 from goldloop.values import Input, Name, View
 
 MOST_SLICES = 50
@@ -28,6 +30,8 @@ SEALED_SLICE = 5
 # A grade with fewer items is not said to meet the target.
 GRADE_ITEMS = 20
 ROUNDS_SEARCHED = 20
+
+Given = dict[int, attributes.Attributes]
 
 
 class Query(Input):
@@ -55,7 +59,10 @@ class Findings(View):
     macro_f1: Estimate
     false_positives: Estimate | None
     """Of the items in the None class, or with an empty answer, the share that got a class."""
+    whole_pairs: Estimate | None
+    """Of the pairs that lie wholly in these items, the share with every answer right."""
     classes: list[ClassScore]
+    slots: list[ClassScore]
     confusion: list[Cell]
     calibration: list[Bin]
     calibration_error: float
@@ -92,14 +99,14 @@ class Cases(View):
 
 
 @dataclass(frozen=True)
-class _Model:
+class Model:
     round: int
     labels: int
-    predictions: Predictions
+    id: int
     scored: Scored
 
 
-def _models(session: Session, project: Project, sample: Sample) -> Iterator[_Model]:
+def models(session: Session, project: Project, sample: Sample) -> Iterator[Model]:
     """Those that have answered all of the sample, newest first."""
     fitted = (Round.project_id == project.id, Round.predictions.is_not(None))
     latest = select(Round.id).where(*fitted).order_by(Round.number.desc()).limit(ROUNDS_SEARCHED)
@@ -107,10 +114,10 @@ def _models(session: Session, project: Project, sample: Sample) -> Iterator[_Mod
         played = session.get_one(Round, round_id)
         predictions = Predictions.from_bytes(played.predictions)
         if scored := sample.score(predictions):
-            yield _Model(played.number, played.labels, predictions, scored)
+            yield Model(played.number, played.labels, round_id, scored)
 
 
-def _overall(sample: Sample, model: _Model | None) -> Estimate | None:
+def _overall(sample: Sample, model: Model | None) -> Estimate | None:
     if model is None:
         return None
     tally = model.scored.tally
@@ -120,7 +127,7 @@ def _overall(sample: Sample, model: _Model | None) -> Estimate | None:
 def report(session: Session, project: Project, query: Query) -> Analysis:
     split = evaluation.of(session, project, Split(query.split))
     samples = {"gold": split.gold, "all": split.labelled}
-    latest = {tier: next(_models(session, project, each), None) for tier, each in samples.items()}
+    latest = {tier: next(models(session, project, each), None) for tier, each in samples.items()}
     model, none = latest[query.tier], classes.none_class(project, split.scheme)
     sealed = split.split == Split.TEST and not project.unsealed
     return Analysis(
@@ -137,10 +144,13 @@ def report(session: Session, project: Project, query: Query) -> Analysis:
 
 
 def _findings(
-    session: Session, project: Project, sample: Sample, model: _Model, sealed: bool
+    session: Session, project: Project, sample: Sample, model: Model, sealed: bool
 ) -> Findings:
-    (tally, confidence), names = model.scored, sample.scheme.names
-    groups = _groups(session, project, sample, SEALED_SLICE if sealed else 1)
+    (tally, confidence), scheme = model.scored, sample.scheme
+    names = {each: name for each, name in scheme.names.items() if each not in scheme.tops}
+    given = attributes.read(session, sample.item_ids.tolist())
+    groups = _groups(session, project, sample, given, SEALED_SLICE if sealed else 1)
+    none = classes.none_class(project, scheme)
     slices = {
         name: [breakdown.slice_score(tally, sample.weights, *group) for group in by_value.items()]
         for name, by_value in groups.items()
@@ -149,7 +159,7 @@ def _findings(
     gaps = sum(each.right.n * abs(each.confidence - each.right.score) for each in bins)
 
     worsened = None
-    earlier = (each for each in _models(session, project, sample) if each.labels != model.labels)
+    earlier = (each for each in models(session, project, sample) if each.labels != model.labels)
     if before := next(earlier, None):
         by_class: dict[str, dict[int, None]] = defaultdict(dict)
         for place, each in tally.true[:, :2].tolist():
@@ -164,9 +174,9 @@ def _findings(
         round=model.round,
         micro=_overall(sample, model),
         macro_f1=tally.macro_estimate(),
-        false_positives=breakdown.false_positives(
-            tally, classes.none_class(project, sample.scheme)
-        ),
+        false_positives=breakdown.false_positives(tally, none and scheme.tops.get(none, none)),
+        whole_pairs=breakdown.whole_groups(tally, _pairs(session, project, sample, given)),
+        slots=_slots(session.get_one(Round, model.id), sample),
         classes=breakdown.by_class(tally, names),
         confusion=breakdown.cells(tally, names),
         calibration=bins,
@@ -175,6 +185,46 @@ def _findings(
         meets_target_up_to=_up_to(slices.get("grade", ()), project.target),
         worsened=worsened,
     )
+
+
+def _pairs(session: Session, project: Project, sample: Sample, given: Given) -> list[list[int]]:
+    """The places of each pair's items, where all of them are in the sample."""
+    places = defaultdict(list)
+    for place, member in enumerate(sample.used):
+        for name in given[member.id].get(attributes.Name.PAIR, ()):
+            places[name].append(place)
+    names, whole = [name for name, held in places.items() if len(held) > 1], []
+    for start in range(0, len(names), attributes.CHUNK):
+        held = attributes.holders(
+            project, attributes.Name.PAIR, *names[start : start + attributes.CHUNK]
+        )
+        sizes = held.with_only_columns(Attribute.value, func.count()).group_by(Attribute.value)
+        whole += [
+            places[name] for name, size in session.execute(sizes) if size == len(places[name])
+        ]
+    return whole
+
+
+def _slots(played: Round, sample: Sample) -> list[ClassScore]:
+    """Each slot is scored on the items whose class has it, and whose label says if it is set."""
+    if not played.slot_predictions:
+        return []
+    names = {name: place for place, name in enumerate(played.inputs["slots"])}
+    asked = [each for each in sample.used if each.slots is not None]
+    predictions = Predictions.from_bytes(played.slot_predictions)
+    if not asked or (places := predictions.places(np.array([it.id for it in asked]))) is None:
+        return []
+    true, guessed = [], []
+    for member, guess in zip(
+        asked, unpack(multilabel, predictions.at(places), len(asked)), strict=True
+    ):
+        offered = {
+            names[it] for it in slots.offered(sample.scheme, member.accepted or ()) if it in names
+        }
+        true.append([[names[it] for it in member.slots or () if names.get(it) in offered]])
+        guessed.append([each for each in guess if each in offered])
+    tally = Truth(multilabel, true).tally(pack(multilabel, guessed))
+    return breakdown.by_class(tally, dict(enumerate(names)))
 
 
 def _up_to(grades: Sequence[SliceScore], target: float | None) -> int | None:
@@ -189,17 +239,20 @@ def _up_to(grades: Sequence[SliceScore], target: float | None) -> int | None:
 
 
 def _groups(
-    session: Session, project: Project, sample: Sample, least: int
+    session: Session, project: Project, sample: Sample, given: Given, least: int
 ) -> dict[str, dict[str, list[int]]]:
     """By attribute and then by value, the places of the items. The commonest values are kept."""
     uploads = session.scalars(select(Import).where(Import.project_id == project.id))
     sources = {each.id: each.source for each in uploads}
-    given = attributes.read(session, sample.item_ids.tolist())
+    scheme, task = sample.scheme, TASKS[project.task]
     found: dict[str, dict[str, list[int]]] = {
         name.value: defaultdict(list) for name in attributes.SLICED
     }
     for place, member in enumerate(sample.used):
-        theirs = {attributes.Name.SOURCE: [sources[member.import_id]]} | given[member.id]
+        marks = task.marks(member.accepted[0]) if member.accepted and scheme.tops else ()
+        subclasses = list({scheme.names[each] for each, *_ in marks if each in scheme.tops})
+        theirs = {attributes.Name.SOURCE: [sources[member.import_id]]}
+        theirs |= {attributes.Name.SUBCLASS: subclasses} | given[member.id]
         for name in theirs.keys() & found.keys():
             for value in theirs[attributes.Name(name)]:
                 found[name][value].append(place)
@@ -216,7 +269,7 @@ def cases(session: Session, project: Project, query: CellQuery) -> Cases:
         raise Forbidden("Test is sealed: it gives scores, not items. Look at errors in Diag.")
     split = evaluation.of(session, project, Split(query.split))
     sample, scheme = split.gold if query.tier == "gold" else split.labelled, split.scheme
-    if (model := next(_models(session, project, sample), None)) is None:
+    if (model := next(models(session, project, sample), None)) is None:
         return Cases(total=0, cases=[])
     tally, confidence = model.scored
     true, predicted = (

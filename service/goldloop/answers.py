@@ -7,23 +7,35 @@ from pydantic import BaseModel, Field, StrictInt
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import assignments, budget, classes, flags, items, labels, orders, rounds, sources
+from goldloop import (
+    assignments,
+    budget,
+    classes,
+    flags,
+    items,
+    labels,
+    orders,
+    rounds,
+    slots,
+    sources,
+)
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
+from goldloop.slots import Slots
 from goldloop.store.states import AssignmentState, Errand, ItemState
 from goldloop.store.tables import Answer, Assignment, Item, Project, Source
 from goldloop.tasks import TASKS, Value
-from goldloop.values import Input, View
+from goldloop.values import Input, Name, View
 
 RECENT = 20
 # Of the assignment in the enclosing query.
-LATEST = (
+_LATEST = (
     select(Answer.value)
     .where(Answer.item_id == Assignment.item_id, Answer.assignment_id == Assignment.id)
     .order_by(Answer.id.desc())
     .limit(1)
-    .scalar_subquery()
 )
+LATEST = _LATEST.scalar_subquery()
 
 
 Milliseconds = Annotated[int, Field(ge=0, le=2**31)]
@@ -43,6 +55,8 @@ class Verdict(Input):
     label: str | None = None
     labels: list[str] | None = None
     spans: list[Span] | None = None
+    slots: Annotated[list[Name], Field(max_length=100)] | None = None
+    """Those of the class's slots that are set. If left out, the answer says nothing of them."""
 
     def given(self, scheme: classes.Scheme) -> Any:
         field = TASKS[scheme.task].FIELD
@@ -60,13 +74,15 @@ class Decision(View):
     id: int
     item: ItemView
     label: Any
+    slots: Slots
 
 
 def submit(session: Session, project: Project, assignment_id: int, new: NewAnswer) -> None:
     scheme = classes.scheme(session, project)
     assignment, item = assignments.get(session, assignment_id)
     value = scheme.parse(new.given(scheme), item.text)
-    keep(session, project, assignment, item, value, new.milliseconds)
+    said = slots.parse(scheme, [value], new.slots)
+    keep(session, project, assignment, item, value, new.milliseconds, said)
     rounds.keep_up(session, project)
     sources.keep_up(session, project)
 
@@ -78,11 +94,12 @@ def keep(
     item: Item,
     value: Value,
     milliseconds: int | None,
+    said: Slots = None,
 ) -> None:
     """Keep an answer, however late. The first is charged, and a repeat changes nothing."""
     earlier = labels.answers_of(session, item)
     own = [each for each in earlier if each.assignment_id == assignment.id]
-    if own and own[-1].value == value:
+    if own and (own[-1].value, own[-1].slots) == (value, said):
         return
     if flags.told_the_answer(session, assignment, item):
         raise Conflict("A reviewer has settled this item since you flagged it.")
@@ -98,6 +115,7 @@ def keep(
             orders.follow(session, project, assignment, item, earlier)
         assignment.state = AssignmentState.ANSWERED
         answer = _append(session, project, person, assignment, value, milliseconds)
+        answer.slots = said
         labels.derive(session, project, item, [*earlier, answer])
 
 
@@ -141,7 +159,9 @@ def _append(
 def recent(session: Session, project: Project, user_id: int) -> list[Decision]:
     """Newest first."""
     rows = session.execute(
-        select(Assignment.id, Item, LATEST)
+        select(
+            Assignment.id, Item, LATEST, _LATEST.with_only_columns(Answer.slots).scalar_subquery()
+        )
         .join(Item)
         .where(Assignment.project_id == project.id, Assignment.user_id == user_id)
         .where(Assignment.state.in_([AssignmentState.ANSWERED, AssignmentState.SKIPPED]))
@@ -150,6 +170,6 @@ def recent(session: Session, project: Project, user_id: int) -> list[Decision]:
     )
     scheme = classes.scheme(session, project)
     return [
-        Decision(id=id_, item=items.view(project, item), label=scheme.render(value))
-        for id_, item, value in rows
+        Decision(id=id_, item=items.view(project, item), label=scheme.render(value), slots=said)
+        for id_, item, value, said in rows
     ]

@@ -72,18 +72,20 @@ _BY_HEADING = {_key(heading): name for name, headings in HEADINGS.items() for he
 
 
 def of(fields: Mapping[str, Any]) -> Attributes:
-    """Where two headings hold the same attribute, the later one counts."""
-    found = {
-        name: _values(name, value)
+    return {
+        name: values
         for heading, value in fields.items()
-        if (name := _BY_HEADING.get(_key(heading)))
+        if (name := _BY_HEADING.get(_key(heading))) and (values := _values(name, value))
     }
-    return {name: values for name, values in found.items() if values}
 
 
 def of_item(modality: str | None, text: str, extra: Mapping[str, Any] | None) -> Attributes:
-    """A table's record may hold them too."""
-    return of({**json.loads(text), **(extra or {})} if modality == "table" else extra or {})
+    """A table's record may hold them too, unless they have been edited since."""
+    if modality != "table":
+        return of(extra) if extra else {}
+    edited = {_BY_HEADING.get(_key(heading)) for heading in extra or ()}
+    own = {name: values for name, values in of(json.loads(text)).items() if name not in edited}
+    return own | of(extra or {})
 
 
 def _values(name: Name, value: Any) -> list[str]:

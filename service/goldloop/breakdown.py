@@ -120,6 +120,11 @@ def wholly_right(tally: Tally) -> NDArray[np.bool_]:
     return right
 
 
+def whole_groups(tally: Tally, groups: Sequence[Sequence[int]]) -> Estimate | None:
+    right = wholly_right(tally)
+    return _share(sum(bool(right[list(places)].all()) for places in groups), len(groups))
+
+
 def calibration(tally: Tally, confidence: Floats) -> list[Bin]:
     right, bins = wholly_right(tally), (confidence * BINS).astype(int).clip(0, BINS - 1)
     return [

@@ -79,11 +79,19 @@ class Scheme:
     @cached_property
     def tops(self) -> dict[int, int]:
         """By subclass, the class that it is reported as. Multi-label reports every class."""
+        subclasses = () if TASKS[self.task].HIERARCHICAL else self.parents
+        return {each: self.line(each)[-1] for each in subclasses}
 
-        def top(each: int) -> int:
-            return top(self.parents[each]) if each in self.parents else each
+    def line(self, class_id: int) -> list[int]:
+        """A class and its ancestors."""
+        return [class_id, *(self.line(self.parents[class_id]) if class_id in self.parents else ())]
 
-        return {} if TASKS[self.task].HIERARCHICAL else {each: top(each) for each in self.parents}
+    @cached_property
+    def slotted(self) -> dict[int, list[str]]:
+        """By class that has any, its slots and those of its ancestors."""
+        own = {each.id: each.slots for each in self.classes}
+        found = {each: [name for it in self.line(each) for name in own[it]] for each in own}
+        return {each: names for each, names in found.items() if names}
 
     def complete(self, value: Value) -> Value:
         """With the parents that its classes imply, which may have been set since it was stored."""

@@ -16,7 +16,7 @@ from goldloop import classes, items
 from goldloop.store.states import GOLD, SILVER, ItemState, Origin, Split
 from goldloop.store.tables import Import, Item, Label, Project
 from goldloop.tasks import TASKS, Value
-from goldloop.tasks.marks import Packed
+from goldloop.tasks.marks import Packed, renumber
 from goldloop.tasks.tally import Tally, Truth
 
 Ids = npt.NDArray[np.int64]
@@ -60,11 +60,20 @@ class Member(NamedTuple):
     tier: str | None
     origin: str | None
     accepted: list[Value] | None
+    slots: list[str] | None = None
 
 
 class Scored(NamedTuple):
     tally: Tally
     confidence: npt.NDArray[np.float32]
+
+
+def reported(scheme: classes.Scheme, value: Value) -> Value:
+    """An answer as it is scored: a subclass counts as its class."""
+    task, value = TASKS[scheme.task], scheme.complete(value)
+    if not scheme.tops:
+        return value
+    return renumber(task, value, {each: scheme.line(each)[-1] for each, *_ in task.marks(value)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,13 +92,16 @@ class Sample:
 
     @cached_property
     def _truth(self) -> Truth:
-        accepted = [list(map(self.scheme.complete, each.accepted or ())) for each in self.used]
+        accepted = [[reported(self.scheme, it) for it in each.accepted or ()] for each in self.used]
         return Truth(TASKS[self.scheme.task], accepted)
 
     def score(self, predictions: Predictions) -> Scored | None:
         if not self.used or (places := predictions.places(self.item_ids)) is None:
             return None
-        return Scored(self._truth.tally(predictions.at(places)), predictions.confidence[places])
+        marks = predictions.at(places)
+        if tops := self.scheme.tops:
+            marks[:, 1] = [tops.get(each, each) for each in marks[:, 1].tolist()]
+        return Scored(self._truth.tally(marks), predictions.confidence[places])
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +151,7 @@ def of(session: Session, project: Project, split: Split = Split.TEST) -> Evaluat
     within = items.scored(project) if split == Split.TEST else items.published(project)
     rows = session.connection().execute(
         select(Item.id, Item.import_id, Item.position, Item.state)
-        .add_columns(Label.tier, Label.origin, Label.accepted)
+        .add_columns(Label.tier, Label.origin, Label.accepted, Label.slots)
         .outerjoin(Label)
         .where(within, Item.split == split)
         .order_by(Item.import_id, Item.position)

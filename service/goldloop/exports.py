@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import select
 
-from goldloop import classes, items, modalities
+from goldloop import classes, items, modalities, slots
 from goldloop.errors import Refusal
 from goldloop.formats import WRITERS, Kind
 from goldloop.store import Store
@@ -77,13 +77,26 @@ def _records(store: Store, project_id: int, test: bool) -> Iterator[dict[str, An
         for import_id in session.scalars(imports.order_by(Import.id)).all():
             rows = session.connection().execute(
                 select(Item.key, Item.text, Item.predicate, Item.split, Item.extra)
-                .add_columns(Label.tier, Label.accepted, Label.confidence, Label.origin)
+                .add_columns(
+                    Label.tier, Label.accepted, Label.confidence, Label.origin, Label.slots
+                )
                 .outerjoin(Label)
                 .where(Item.import_id == import_id, *[Item.split != Split.TEST] * (not test))
                 .order_by(Item.id)
                 .execution_options(yield_per=CHUNK)
             )
-            for key, text, predicate, split, extra, tier, accepted, confidence, origin in rows:
+            for (
+                key,
+                text,
+                predicate,
+                split,
+                extra,
+                tier,
+                accepted,
+                confidence,
+                origin,
+                said,
+            ) in rows:
                 values = [scheme.render(value) for value in accepted or ()]
                 shown = modalities.SHOW[project.modality](project.name, text)
                 if "image" in shown:
@@ -97,6 +110,7 @@ def _records(store: Store, project_id: int, test: bool) -> Iterator[dict[str, An
                     "tier": tier,
                     field: values[0] if values else None,
                     "accepted": values if len(values) > 1 else None,
+                    "slots": slots.within(scheme, accepted or (), said),
                     "confidence": confidence and round(confidence, 4),
                     "origin": origin,
                     "extra": extra or {},

@@ -51,9 +51,14 @@ TABLES: dict[str, Callable[[Request], Rows]] = {
     "rounds": lambda given: rounds.recorded(given.session, given.project),
     "sources": lambda given: team.report(given.session, given.project).sources,
     "scores": _analysis(
-        lambda found: [found.model_dump(include={"round", "micro", "macro_f1", "false_positives"})]
+        lambda found: [
+            found.model_dump(
+                include={"round", "micro", "macro_f1", "false_positives", "whole_pairs"}
+            )
+        ]
     ),
     "classes": _analysis(lambda found: found.classes),
+    "slots": _analysis(lambda found: found.slots),
     "confusion": _analysis(lambda found: found.confusion),
     "calibration": _analysis(lambda found: found.calibration),
     "slices": _analysis(_slices),

@@ -7,9 +7,10 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, reviews, sources
+from goldloop import classes, items, labels, reviews, slots, sources
 from goldloop.errors import Forbidden
 from goldloop.items import ItemView
+from goldloop.slots import Slots
 from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin, Split
 from goldloop.store.tables import (
     Assignment,
@@ -30,6 +31,7 @@ class LabelView(View):
     tier: str | None
     accepted: list[Any]
     """The label, or every right one. Empty for an item with none."""
+    slots: Slots
     confidence: float | None
     origin: str | None
     """Who made it: a `person`, an `import`, `predictions`, a `rule` or the `model`."""
@@ -54,6 +56,7 @@ class Event(View):
     ]
     source: str | None
     accepted: list[Any] = Field(default_factory=list)
+    slots: Slots = None
     note: str = ""
     at: datetime
 
@@ -88,6 +91,7 @@ def view(project: Project, scheme: classes.Scheme, item: Item, label: Label | No
         split=item.split,
         tier=label and label.tier,
         accepted=[scheme.render(value) for value in label.accepted] if label else [],
+        slots=slots.within(scheme, label.accepted, label.slots) if label else None,
         confidence=label and label.confidence,
         origin=label and label.origin,
         excluded=item.state == ItemState.EXCLUDED,
@@ -126,21 +130,30 @@ def of_item(session: Session, project: Project, key: str, user_id: int) -> Histo
     users, voices = _user_names(session), sources.voices(session, project)
     events: list[Event] = []
 
-    def add(kind: str, who: str | None, at: float, values: list[Any], note: str = "") -> None:
+    def add(
+        kind: str, who: str | None, at: float, values: list[Any], note: str = "", said: Slots = None
+    ) -> None:
         accepted = [scheme.render(value) for value in values if value is not None]
-        events.append(Event(kind=kind, source=who, at=at, accepted=accepted, note=note))
+        events.append(Event(kind=kind, source=who, at=at, accepted=accepted, slots=said, note=note))
 
     for answer in labels.answers_of(session, item):
         voice = voices[answer.source_id]
         kind: str = "answer" if voice.origin == Origin.PERSON else voice.origin
         kind, note = "undo" if answer.value is None else kind, "Set aside" * voice.set_aside
-        add(kind, voice.name, answer.created_at, [answer.value], note)
+        add(kind, voice.name, answer.created_at, [answer.value], note, answer.slots)
     skipped = (Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED)
     for assignment in session.scalars(select(Assignment).where(*skipped)):
         add("skip", users[assignment.user_id], assignment.expires_at, [])
     for review in session.scalars(select(Review).where(Review.item_id == item.id)):
         kind = "review" if review.accepted else "exclude"
-        add(kind, users[review.user_id], review.created_at, review.accepted, review.note)
+        add(
+            kind,
+            users[review.user_id],
+            review.created_at,
+            review.accepted,
+            review.note,
+            review.slots,
+        )
     for each in session.scalars(select(Exclusion).where(Exclusion.item_id == item.id)):
         kind = "restore" if each.restored else "exclude"
         add(kind, users[each.user_id], each.created_at, [], each.note)

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Row, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, sources
+from goldloop import classes, items, slots, sources
+from goldloop.slots import Slots
 from goldloop.sources import Voices
 from goldloop.store.states import (
     GOLD,
@@ -34,7 +35,7 @@ ORIGINS = list(Origin)
 
 # An answer, or the few of its columns that a job reads in bulk.
 Said = TypeVar("Said", Answer, Row[*tuple[Any, ...]])
-SAID = select(Answer.item_id, Answer.source_id, Answer.value)
+SAID = select(Answer.item_id, Answer.source_id, Answer.value, Answer.slots)
 # A label's columns, all but those that say whose it is.
 Columns = dict[str, Any]
 
@@ -84,9 +85,11 @@ def silver(scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: 
         values = [task.without_overlaps(mark for each in said for mark in task.marks(each))]
         trust = trust[:1]
     value, confidence = task.vote(values, trust, len(scheme.classes))
+    set_by = [each.slots for each in voting if each.slots is not None]
     agreed = all(scheme.complete(each.value) == value for each in heard)
+    agreed &= all(each == set_by[0] for each in set_by)
     tier = Tier.SILVER if agreed else Tier.SILVER_AMBIGUOUS
-    return columns(split, [value], tier, confidence, origin)
+    return columns(split, [value], tier, confidence, origin) | {"slots": slots.vote(set_by)}
 
 
 def _trust(voice: sources.Voice, split: str) -> float:
@@ -108,6 +111,7 @@ def columns(
     return {
         "split": split,
         "accepted": list(accepted),
+        "slots": None,
         "tier": tier,
         "confidence": confidence,
         "origin": origin,
@@ -173,8 +177,10 @@ def derive_all(session: Session, project: Project, item_ids: Collection[int]) ->
     project.changes += len(freed) + sum(each["origin"] != Origin.MODEL for each in made)
 
 
-def make_gold(session: Session, project: Project, item: Item, accepted: Sequence[Value]) -> None:
-    made = gold(item.split, accepted, Origin.PERSON)
+def make_gold(
+    session: Session, project: Project, item: Item, accepted: Sequence[Value], said: Slots = None
+) -> None:
+    made = gold(item.split, accepted, Origin.PERSON) | {"slots": said}
     _write(session, project, item, session.get(Label, item.id), made)
 
 

@@ -9,8 +9,9 @@ from pydantic import Field
 from sqlalchemy import Select, exists, func, or_, select
 from sqlalchemy.orm import Session
 
-from goldloop import certifications, classes, items, labels, reviews, sources, stats
+from goldloop import certifications, classes, items, labels, reviews, slots, sources, stats
 from goldloop.items import ItemView
+from goldloop.slots import Slots
 from goldloop.store.states import GOLD, SILVER, Chosen, ItemState, Tier
 from goldloop.store.tables import (
     Answer,
@@ -56,6 +57,7 @@ class QueueQuery(Input):
 class Opinion(View):
     source: str
     label: Any
+    slots: Slots
 
 
 class Question(View):
@@ -71,6 +73,7 @@ class Case(View):
     blind: bool
     """If so, it comes with no label, tier, guess or answers."""
     label: Any
+    slots: Slots
     tier: str | None
     guess: Any
     """The model's answer, from a fit that left this item out. Never given for a test item."""
@@ -225,10 +228,15 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
             reason=_reason(chosen, label, questions[item.id]),
             blind=chosen in BLIND,
             label=label and scheme.render(label.accepted[0]),
+            slots=slots.within(scheme, label.accepted, label.slots) if label else None,
             tier=label and label.tier,
             guess=label and scheme.render(label.guess),
             answers=[
-                Opinion(source=voices[each.source_id].name, label=scheme.render(each.value))
+                Opinion(
+                    source=voices[each.source_id].name,
+                    label=scheme.render(each.value),
+                    slots=each.slots,
+                )
                 for each in answers[item.id]
                 if label
             ],

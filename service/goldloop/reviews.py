@@ -16,6 +16,7 @@ from goldloop import (
     labels,
     orders,
     rounds,
+    slots,
     sources,
     targets,
 )
@@ -91,10 +92,14 @@ def _decide_all(
     for item, gold, seen in decisions:
         accepted = gold.values(scheme, item.text)
         label = session.get(Label, item.id)
+        # A review that says nothing of the slots confirms those of the label.
+        kept = slots.within(scheme, accepted, label.slots if label else None)
+        said = kept if gold.slots is None else slots.parse(scheme, accepted, gold.slots)
+        gold = gold.model_copy(update={"slots": said})
         if gold.chosen == Chosen.SECOND and label and label.tier in GOLD:
             _second(session, project, reviewer_id, item, label, accepted, gold)
             continue
-        repeat = _already_so(item, label, accepted)
+        repeat = _already_so(item, label, accepted) and said == kept
         if not repeat and seen is not None and seen != stamp(label):
             stale.append(item.key)
             continue
@@ -103,7 +108,7 @@ def _decide_all(
             _record(session, project, reviewer_id, item, label, accepted, gold)
             orders.cancel(session, [item.id])
             if accepted:
-                labels.make_gold(session, project, item, accepted)
+                labels.make_gold(session, project, item, accepted, said)
             else:
                 items.move(item, ItemState.EXCLUDED)
                 if label:
@@ -170,6 +175,7 @@ def _record(
         item_id=item.id,
         user_id=reviewer_id,
         accepted=accepted,
+        slots=gold.slots,
         chosen=gold.chosen,
         found=label.accepted if label and label.tier in measures else None,
         note=gold.reply,

@@ -1,6 +1,7 @@
 """The five splits: what each holds, where it came from, carving Val, and the seal on Test."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import items, rounds
 from goldloop.errors import Conflict, Forbidden
-from goldloop.store.states import GOLD, HUMAN, Role, Split
+from goldloop.store.states import GOLD, HUMAN, ItemState, Role, Split
 from goldloop.store.tables import Disclosure, Import, Item, Label, PilotItem, Project, User
 from goldloop.tasks import TASKS
 from goldloop.values import Input, View
@@ -89,17 +90,31 @@ def carve(session: Session, project: Project, carving: Carving) -> int:
     share = min(carving.share, MOST_CARVED / max(len(rows), 1))
     if not (moved := [rows[place] for place in _stratified(classes, share)]):
         raise Conflict(f"Train has {len(rows):,} such labels, which is too few to carve from.")
-    ids = [row.item_id for row in moved]
-    session.execute(update(Item).where(Item.id.in_(ids)).values(split=Split.VAL))
-    session.execute(update(Label).where(Label.item_id.in_(ids)).values(split=Split.VAL))
-    for import_id, count in Counter(row.import_id for row in moved).items():
+    _move(session, project, {row.item_id: row.import_id for row in moved}, Split.VAL)
+    return len(moved)
+
+
+def make_challenge(session: Session, project: Project, item_ids: Sequence[int]) -> int:
+    """Move those of the items that are still free to Challenge, to go out before any other."""
+    free = (Item.id.in_(item_ids), Item.state.in_([ItemState.FREE, ItemState.QUEUED]))
+    moved = dict(session.execute(select(Item.id, Item.import_id).where(*free)).all())
+    waiting = update(Item).where(Item.id.in_(moved))
+    session.execute(waiting.values(state=ItemState.RETURNED, round_id=None, suggestions=None))
+    _move(session, project, moved, Split.CHALLENGE)
+    return len(moved)
+
+
+def _move(session: Session, project: Project, imports: Mapping[int, int], to: Split) -> None:
+    """Take items out of Train. `imports` has each one's import, by its id."""
+    session.execute(update(Item).where(Item.id.in_(imports)).values(split=to))
+    session.execute(update(Label).where(Label.item_id.in_(imports)).values(split=to))
+    for import_id, count in Counter(imports.values()).items():
         upload = session.get_one(Import, import_id)
         sizes = Counter(upload.counts)
-        sizes.update({Split.TRAIN: -count, Split.VAL: count})
+        sizes.update({Split.TRAIN: -count, to: count})
         upload.counts = dict(sizes)
-        upload.sources = upload.sources | {Split.VAL: upload.sources[Split.TRAIN]}
+        upload.sources = upload.sources | {to: upload.sources[Split.TRAIN]}
     rounds.refresh(session, project)
-    return len(moved)
 
 
 def _stratified(classes: list[list[int]], share: float) -> list[int]:

@@ -91,11 +91,16 @@ def errors(project: str, as_json: bool, **query: str) -> None:
     if not (found := report["findings"]):
         show(report, as_json, f"No model has answered labelled items of {query['split']} yet.")
         return
-    rows = [(name, found[name], False) for name in ("micro", "macro_f1", "false_positives")]
+    rows = [
+        (name, found[name], False)
+        for name in ("micro", "macro_f1", "false_positives", "whole_pairs")
+    ]
     weakest = sorted(
         (c for c in found["classes"] if c["recall"]), key=lambda c: c["recall"]["score"]
     )
     rows += [(f"recall of {c['name']}", c["recall"], c["too_few"]) for c in weakest[:WORST_SHOWN]]
+    for kind in ("precision", "recall"):
+        rows += [(f"{kind} of slot {it['name']}", it[kind], it["too_few"]) for it in found["slots"]]
     for by, slices in found["slices"].items():
         rows += [(f"{by} {each['value']}", each["score"], each["too_few"]) for each in slices]
     lines = [(name, _figure(score), "too few" * few) for name, score, few in rows if score]

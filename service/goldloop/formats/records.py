@@ -5,7 +5,7 @@ import math
 
 from goldloop.formats import answers, spans
 from goldloop.formats.columns import Columns
-from goldloop.formats.headings import option
+from goldloop.formats.headings import heading_key, option
 from goldloop.formats.rows import (
     MAX_ID_CHARACTERS,
     MAX_TEXT_CHARACTERS,
@@ -81,6 +81,7 @@ def build_row(
             row.embedding = _embedding(record.pop(columns.embedding, None), line)
         if columns.predicate:
             row.predicate = spans.predicate(record.pop(columns.predicate, None), row.text, line)
+        _take_slots(row, record, options)
         _take_export_fields(row, record, columns, options, notes)
         if columns.modality != "table":
             row.extra = _kept(record, line)
@@ -225,3 +226,16 @@ def _embedding(value: object, line: int) -> list[float] | None:
         "Write it like [0.12, -0.5], or rename the column.",
         line,
     )
+
+
+def _take_slots(row: Row, record: Record, options: ReadOptions) -> None:
+    """A list, or names apart by commas. In a file that people filled in, blank means none set."""
+    exported = "tier" in record and record.get("slots") in ("", None)
+    if exported:
+        record.pop("slots", None)
+    elif options.slotted and (
+        heading := next((h for h in record if heading_key(h) == "slots"), "")
+    ):
+        given = parsed(cell := record.pop(heading))
+        names = given if isinstance(given, list) else string(cell, heading, row.line).split(",")
+        row.slots = [name for each in names if (name := str(each).strip())] if row.labels else None

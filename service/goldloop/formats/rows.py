@@ -55,6 +55,7 @@ class ReadOptions:
     modality: str | None = None
     pictures: Path | None = None  # A folder for each image as it is shown, and its thumbnail.
     classes: tuple[str, ...] = ()  # The project's, as evidence of how the labels are written.
+    slotted: bool = False  # Whether the project has slots, and so a column for them may be read.
 
     @cached_property
     def class_keys(self) -> frozenset[str]:
@@ -74,6 +75,7 @@ class Row:
     embedding: list[float] | None = None
     extra: dict[str, Any] = field(default_factory=dict)
     predicate: tuple[int, int] | None = None
+    slots: list[str] | None = None
     origin: str | None = None  # What gave the answer, if the file is one of our exports.
 
 

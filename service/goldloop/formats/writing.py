@@ -17,8 +17,8 @@ from goldloop.formats.rows import FIELDS, Kind, Record
 _T = TypeVar("_T")
 
 _BLOCK_ROWS = 1000
-_OPTIONAL_FIELDS = ("accepted", "confidence", "origin", "extra", "predicate")
-_TABLE_FIELDS = ("accepted", "confidence", "origin", "record")
+_OPTIONAL_FIELDS = ("accepted", "slots", "confidence", "origin", "extra", "predicate")
+_TABLE_FIELDS = ("accepted", "slots", "confidence", "origin", "record")
 # A table's field with one of these names cannot have a column of its own.
 _OWN = frozenset(["id", "split", "tier", "embedding", *_TABLE_FIELDS, *FIELDS.values()])
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -127,7 +127,7 @@ def _spread(record: Record, columns: list[str]) -> Record:
 def _fields(record: Record, names: Sequence[str]) -> Record:
     fields = {name: record.get(name) for name in names}
     for name in _OPTIONAL_FIELDS:
-        if (value := record.get(name)) or value == 0:
+        if (value := record.get(name)) or value == 0 or (name == "slots" and value is not None):
             fields[name] = value
     return fields
 

@@ -53,9 +53,12 @@ def metric_title(metric: str) -> str:
     return METRIC_TITLES[metric]
 
 
-def in_words(values: Sequence[Any], task: str, text: str = "") -> str:
+def in_words(
+    values: Sequence[Any], task: str, text: str = "", slots: Sequence[str] | None = None
+) -> str:
     """Every right answer of the item with this text."""
-    return " or ".join(TASKS[task].describe(value, text) for value in values)
+    words = " or ".join(TASKS[task].describe(value, text) for value in values)
+    return f"{words} ({', '.join(slots)})" if slots else words
 
 
 def with_code(message: str) -> Markup:

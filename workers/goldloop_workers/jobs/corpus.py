@@ -1,8 +1,8 @@
 """A project's items as arrays. Imports never change, so a worker keeps these between rounds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import numpy.typing as npt
@@ -30,11 +30,16 @@ class Part:
     ids: Ids
     items: Items
     task: str
+    _prepared: dict[str, Prepared] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def pool(self) -> Prepared:
-        prepared: Prepared = learner(self.task).prepare(self.items)
-        return prepared
+        return self.prepared(self.task)
+
+    def prepared(self, task: str) -> Prepared:
+        if task not in self._prepared:
+            self._prepared[task] = learner(task).prepare(self.items)
+        return self._prepared[task]
 
     def has(self, item_ids: Sequence[int] | Ids) -> npt.NDArray[np.bool_]:
         return np.isin(np.asarray(item_ids, dtype=np.int64), self.ids)

@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import labels
+from goldloop import attributes, labels
 from goldloop.store.states import Split
-from goldloop.store.tables import Label, Project
+from goldloop.store.tables import Attribute, Label, Project
 from goldloop_workers.jobs.running import Run
 
 CHUNK = 1_000
@@ -30,6 +30,9 @@ class Known:
     confidence: float
     priority: float | None
     guess: Any
+    slots: list[str] | None = None
+    # The sampling weight, which scales training and nothing else.
+    weight: float = 1.0
     changed: bool = False
 
     def refine(self, **values: Any) -> None:
@@ -42,7 +45,7 @@ class Known:
 def read(session: Session, project: Project, *wanted: ColumnElement[bool]) -> list[Known]:
     rows = session.connection().execute(
         select(Label.item_id, Label.split, Label.tier, Label.origin, Label.updated_at)
-        .add_columns(Label.accepted, Label.confidence, Label.priority, Label.guess)
+        .add_columns(Label.accepted, Label.confidence, Label.priority, Label.guess, Label.slots)
         .where(Label.project_id == project.id, Label.item_id <= project.last_item_id, *wanted)
         .order_by(Label.item_id)
     )
@@ -51,9 +54,18 @@ def read(session: Session, project: Project, *wanted: ColumnElement[bool]) -> li
 
 def gather(session: Session, project: Project) -> list[Known]:
     """The labels of Train and Val that a model may learn from. Test labels are never read."""
-    return read(
-        session, project, Label.split.in_([Split.TRAIN, Split.VAL]), labels.teaching(project)
-    )
+    wanted = (Label.split.in_([Split.TRAIN, Split.VAL]), labels.teaching(project))
+    known = read(session, project, *wanted)
+    weighed = attributes.holders(project, attributes.Name.WEIGHT)
+    if session.scalar(weighed.limit(1)):
+        weighed = weighed.add_columns(Attribute.value).join(
+            Label, Label.item_id == Attribute.item_id
+        )
+        rows = session.execute(weighed.where(Label.split == Split.TRAIN))
+        weights = {item_id: float(weight) for item_id, weight in rows}
+        for each in known:
+            each.weight = weights.get(each.item_id, 1.0)
+    return known
 
 
 _REFINE = update(Label).where(

@@ -23,6 +23,7 @@ from goldloop import (
     modalities,
     rounds,
     rules,
+    slots,
     sources,
     targets,
     testing,
@@ -83,7 +84,7 @@ def _reading(
 ) -> ReadOptions:
     """How to read the file, given what the project already is."""
     with run.read() as (session, project):
-        names = tuple(classes.scheme(session, project).names.values())
+        scheme = classes.scheme(session, project)
     modality = project.modality or options.modality
     if options.modality not in (None, modality):
         raise Refusal(f"This project's modality is {modality}, not {options.modality}.")
@@ -91,7 +92,8 @@ def _reading(
         options.for_reading(),
         task=project.task,
         modality=modality,
-        classes=names,
+        classes=tuple(scheme.names.values()),
+        slotted=bool(scheme.slotted),
         pictures=pictures,
     )
     modality = modality or inspect(path, reading, name=upload.file_name).modality
@@ -228,14 +230,14 @@ def _write_labels(
         answers.append(
             common
             | {"source_id": source_ids[origin], "value": accepted[0], "version": project.version}
-            | {"created_at": now}
+            | {"created_at": now, "slots": (said := slots.within(scheme, accepted, row.slots))}
         )
         if row.gold:
             label = labels.gold(item["split"], accepted, origin)
         else:
             trust = labels.MACHINE_ACCURACY if origin in MACHINES else labels.PRIOR_ACCURACY
             label = labels.columns(item["split"], accepted[:1], Tier.SILVER, trust, origin)
-        values.append(common | label)
+        values.append(common | label | {"slots": said})
     session.connection().execute(insert(Answer), answers)
     session.connection().execute(insert(Label), values)
 

@@ -39,6 +39,7 @@ class Lesson:
         pairs = [
             (each, value)
             for each in known
+            if each.weight
             for value in each.accepted
             # A class added since `scheme` was read waits for the next round.
             if all(class_id in scheme.places for class_id, _, _ in task.marks(value))
@@ -49,7 +50,9 @@ class Lesson:
             np.array(list(scheme.places), dtype=np.int64),
             np.array([each.item_id for each, _ in pairs], dtype=np.int64),
             [renumber(task, value, scheme.places) for _, value in pairs],
-            np.asarray(trust / [len(each.accepted) for each, _ in pairs], dtype=np.float32),
+            np.asarray(
+                trust / [len(each.accepted) / each.weight for each, _ in pairs], dtype=np.float32
+            ),
         )
 
     def to_arrays(self) -> Arrays:

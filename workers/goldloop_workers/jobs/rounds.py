@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from goldloop import (
+    boundaries,
     budget,
     classes,
     findings,
@@ -16,7 +17,9 @@ from goldloop import (
     items,
     labels,
     rounds,
+    slots,
     sources,
+    splits,
     targets,
     testing,
 )
@@ -33,6 +36,7 @@ from goldloop_workers.jobs import (
     lessons,
     rescoring,
     routes,
+    slotting,
     unseen,
 )
 from goldloop_workers.jobs.corpus import Corpus, Part
@@ -54,7 +58,8 @@ def play_round(run: Run) -> None:
     played = played or _play(run)
     with run.write() as (session, project, job):
         summary = f"Round {played.number} learned from {played.labels:,} labels"
-        summary += f" and queued {played.queued:,} items." if played.queued else "."
+        summary += f" and queued {played.queued:,} items" if played.queued else ""
+        summary += " for Challenge." if run.arguments.get("challenge") else "."
         if run.arguments["size"] and not budget.answers_left(project):
             summary += " The budget is spent."
         finish(session, job, summary, round=played.number, size=played.size, queued=played.queued)
@@ -77,7 +82,7 @@ def _play(run: Run) -> Round:
         untaught = select(Label.item_id).where(
             Label.project_id == project.id, ~labels.teaching(project)
         )
-        done = list(session.scalars(untaught))
+        done = [*session.scalars(untaught), *(each.item_id for each in known if not each.weight)]
         kept = _ids(session, project, [ItemState.QUEUED], ~batches.replaced(project, automatic))
         out = _ids(session, project, [ItemState.LEASED, ItemState.RETURNED])
         barred = _ids(session, project, [ItemState.FLAGGED, ItemState.AUDITED, ItemState.EXCLUDED])
@@ -97,6 +102,10 @@ def _play(run: Run) -> Round:
         seed=run.arguments["seed"],
         pending=train.rows(kept + out),
         barred=np.r_[train.rows(barred + done + leaked), unwanted],
+        boundary=[
+            [place for each, place in scheme.places.items() if side in scheme.line(each)]
+            for side in run.arguments.get("boundary", ())
+        ],
         probe=_probe(project, train),
         head=project.head,
         cascade=project.cascade,
@@ -108,6 +117,8 @@ def _play(run: Run) -> Round:
     run.report(0.3)
 
     outcome, predictions = lessons.learn(corpus, lesson, scheme.classes, request, test, tuned)
+    slot_names, slot_lesson = slots.names(scheme), slotting.lesson_of(scheme, known, lesson)
+    slotted = slotting.predict(slotting.fit(train, slot_names, slot_lesson, request.seed), test)
     path = f"projects/{project.id}/rounds/{run.job_id}-{run.attempt}"
     inputs = {
         "imports": [each.id for each in imports],
@@ -116,10 +127,14 @@ def _play(run: Run) -> Round:
         "classes": [each.model_dump() for each in scheme.classes],
         "cascade": project.cascade,
         "labels": f"{path}.safetensors",
+        "slots": slot_names,
+        "slot_labels": f"{path}-slots.safetensors" if slot_names else None,
         "start": start,
         "state": outcome.state and f"{path}-state.safetensors",
     }
     run.store.files.put_arrays(f"{path}.safetensors", lesson.to_arrays())
+    if slot_names:
+        run.store.files.put_arrays(f"{path}-slots.safetensors", slot_lesson.to_arrays())
     if outcome.state:
         run.store.files.put_arrays(f"{path}-state.safetensors", outcome.state)
     trained = [
@@ -145,12 +160,13 @@ def _play(run: Run) -> Round:
         findings=findings.of_round(
             scheme, (each.accepted[0] for each in trained), outcome.model.get("thresholds", ())
         )
-        | {"twins": len(leaked)},
+        | {"twins": len(leaked), "boundaries": _mistakes(scheme, train, lesson, outcome)},
         tested=rescoring.test_imports(imports),
         model=outcome.model,
         device=outcome.device,
         seconds={"load": loaded - started, "prepare": prepared - loaded, **outcome.seconds},
         predictions=predictions and predictions.to_bytes(),
+        slot_predictions=slotted and slotted.to_bytes(),
     )
     texts = [train.items.texts[row] for row in outcome.picks.tolist()]
     askers = routes.first_askers(run, scheme, texts, outcome.picked, request.seed)
@@ -158,7 +174,9 @@ def _play(run: Run) -> Round:
     with run.write() as (session, project, _):
         _record(session, project, played)
         project.changes -= learned
-        if size and not (automatic and targets.reached(project)):
+        if run.arguments.get("challenge"):
+            played.queued = splits.make_challenge(session, project, list(batch))
+        elif size and not (automatic and targets.reached(project)):
             played.queued = batches.queue(session, project, played, batch)
         played.seconds = played.seconds | {"total": time.perf_counter() - started}
 
@@ -171,6 +189,16 @@ def _play(run: Run) -> Round:
         with run.write() as (session, project, _):
             sources.judge(session, project)
     return played
+
+
+def _mistakes(
+    scheme: classes.Scheme, train: Part, lesson: Lesson, outcome: Outcome
+) -> dict[str, Any]:
+    if outcome.out_of_fold is None:
+        return boundaries.of_round(scheme, [], [], [])
+    taught = lesson.only(train.has(lesson.item_ids))
+    true, guesses = lesson.stored(taught.values), lesson.stored(outcome.out_of_fold.values)
+    return boundaries.of_round(scheme, taught.item_ids.tolist(), true, guesses)
 
 
 def _probe(project: Project, train: Part) -> Rows:

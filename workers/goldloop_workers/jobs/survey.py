@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 from sqlalchemy import select
 
-from goldloop import attributes, classes, items
+from goldloop import attributes, classes, items, slots
 from goldloop.errors import Refusal
 from goldloop.formats import Row, class_key
 from goldloop.imports import ImportOptions
@@ -45,9 +45,9 @@ def survey(
     run: Run, upload: Import, options: ImportOptions, chunks: Iterable[list[Row]], found: Survey
 ) -> None:
     with run.read() as (session, project):
-        class_ids = classes.scheme(session, project).ids
+        scheme = classes.scheme(session, project)
         has_sample = not project.test_supplied and items.split_sizes(session, project)[Split.TEST]
-    task, labelled = TASKS[project.task], False
+    task, class_ids, labelled = TASKS[project.task], scheme.ids, False
     # By id: the hashes of the text and labels, and the line, of its first row in this file.
     seen: dict[str | None, tuple[int, int]] = {}
 
@@ -105,6 +105,8 @@ def survey(
                 origins.update(named or [upload.source])
             try:
                 attributes.require_weight(row.extra)
+                if row.slots:
+                    slots.parse(scheme, scheme.parse_all(row.labels, row.text), row.slots)
             except Refusal as refusal:
                 raise refuse(row, str(refusal)) from refusal
             found.embedding_width = len(row.embedding or ())

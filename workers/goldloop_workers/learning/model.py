@@ -63,6 +63,8 @@ class Request:
     cascade: bool = False
     # How the frozen and the fine-tuned model's opinions are weighed, where `Items.tuned` is set.
     powers: tuple[float, ...] = ()
+    # Pick from both sides of the boundary between these two groups of classes.
+    boundary: Sequence[Sequence[int]] = ()
     # Rows to answer besides, whether they are free or not.
     probe: Rows = field(default_factory=no_rows)
     # The `state` of the last round's model, for a head that trains on from where it was.

@@ -10,6 +10,7 @@ import torch
 from goldloop.errors import Refusal
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import pack
+from goldloop_workers.learning import boundary
 from goldloop_workers.learning.items import Arrays, Items, Rows
 from goldloop_workers.learning.learners import learner
 from goldloop_workers.learning.model import (
@@ -19,6 +20,7 @@ from goldloop_workers.learning.model import (
     Model,
     Prepared,
     Request,
+    Scored,
     Val,
     no_rows,
 )
@@ -69,11 +71,18 @@ def run_round(
     fitted = _clock(pool.device)
 
     rng = np.random.default_rng([request.seed % 2**64, len(labels.rows), len(request.pending)])
-    rows = _sample_free_rows(len(pool.items), labels, request, model.candidates, rng)
+    wanted = boundary.SCORED if request.boundary else model.candidates
+    rows = _sample_free_rows(len(pool.items), labels, request, wanted, rng)
     scored = model.score(rows, rng)
     looked = _clock(pool.device)
 
-    chosen = scored.select() if len(rows) else no_rows()
+    def rescore(places: Rows) -> Scored:
+        return model.score(rows[places], rng)
+
+    if request.boundary and len(rows):
+        chosen = boundary.select(scored, rescore, request.boundary, request.size)
+    else:
+        chosen = scored.select() if len(rows) else no_rows()
     chosen = chosen[: _within_units(pool.items, rows[chosen], request)]
     suggestions = scored.suggest(chosen)
     selected = _clock(pool.device)

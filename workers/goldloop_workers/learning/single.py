@@ -14,6 +14,7 @@ from goldloop_workers.learning import blend
 from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
 from goldloop_workers.learning.candidates import Candidates
 from goldloop_workers.learning.classifiers import fit_classifier
+from goldloop_workers.learning.families import Families
 from goldloop_workers.learning.head import Head, fit_head
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
@@ -56,6 +57,7 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
     labels = replace(labels, values=np.array(labels.values, dtype=np.int64))
     frozen = _fit(pool, classes, labels, request, val)
     informed = len(labels.rows) > 0 or pool.items.modality == "text"  # By the names alone.
+    families = Families.of(count, classes.parents, pool.device)
     tuned = None
     if request.powers and pool.items.tuned is not None and len(labels.rows):
         tuned = blend.fit_head(pool.items.tuned, labels, count)
@@ -69,25 +71,26 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
 
     def predict(items: Items) -> Guesses | None:
         seen = frozen.blend.see(pool.outside_views(items))
-        return _guesses(chances(seen, items, np.arange(len(items)))) if informed else None
+        return _guesses(chances(seen, items, np.arange(len(items))), families) if informed else None
 
     def score(rows: Rows, rng: np.random.Generator) -> Scored:
         seen = frozen.see(pool, rows)
         probabilities = chances(seen, pool.items, rows)
-        guesses = _guesses(probabilities) if informed else None
+        guesses = _guesses(probabilities, families) if informed else None
 
         def select() -> Rows:
+            # Doubt between the subclasses of one class costs no accuracy, so it buys no label.
             candidates = Candidates(
                 size=min(request.size, len(rows)),
                 rng=rng,
-                probabilities=probabilities if informed else None,
+                probabilities=families.pooled(probabilities) if informed else None,
                 features=seen.features,
                 labelled=frozen.labelled,
-                labelled_classes=torch.as_tensor(labels.values, device=pool.device),
+                labelled_classes=families.of_class[np.asarray(labels.values)],
                 pending=frozen.see(pool, np.asarray(request.pending, dtype=np.int64)).features,
-                class_count=count,
+                class_count=len(families.heads),
                 texts=[pool.items.texts[row] for row in rows.tolist()],
-                names=frozen.names,
+                names=None if frozen.names is None else frozen.names[families.heads],
                 breadth=TABLE_BREADTH if pool.items.modality == "table" else 0,
                 sketch=pool.sketcher(rows),
             )
@@ -101,7 +104,7 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
     wanted = worth_scoring(pool, len(labels.rows))
     if not informed:
         return Model({"summary": "No labels yet"}, score, predict, None, wanted)
-    return Model(frozen.record, score, predict, _guesses(frozen.out_of_fold), wanted)
+    return Model(frozen.record, score, predict, _guesses(frozen.out_of_fold, families), wanted)
 
 
 def worth_scoring(pool: Pool, label_count: int) -> int:
@@ -111,9 +114,9 @@ def worth_scoring(pool: Pool, label_count: int) -> int:
     return max(SCORED_ITEMS, cheap)
 
 
-def _guesses(probabilities: torch.Tensor) -> Guesses:
-    chances = probabilities.cpu().numpy()
-    return Guesses(chances.argmax(1).tolist(), chances.max(1), chances)
+def _guesses(probabilities: torch.Tensor, families: Families) -> Guesses:
+    values, confidence = families.likeliest(probabilities.to(families.heads.device))
+    return Guesses(values.tolist(), confidence.cpu().numpy(), probabilities.cpu().numpy())
 
 
 def _suggestions(chances: NDArray[np.float32]) -> list[list[Value]]:

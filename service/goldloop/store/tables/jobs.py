@@ -38,6 +38,8 @@ class Round(Base):
     seconds: Mapped[dict[str, Any]]
     # The model's answers for the items outside Train, to be scored on later labels too.
     predictions: Mapped[bytes | None] = mapped_column(deferred=True)
+    # The same for the slots, by their places in `inputs`.
+    slot_predictions: Mapped[bytes | None] = mapped_column(deferred=True)
     # Free items by the model's answer for them, as [value, item ids], for grid labelling.
     groups: Mapped[list[Any] | None] = mapped_column(deferred=True)
     # What it noticed, with classes by id.

@@ -2,7 +2,7 @@
 //   data-confirm  a question to ask first       data-next    where to go afterwards
 //   data-done     what to say afterwards        data-reset   empty the fields afterwards
 //   data-reveal   a field of the reply to show, for copying
-// A number field with data-percent shows a share in percent.
+// A number field with data-percent shows a share in percent. Fields with data-many and one name make a list.
 import { request } from "./api.js";
 import { say } from "./dom.js";
 import { refresh } from "./regions.js";
@@ -19,7 +19,10 @@ export function fieldsOf(form) {
   const fields = [...form.querySelectorAll("[name]:enabled")].filter(
     (each) => !each.closest("#upload") && (each.type !== "radio" || each.checked),
   );
-  return Object.fromEntries(fields.map((each) => [each.name, valueOf(each)]));
+  const all = ({ name }) => fields.filter((each) => each.name === name).map(valueOf);
+  return Object.fromEntries(
+    fields.map((each) => [each.name, "many" in each.dataset ? all(each) : valueOf(each)]),
+  );
 }
 
 /** Do a form's work, once at a time, and show its failure or the message it returns. */

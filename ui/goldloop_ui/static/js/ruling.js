@@ -1,5 +1,6 @@
 import { byId } from "./dom.js";
 import { loadWidget } from "./widgets/index.js";
+import { Slots } from "./widgets/slots.js";
 
 /** How a reviewer decides where one key is an answer: at once, or after ticking several. */
 class Picks {
@@ -54,7 +55,10 @@ class Picks {
 export async function createRuling(guide, onRule) {
   const Widget = await loadWidget(guide);
   const Ruling = Widget.toMarks ? (await import("./review/drafts.js")).Drafts : Picks;
-  const ruling = new Ruling(Widget, (accepted) => onRule({ accepted }), draw);
+  const accept = (accepted) => onRule({ accepted, slots: ruling.slots.of(accepted) });
+  const ruling = new Ruling(Widget, accept, draw);
+  ruling.slots = new Slots(byId("widget"));
+  ruling.slots.setGuide(guide);
 
   function draw() {
     const { values, several, blind } = ruling;
@@ -67,7 +71,7 @@ export async function createRuling(guide, onRule) {
   }
 
   ruling.widget.setGuide(guide);
-  byId("confirm").onclick = (event) => event.detail !== 2 && onRule({ accepted: ruling.values });
+  byId("confirm").onclick = (event) => event.detail !== 2 && accept(ruling.values);
   byId("exclude").onclick = (event) => event.detail !== 2 && onRule({ exclude: true });
   byId("several").onclick = () => ruling.toggleSeveral();
   return ruling;

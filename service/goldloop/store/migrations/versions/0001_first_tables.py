@@ -363,6 +363,7 @@ def upgrade() -> None:
         sa.Column("device", sa.Text(), nullable=False),
         sa.Column("seconds", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("predictions", sa.LargeBinary(), nullable=True),
+        sa.Column("slot_predictions", sa.LargeBinary(), nullable=True),
         sa.Column("groups", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("findings", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("tested", sa.JSON(none_as_null=True), nullable=False),

@@ -21,7 +21,12 @@ showItem(byId("text"), item);
 const ruling = await createRuling(await loadGuide(), (decision) =>
   change(decision).catch(showError),
 );
-const show = () => ruling.show(item, JSON.parse(byId("current").dataset.accepted), []);
+function show() {
+  const { accepted, slots } = byId("current").dataset;
+  ruling.show(item, JSON.parse(accepted), []);
+  ruling.slots.show(JSON.parse(slots));
+}
+
 byId("change").ontoggle = () => {
   // Left on the summary, the focus would make Enter close it instead of confirming.
   if (byId("change").open) byId("text").focus({ preventScroll: true, focusVisible: false });

@@ -7,6 +7,7 @@ import { Outbox } from "../outbox.js";
 import { watchReplies } from "../replies.js";
 import { Supply } from "../supply.js";
 import { loadWidget } from "../widgets/index.js";
+import { Slots, withSlots } from "../widgets/slots.js";
 
 const SHOWN_DECISIONS = 10;
 const KEPT_DECISIONS = 50;
@@ -27,6 +28,7 @@ let editing = null;
 let shown = null;
 let shownAt = 0;
 let Widget, widget, version;
+const slots = new Slots(byId("widget"));
 
 const outbox = new Outbox(byId("labelling").dataset.outbox, {
   onChange: drawSaving,
@@ -46,19 +48,24 @@ async function keepCurrent(work) {
   prefetch(items);
   if (work.version === version) return;
   if (widget) {
-    widget.setGuide(await loadGuide());
+    setGuide(await loadGuide());
   } else {
     const recent = request("GET", `${projectApi()}/recent`);
     const [guide, earlier] = await Promise.all([loadGuide(), recent]);
     const earlierItems = earlier.decisions.map(({ item }) => item);
     [Widget] = await Promise.all([loadWidget(guide), prepare(earlierItems)]);
     widget = new Widget({ root: byId("widget"), stage: byId("text"), onAnswer: answer });
-    widget.setGuide(guide);
+    setGuide(guide);
     byId("to-grid").hidden = !guide.grid;
     decisions = earlier.decisions;
     drawDecisions();
   }
   version = work.version;
+}
+
+function setGuide(guide) {
+  widget.setGuide(guide);
+  slots.setGuide(guide);
 }
 
 function send(method, assignment, action, body) {
@@ -68,8 +75,9 @@ function send(method, assignment, action, body) {
 
 function answer(label) {
   if (!shown) return;
-  send("PUT", shown, "answer", { [Widget.field]: label, milliseconds: millisecondsSince(shownAt) });
-  settle({ label, flagged: false });
+  const said = { slots: slots.of([label]), milliseconds: millisecondsSince(shownAt) };
+  send("PUT", shown, "answer", { [Widget.field]: label, ...said });
+  settle({ label, slots: said.slots, flagged: false });
 }
 
 function skip() {
@@ -117,7 +125,7 @@ function refused(error, about) {
   decision.refused = true;
   drawDecisions();
   // The usual cause is a class that has just been renamed.
-  loadGuide().then((guide) => widget.setGuide(guide), console.warn);
+  loadGuide().then(setGuide, console.warn);
 }
 
 function draw() {
@@ -138,6 +146,7 @@ function draw() {
   shownAt = performance.now();
   if (!current) return;
   showItem(byId("text"), current.item);
+  slots.show(current.slots);
   const own = editing?.label ?? current.draft;
   widget.show(current.item, current.suggestions, own ? [own] : []);
 }
@@ -158,7 +167,8 @@ function drawSaving() {
 function outcomeOf(decision) {
   if (decision.refused) return "Not saved: answer again";
   if (decision.label === null) return decision.flagged ? "Flagged" : "Skipped";
-  return Widget.describe(decision.label, decision.item) + (decision.flagged ? " (flagged)" : "");
+  const words = withSlots(Widget.describe(decision.label, decision.item), decision.slots);
+  return words + (decision.flagged ? " (flagged)" : "");
 }
 
 function drawDecisions() {

@@ -5,6 +5,7 @@ import { loadGuide } from "../guide.js";
 import { excerpt, prefetch, showItem } from "../item.js";
 import { inIme, listenForKeys } from "../keys.js";
 import { createRuling } from "../ruling.js";
+import { withSlots } from "../widgets/slots.js";
 import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
 
 const BATCH = 12;
@@ -60,7 +61,9 @@ function takeBack(failed, error) {
 }
 
 async function reloadWith(error) {
-  ruling.widget.setGuide(await loadGuide());
+  const guide = await loadGuide();
+  ruling.widget.setGuide(guide);
+  ruling.slots.setGuide(guide);
   cases = [];
   trail = [];
   showError(error);
@@ -71,6 +74,7 @@ function rule(decision) {
   if (!shown) return;
   const reply = byId("reply").value;
   shown.decided = decision.accepted ?? [];
+  shown.slots = decision.slots;
   shown.reply = reply;
   advance(async (current) => {
     const { item, chosen, stamp } = current;
@@ -82,7 +86,7 @@ function rule(decision) {
     }
     // This review has moved the stamp, which must not stop a change of mind.
     current.stamp = null;
-    const words = decision.accepted && describe(decision.accepted, item);
+    const words = decision.accepted && withSlots(describe(decision.accepted, item), decision.slots);
     let outcome = words ? `Gold as ${words}` : "Excluded";
     if (chosen === "second") outcome = `Second review, as ${words ?? "excluded"}`;
     byId("last").textContent = `${outcome}: “${excerpt(item)}”`;
@@ -103,9 +107,10 @@ function opinions({ answers, guess, flags, blind }) {
   if (blind) return [element("li", { class: "blind" }, BLIND)];
   const said = (who, what, kind) =>
     element("li", { class: kind }, element("bdi", { class: "muted" }, who), " ", what);
-  const label = (value) => element("strong", { dir: "auto" }, ruling.summary(value));
+  const label = (value, slots) =>
+    element("strong", { dir: "auto" }, withSlots(ruling.summary(value), slots));
   return [
-    ...answers.map((each) => said(each.source, label(each.label))),
+    ...answers.map((each) => said(each.source, label(each.label, each.slots))),
     ...(guess === null ? [] : [said("Model's guess", label(guess), "guess")]),
     ...flags.map(({ source, note }) => said(source && `${source} flagged it`, note, "question")),
   ];
@@ -142,6 +147,7 @@ function draw() {
   drawNote(current, false);
   const guessed = current.guess === null ? [] : [{ source: "the model", label: current.guess }];
   ruling.blind = current.blind;
+  ruling.slots.show(current.slots);
   ruling.show(item, decided ?? (label === null ? [] : [label]), [...current.answers, ...guessed]);
 }
 

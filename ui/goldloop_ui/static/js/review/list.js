@@ -3,6 +3,7 @@ import { byId, element, poll } from "../dom.js";
 import { loadGuide } from "../guide.js";
 import { glimpse } from "../item.js";
 import { loadWidget } from "../widgets/index.js";
+import { withSlots } from "../widgets/slots.js";
 import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
 
 const PAGE = 50;
@@ -31,7 +32,7 @@ function row(each) {
     element(
       "span",
       { class: "verdict" },
-      element("strong", {}, words),
+      element("strong", {}, withSlots(words, each.slots)),
       element("small", {}, sources.join(" · ")),
       doubt && element("small", {}, `Model's guess: ${doubt}`),
       element("small", {}, each.reason),
