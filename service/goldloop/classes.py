@@ -2,29 +2,35 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, combinations, product
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import Field
-from sqlalchemy import select
+from pydantic import BeforeValidator, Field
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from goldloop import revisions
 from goldloop.errors import Conflict, Refusal
 from goldloop.formats import class_key
-from goldloop.store.tables import Answer, Class, Project, Review, Source
+from goldloop.lineage import Lineage
+from goldloop.store.tables import Answer, Class, Project, Review, Revision, Source
 from goldloop.tasks import TASKS, Value
-from goldloop.tasks.marks import with_ancestors
+from goldloop.tasks.marks import renumber, with_ancestors
 from goldloop.values import Input, Name, Note, View
 
 MAX_CLASSES = 1_000
 MAX_EXAMPLES = 20
 MAX_SLOTS = 4
+MAX_DEPTH = 10
 NONE_NAMES = ("none", "oos", "out_of_scope", "out of scope", "none of these", "該当なし", "なし")
 # A Japanese IME turns vowels, n and doubled letters into kana, and leaves the rest as typed.
 CODE_LETTERS = "bcdfghjkmpqrstvwxz"
+
+Kept = TypeVar("Kept")
 
 
 class ClassInput(Input):
@@ -42,6 +48,14 @@ class ClassInput(Input):
     """The probability from which it is predicted; null has rounds tune it. Multi-label only."""
 
 
+def _named(value: Any) -> Any:
+    """A class may be given by its name alone, which may be a number."""
+    return {"name": str(value)} if isinstance(value, str | int) else value
+
+
+NamedClass = Annotated[ClassInput, BeforeValidator(_named, json_schema_input_type=str | ClassInput)]
+
+
 class ClassView(View):
     id: int
     name: str
@@ -53,24 +67,37 @@ class ClassView(View):
     threshold: float | None
 
 
+class _ById(dict[int, Kept]):
+    """Lists today's classes, and answers for one that is gone with its heir."""
+
+    def __init__(self, today: Mapping[int, Kept], heirs: Mapping[int, int]) -> None:
+        super().__init__(today)
+        self.heirs = heirs
+
+    def __missing__(self, class_id: int) -> Kept:
+        return self[self.heirs[class_id]]
+
+
 @dataclass(frozen=True)
 class Scheme:
     """A project's task and classes at one version: turns names into stored values and back."""
 
     task: str
     classes: Sequence[ClassView]
+    lineage: Lineage = field(default_factory=Lineage)
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        return {class_key(each.name): each.id for each in self.classes}
+        """A name from before a renaming or a merge still finds its class."""
+        return self.lineage.aliases | {class_key(each.name): each.id for each in self.classes}
 
     @cached_property
     def names(self) -> dict[int, str]:
-        return {each.id: each.name for each in self.classes}
+        return _ById({each.id: each.name for each in self.classes}, self.lineage.heirs)
 
     @cached_property
     def places(self) -> dict[int, int]:
-        return {each.id: place for place, each in enumerate(self.classes)}
+        return _ById({each: place for place, each in enumerate(self.names)}, self.lineage.heirs)
 
     @cached_property
     def parents(self) -> dict[int, int]:
@@ -93,13 +120,25 @@ class Scheme:
         found = {each: [name for it in self.line(each) for name in own[it]] for each in own}
         return {each: names for each, names in found.items() if names}
 
+    @cached_property
+    def _today(self) -> dict[int, int]:
+        return {each: each for each in self.names} | self.lineage.heirs
+
     def complete(self, value: Value) -> Value:
-        """With the parents that its classes imply, which may have been set since it was stored."""
+        """A stored value in today's classes: after merges, and with the parents they imply."""
         task = TASKS[self.task]
+        if self.lineage.heirs:
+            value = renumber(task, value, self._today)
         return with_ancestors(task, value, self.parents) if task.HIERARCHICAL else value
 
     def parse(self, given: Any, text: str) -> Value:
         return self.complete(TASKS[self.task].parse(given, self.ids, text))
+
+    def parse_late(self, given: Any, text: str) -> Value:
+        """An annotator's page may still offer a class that has been split away since."""
+        gone = {class_key(self.lineage.names[each]): each for each in self.lineage.dissolved}
+        value = TASKS[self.task].parse(given, gone | self.ids, text)
+        return self.complete(value) if self.stands(value) else value
 
     def parse_all(self, given: Iterable[Any], text: str) -> list[Value]:
         """The distinct values, in the order given."""
@@ -114,10 +153,49 @@ class Scheme:
     def describe(self, value: Value, text: str) -> str:
         return TASKS[self.task].describe(self.render(value), text)
 
+    def as_given(self, value: Value) -> Any:
+        """Rendered with the classes that it named, even those that are gone."""
+        gone = not self.lineage.names.keys().isdisjoint(self.named(value))
+        names = self.names | self.lineage.names
+        return TASKS[self.task].render(value, names) if gone else self.render(value)
+
+    def named(self, value: Value) -> set[int]:
+        return {each for each, _, _ in TASKS[self.task].marks(value)}
+
+    def stands(self, value: Value) -> bool:
+        """Whether it can be put in today's classes. Nobody knows which part of a split it meant."""
+        return all(
+            each in self._today and each not in self.lineage.dissolved for each in self.named(value)
+        )
+
+    def outdated(self, value: Value, version: int) -> bool:
+        """Whether a change since that version has sent such labels back to review."""
+        return bool(self.lineage.recalls and self.lineage.recall_of(self.named(value), version))
+
+    def agrees(self, value: Value, version: int, later: Value, until: int) -> bool:
+        """Whether two values are the same, but for what changed between their versions."""
+        if self.complete(value) == (now := self.complete(later)):
+            return True
+        task = TASKS[self.task]
+        return self.lineage.explains(task, task.marks(value), version, task.marks(now), until)
+
 
 def _stored(session: Session, project: Project) -> Sequence[Class]:
+    """With those that were merged or split away."""
     mine = select(Class).where(Class.project_id == project.id).order_by(Class.position)
     return session.scalars(mine).all()
+
+
+def _load(session: Session, project: Project) -> Scheme:
+    rows = _stored(session, project)
+    names: dict[int | None, str] = {row.id: row.name for row in rows}
+    own = ClassView.model_fields.keys() - {"parent"}
+    views = [
+        ClassView(**{name: getattr(row, name) for name in own}, parent=names.get(row.parent_id))
+        for row in rows
+        if row.heir_id is None
+    ]
+    return Scheme(project.task, views, Lineage.read(session, project, rows))
 
 
 def scheme(session: Session, project: Project) -> Scheme:
@@ -125,22 +203,7 @@ def scheme(session: Session, project: Project) -> Scheme:
     kept: dict[int, tuple[int, Scheme]] = session.connection().info.setdefault("schemes", {})
     version, found = kept.get(project.id, (None, None))
     if found is None or version != project.version:
-        rows = _stored(session, project)
-        names: dict[int | None, str] = {row.id: row.name for row in rows}
-        views = [
-            ClassView(
-                id=row.id,
-                name=row.name,
-                definition=row.definition,
-                code=row.code,
-                parent=names.get(row.parent_id),
-                examples=row.examples,
-                slots=row.slots,
-                threshold=row.threshold,
-            )
-            for row in rows
-        ]
-        found = Scheme(project.task, views)
+        found = _load(session, project)
         # A change that has not committed may yet be rolled back.
         if not session.info.get("classes_changed"):
             kept[project.id] = (project.version, found)
@@ -167,47 +230,102 @@ def _candidate_codes(name: str) -> Iterator[str]:
             yield "".join(code)
 
 
-def replace(session: Session, project: Project, wanted: Sequence[ClassInput]) -> None:
-    """Make these the project's classes. Those that stay keep their id, code and answers."""
+@contextmanager
+def revising(session: Session, project: Project, user_id: int | None) -> Iterator[Revision]:
+    """Whatever the block changes in the classes or guidelines becomes one new version."""
+
+    def state() -> revisions.State:
+        found = _load(session, project)
+        views = {each.id: each.model_dump() for each in found.classes}
+        return revisions.State(views, none_class(project, found), project.guidelines, found.lineage)
+
+    before = state()
+    revision = Revision(project_id=project.id, version=project.version + 1, user_id=user_id)
+    session.info["classes_changed"] = True
+    yield revision
+    revision.changes = revisions.differences(before, state(), revision.reason)
+    if revision.changes:
+        session.add(revision)
+        project.version = revision.version
+
+
+def replace(
+    session: Session, project: Project, wanted: Sequence[ClassInput], user_id: int | None = None
+) -> None:
+    with revising(session, project, user_id):
+        rewrite(session, project, wanted)
+
+
+def rewrite(
+    session: Session,
+    project: Project,
+    wanted: Sequence[ClassInput],
+    heirs: Mapping[int, str] | None = None,
+) -> None:
+    """Make these the classes, within `revising`. Those that stay keep their id, code and answers.
+
+    `heirs` names, for classes that go, the one that stands for each from now on.
+    """
     _check_names([each.name for each in wanted])
-    left = {each.id: each for each in _stored(session, project)}
-    codes = {each.code for each in left.values()}
-    renamed = {each.id for each in wanted}
-    by_key = {class_key(each.name): each.id for each in left.values() if each.id not in renamed}
+    before, stored = _load(session, project), _stored(session, project)
+    none = none_class(project, before)
+    left = {each.id: each for each in stored if each.heir_id is None}
+    codes = {each.code for each in stored}
+    spoken_for = {each.id for each in wanted} | set(heirs or ())
+    by_key = {class_key(each.name): each.id for each in left.values() if each.id not in spoken_for}
     rows = []
     for position, each in enumerate(wanted):
         if (class_id := each.id or by_key.get(class_key(each.name))) is None:
             code = next(code for code in _candidate_codes(each.name) if code not in codes)
             codes.add(code)
-            session.add(row := Class(project_id=project.id, code=code, definition=""))
+            row = Class(project_id=project.id, code=code, definition="", since=project.version + 1)
+            session.add(row)
         elif class_id in left:
             row = left.pop(class_id)
         else:
             raise Refusal(f"This project has no class with id {class_id}, or it is given twice.")
-        if class_id and class_key(row.name) == class_key(project.none_class or ""):
-            project.none_class = each.name
-        row.name, row.position = each.name, position
-        if each.definition is not None:
-            row.definition = each.definition
-        if each.examples is not None:
-            row.examples = list(filter(None, each.examples))
-        if each.slots is not None:
-            row.slots = list({class_key(name): name for name in each.slots}.values())
-        if "threshold" in each.model_fields_set:
-            row.threshold = each.threshold
+        row.position = position
+        _fill(row, each)
         rows.append(row)
-    if left and _has_answers(session, project):
-        names = ", ".join(repr(each.name) for each in left.values())
-        raise Conflict(f"Labelling has begun, so {names} can be renamed but not removed.")
     session.flush()
     _set_parents(project, wanted, rows)
-    for row in left.values():
-        row.parent_id = None
-    session.flush()
-    for row in left.values():
-        session.delete(row)
-    project.version += 1
-    session.info["classes_changed"] = True
+    ids = {class_key(row.name): row.id for row in rows}
+    for row in stored:
+        if heir := (heirs or {}).get(row.heir_id or row.id):
+            row.heir_id, row.parent_id = ids[class_key(heir)], None
+            left.pop(row.id, None)
+    _remove(session, project, list(left.values()))
+    if none in left:
+        project.none_class = None
+    elif none and (name := _load(session, project).names[none]) != before.names[none]:
+        project.none_class = name
+
+
+def _fill(row: Class, given: ClassInput) -> None:
+    if row.id and class_key(row.name) != class_key(given.name):
+        row.former_names = [*row.former_names, row.name]
+    row.name = given.name
+    if given.definition is not None:
+        row.definition = given.definition
+    if given.examples is not None:
+        row.examples = list(filter(None, given.examples))
+    if given.slots is not None:
+        row.slots = list({class_key(name): name for name in given.slots}.values())
+    if "threshold" in given.model_fields_set:
+        row.threshold = given.threshold
+
+
+def _remove(session: Session, project: Project, rows: Sequence[Class]) -> None:
+    if not rows:
+        return
+    if _has_answers(session, project):
+        names = ", ".join(repr(each.name) for each in rows[:10])
+        raise Conflict(
+            f"Labelling has begun, so {names} can be renamed but not removed. "
+            "To be rid of a class, merge it into another."
+        )
+    ids = [each.id for each in rows]
+    session.execute(delete(Class).where(Class.id.in_(ids) | Class.heir_id.in_(ids)))
 
 
 def _set_parents(project: Project, wanted: Sequence[ClassInput], rows: Sequence[Class]) -> None:
@@ -227,6 +345,8 @@ def _set_parents(project: Project, wanted: Sequence[ClassInput], rows: Sequence[
             if row.id in above:
                 raise Refusal(f"{row.name!r} would be its own ancestor.")
             above.add(row.id)
+            if len(above) > MAX_DEPTH:
+                raise Refusal(f"Subclasses can be nested {MAX_DEPTH} deep, and no deeper.")
             row = by_id[row.parent_id]
 
 

@@ -1,14 +1,14 @@
 """Projects and their settings."""
 
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import Field, StringConstraints
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from goldloop import accounts, classes, modalities, plugins
-from goldloop.classes import ClassInput, ClassView
+from goldloop.classes import ClassView, NamedClass
 from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.settings import Settings
 from goldloop.store.states import Role
@@ -22,17 +22,10 @@ MIN_DEFAULT_BATCH = 40
 MONEY_FIELDS = ("budget", "answer_price", "review_price")
 
 
-def _named(value: Any) -> Any:
-    """A class may be given by its name alone, which may be a number."""
-    return {"name": str(value)} if isinstance(value, str | int) else value
-
-
 class ProjectSettings(Input):
     """In a change, fields that are left out stay as they are."""
 
-    classes: list[
-        Annotated[ClassInput, BeforeValidator(_named, json_schema_input_type=str | ClassInput)]
-    ] = Field(default_factory=list)
+    classes: list[NamedClass] = Field(default_factory=list)
     """Names, or objects with a definition. With none, the first labelled file supplies them."""
     guidelines: Document = ""
     budget: Money | None = None
@@ -151,25 +144,25 @@ def create(session: Session, settings: Settings, user: User, new: NewProject) ->
     _apply(project, settings, new, set(ProjectSettings.model_fields))
     session.add(project)
     session.flush()
-    classes.replace(session, project, new.classes)
+    classes.replace(session, project, new.classes, user.id)
     _check_none_class(session, project, new)
     if not user.admin:
         accounts.set_role(session, project, user, Role.ENGINEER)
     return project
 
 
-def update(session: Session, settings: Settings, project: Project, change: ProjectSettings) -> None:
-    guidelines = project.guidelines
-    _apply(project, settings, change, change.model_fields_set)
+def update(
+    session: Session, settings: Settings, project: Project, change: ProjectSettings, user_id: int
+) -> None:
+    with classes.revising(session, project, user_id):
+        if "classes" in change.model_fields_set:
+            classes.rewrite(session, project, change.classes)
+        _apply(project, settings, change, change.model_fields_set)
     if project.budget is not None and project.budget < project.spent + project.reserved:
         raise Conflict(
             f"The budget cannot go below {from_micros(project.spent + project.reserved)}, "
             "which is already spent or held for open assignments and test reviews."
         )
-    if "classes" in change.model_fields_set:
-        classes.replace(session, project, change.classes)
-    elif project.guidelines != guidelines:
-        project.version += 1
     _check_none_class(session, project, change)
 
 

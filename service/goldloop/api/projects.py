@@ -88,7 +88,7 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
     with writing() as (session, project):
         assignments.expire(session, project)
         encoders = project.encoders
-        projects.update(session, store().settings, project, body)
+        projects.update(session, store().settings, project, body, caller().user.id)
         orders.drop_unwanted(session, project)
         testing.reserve(session, project)
         if body.test_goal:

@@ -1,8 +1,21 @@
-"""The job that carries out a change of classes."""
+"""The job that brings the labels in line with a change of classes."""
 
+from goldloop import recalls, rounds, sources
 from goldloop_workers.jobs.running import Run, finish
 
 
 def reclass(run: Run) -> None:
-    with run.write() as (session, _, job):
-        finish(session, job, "Not built yet.")
+    """It goes on from wherever an earlier attempt stopped."""
+    while True:
+        with run.write() as (session, project, job):
+            if revision := recalls.unfinished(session, project):
+                recalls.step(session, project, revision)
+            if revision is None or revision.reached is None:
+                count = revision.sent_back if revision else 0
+                summary = f"The labels follow the classes. Sent back to review: {count:,}."
+                finish(session, job, summary, sent_back=count)
+                sources.judge(session, project)
+                rounds.refresh(session, project)
+                return
+            job.progress = min(revision.reached / max(project.last_item_id, 1), 1.0)
+        run.give_way()

@@ -27,7 +27,7 @@ from goldloop.store.tables.labelling import (
 )
 from goldloop.store.tables.people import Member, Source, Token, User
 from goldloop.store.tables.projects import Delivery, Disclosure, Project, Webhook
-from goldloop.store.tables.taxonomy import Class
+from goldloop.store.tables.taxonomy import Class, Revision
 
 __all__ = [
     "Answer",
@@ -55,6 +55,7 @@ __all__ = [
     "PilotItem",
     "Project",
     "Review",
+    "Revision",
     "Round",
     "Score",
     "Segment",

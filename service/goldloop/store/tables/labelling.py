@@ -122,6 +122,8 @@ class Flag(Base):
     # Nobody, when skips raised it.
     user_id: Mapped[UserId | None]
     note: Mapped[str]
+    # The version of the classes that sent the item back, if that is why it is here.
+    version: Mapped[int | None]
     open: Mapped[bool] = mapped_column(default=True)
     reply: Mapped[str | None]
     replier_id: Mapped[UserId | None]

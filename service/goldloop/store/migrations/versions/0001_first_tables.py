@@ -114,6 +114,10 @@ def upgrade() -> None:
         sa.Column("position", WIDE, nullable=False),
         sa.Column("parent_id", WIDE, nullable=True),
         sa.Column("threshold", sa.Double(), nullable=True),
+        sa.Column("since", WIDE, nullable=False),
+        sa.Column("former_names", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("heir_id", WIDE, nullable=True),
+        sa.Column("was_split", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["parent_id"], ["classes.id"], name=op.f("fk_classes_parent_id")),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_classes_project_id")
@@ -213,6 +217,23 @@ def upgrade() -> None:
         ),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_members_user_id")),
         sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_members")),
+    )
+    op.create_table(
+        "revisions",
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("version", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=True),
+        sa.Column("changes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("recalled", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("sent_back", WIDE, nullable=False),
+        sa.Column("reached", WIDE, nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_revisions_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_revisions_user_id")),
+        sa.PrimaryKeyConstraint("project_id", "version", name=op.f("pk_revisions")),
     )
     op.create_table(
         "segments",
@@ -514,6 +535,7 @@ def upgrade() -> None:
         sa.Column("item_id", WIDE, nullable=False),
         sa.Column("user_id", WIDE, nullable=True),
         sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("version", WIDE, nullable=True),
         sa.Column("open", sa.Boolean(), nullable=False),
         sa.Column("reply", sa.Text(), nullable=True),
         sa.Column("replier_id", WIDE, nullable=True),
