@@ -7,8 +7,7 @@ DATA/NAME holds pool.jsonl and test.jsonl. Curves are those of `goldloop simulat
 Token vectors and the peers' curves are kept under GOLDLOOP_HOME.
 """
 
-import resource
-import sys
+import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -149,9 +148,10 @@ def encoding_table(folders: Sequence[Path], _: int) -> str:
     return table(rows)
 
 
-def _peak_megabytes() -> str:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return f"{peak / (1e6 if sys.platform == 'darwin' else 1e3):,.0f}"
+def _megabytes() -> list[str]:
+    status = Path("/proc/self/status").read_text()
+    sizes = (int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in ("RssAnon", "VmHWM"))
+    return [f"{size * 1024 / 1e6:,.0f}" for size in sizes]
 
 
 def _large_round(folder: Path, count: int) -> list[str]:
@@ -160,7 +160,7 @@ def _large_round(folder: Path, count: int) -> list[str]:
     lengths = Units.of(Items(shard)).lengths
     noise = rng.standard_normal((lengths.sum(), WIDTH), dtype=np.float32).astype(np.float16)
     vectors = gather([Ragged(noise, lengths)] * (count // len(shard)))
-    before, started = _peak_megabytes(), time.perf_counter()
+    started = time.perf_counter()
     pool = learner.prepare(Items(shard * (count // len(shard)), {"synthetic": vectors}))
     prepared = time.perf_counter()
     labels = labels_of(dataset, np.arange(int(ROUNDS * BATCH_TOKENS / pool.mean_units)))
@@ -169,15 +169,14 @@ def _large_round(folder: Path, count: int) -> list[str]:
     return [
         f"{count:,}",
         f"{vectors.vectors.nbytes / 1e6:,.0f}",
-        before,
-        _peak_megabytes(),
+        *_megabytes(),
         *seconds,
     ]
 
 
 def memory_table(folders: Sequence[Path], _: int) -> str:
     """The first set's texts over and over, with synthetic vectors, in a new process."""
-    header = ["sentences", "synthetic vectors on disk, MB", "peak memory before, MB", "after"]
+    header = ["sentences", "synthetic vectors on disk, MB", "own memory", "peak with them"]
     rows = [[*header, "prepare, s", "round, s"]]
     for count in (LARGE_POOL // 10, LARGE_POOL):
         with ProcessPoolExecutor(1, get_context("spawn")) as process:

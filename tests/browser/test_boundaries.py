@@ -18,4 +18,3 @@ def test_an_engineer_opens_a_boundary_and_builds_a_challenge_set(browse, make_pr
     expect(page.locator("#probes")).to_contain_text("queued 6 items.")
     button(page, "Build a Challenge set").click()
     expect(page.locator("#probes")).to_contain_text("items for Challenge.")
-    page.screenshot(path="/tmp/bound.png", full_page=True)

@@ -17,7 +17,6 @@ def test_an_annotator_sets_a_slot_and_a_reviewer_corrects_it(browse, make_projec
     page = browse(project.path("/review?lane=doubt"))
     assert card(page) == text
     expect(page.locator("[data-slot]")).to_have_attribute("aria-pressed", "true")
-    page.screenshot(path="/tmp/slots.png")
     press(page, ",", "Enter")
     expect(page.locator("#last")).to_contain_text("Gold as weather:")
     assert project.labelled()[text]["slots"] == []

@@ -24,7 +24,7 @@ from goldloop.store.tables.base import (
 class Assignment(Base):
     __tablename__ = "assignments"
     __table_args__ = (
-        Index(None, "state", "project_id", "expires_at"),
+        Index(None, "state", "project_id", "expires_at", "user_id"),
         Index(None, "project_id", "user_id", "id"),
     )
     id: Mapped[Id]

@@ -462,8 +462,8 @@ def upgrade() -> None:
             unique=False,
         )
         batch_op.create_index(
-            batch_op.f("ix_assignments_state_project_id_expires_at"),
-            ["state", "project_id", "expires_at"],
+            batch_op.f("ix_assignments_state_project_id_expires_at_user_id"),
+            ["state", "project_id", "expires_at", "user_id"],
             unique=False,
         )
 
