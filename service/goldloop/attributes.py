@@ -157,21 +157,35 @@ def put(
 ) -> int:
     """Give a chunk of items these values in place of their own. With none, they lose theirs."""
     values = checked(name, given)
-    return _edit(session, project, item_ids, name, lambda _: values)
+    return _edit(session, project, item_ids, name, lambda *_: values)
 
 
 def add(
     session: Session, project: Project, item_ids: Collection[int], name: Name, *given: str
 ) -> int:
-    values = checked(name, given)
-    return _edit(session, project, item_ids, name, lambda old: list(dict.fromkeys(old + values)))
+    return add_each(session, project, name, dict.fromkeys(item_ids, checked(name, given)))
+
+
+def add_each(
+    session: Session, project: Project, name: Name, values: Mapping[int, list[str]]
+) -> int:
+    """`values` are by item id."""
+    return _edit(
+        session, project, values, name, lambda it, old: list(dict.fromkeys(old + values[it]))
+    )
+
+
+def replaced(fields: Mapping[str, Any], values: Mapping[Name, Any]) -> dict[str, Any]:
+    """An item's other columns, with these attributes in place of its own. An empty one goes."""
+    kept = {k: v for k, v in fields.items() if _BY_HEADING.get(_key(k)) not in values}
+    return kept | {HEADINGS[name][0]: value for name, value in values.items() if value}
 
 
 def remove(
     session: Session, project: Project, item_ids: Collection[int], name: Name, *given: str
 ) -> int:
     return _edit(
-        session, project, item_ids, name, lambda old: [it for it in old if it not in given]
+        session, project, item_ids, name, lambda _, old: [it for it in old if it not in given]
     )
 
 
@@ -180,14 +194,14 @@ def _edit(
     project: Project,
     item_ids: Collection[int],
     name: Name,
-    change: Callable[[list[str]], list[str]],
+    change: Callable[[int, list[str]], list[str]],
 ) -> int:
     """Returns how many items changed."""
     run, found, extras = session.connection().execute, {}, []
     for row in run(select(Item.id, Item.text, Item.extra).where(Item.id.in_(item_ids))):
         old = of_item(project.modality, row.text, row.extra).get(name, [])
-        if (new := change(old)) != old:
-            extra = {k: v for k, v in (row.extra or {}).items() if _BY_HEADING.get(_key(k)) != name}
+        if (new := change(row.id, old)) != old:
+            extra = replaced(row.extra or {}, {name: None})
             # In a table, an empty value hides the record's own.
             if new or project.modality == "table":
                 extra[HEADINGS[name][0]] = new if name in MANY_VALUED else next(iter(new), None)

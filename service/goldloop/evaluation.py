@@ -160,10 +160,10 @@ def of(session: Session, project: Project, split: Split = Split.TEST) -> Evaluat
     if split == Split.TEST and not project.test_supplied:
         mine = (Import.project_id == project.id, Import.published, Import.test_rate > 0)
         for upload in session.execute(
-            select(Import.id, Import.test_rate, Import.counts).where(*mine)
+            select(Import.id, Import.test_rate, Import.counts, Import.generated).where(*mine)
         ):
             size = sum(upload.counts.get(each, 0) for each in (Split.TRAIN, Split.TEST))
-            draws[upload.id] = (upload.test_rate, size)
+            draws[upload.id] = (upload.test_rate, size - upload.generated.get(Split.TRAIN, 0))
     return Evaluation(
         classes.scheme(session, project), split, [Member(*row) for row in rows], draws
     )

@@ -6,13 +6,15 @@ import secrets
 from io import SEEK_END
 from typing import IO, NamedTuple
 
+from sqlalchemy.orm import Session
+
 from goldloop import jobs, projects
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES, ReadOptions
 from goldloop.modalities import Modality
 from goldloop.store import Store
 from goldloop.store.states import Split
-from goldloop.store.tables import Import, Job
+from goldloop.store.tables import Import, Job, Project
 from goldloop.values import Input, Note
 
 # A file this small takes about a second, and should not wait behind an hour of encoding.
@@ -79,19 +81,29 @@ def receive_predictions(store: Store, project_id: int, kept: Kept, name: str) ->
 
 def receive(store: Store, project_id: int, kept: Kept, options: ImportOptions) -> Job:
     """Queue a file's import."""
-    file_name, path, digest, size = kept
     with store.write() as session:
-        project = projects.lock(session, project_id)
-        row = Import(
-            project_id=project_id,
-            file_name=file_name,
-            path=path,
-            digest=digest,
-            source=options.source or file_name,
-            options=options.model_dump(mode="json", include=set(ImportOptions.model_fields)),
-        )
-        session.add(row)
-        session.flush()
-        queue = jobs.Queue.ROUNDS if size <= QUICK_BYTES else jobs.Queue.HEAVY
-        message = f"Import {file_name}"
-        return jobs.submit(session, project, jobs.Kind.IMPORT, queue, message, import_id=row.id)
+        return submit(session, projects.lock(session, project_id), kept, options)
+
+
+def submit(
+    session: Session,
+    project: Project,
+    kept: Kept,
+    options: ImportOptions,
+    queued_by: int | None = None,
+) -> Job:
+    """With the user who wants it so, the file's generated items go straight into the queue."""
+    file_name, path, digest, size = kept
+    row = Import(
+        project_id=project.id,
+        file_name=file_name,
+        path=path,
+        digest=digest,
+        source=options.source or file_name,
+        options=options.model_dump(mode="json", include=set(ImportOptions.model_fields)),
+    )
+    session.add(row)
+    session.flush()
+    queue = jobs.Queue.ROUNDS if size <= QUICK_BYTES else jobs.Queue.HEAVY
+    given = {"import_id": row.id, "queued_by": queued_by}
+    return jobs.submit(session, project, jobs.Kind.IMPORT, queue, f"Import {file_name}", **given)

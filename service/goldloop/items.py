@@ -58,6 +58,13 @@ def split_sizes(session: Session, project: Project) -> Counter[str]:
     return sum(map(Counter, session.scalars(added)), Counter())
 
 
+def count_real(session: Session, project: Project) -> int:
+    """The items that were not generated."""
+    made = select(Import.generated).where(Import.project_id == project.id, Import.published)
+    generated = sum(sum(each.values()) for each in session.scalars(made))
+    return split_sizes(session, project).total() - int(generated)
+
+
 def get(session: Session, project: Project, key: str) -> Item:
     item = session.scalar(select(Item).where(published(project), Item.key == key))
     if item is None:

@@ -10,7 +10,7 @@ from pydantic import Field
 from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import items, rounds
+from goldloop import hard_cases, items, rounds
 from goldloop.errors import Conflict, Forbidden
 from goldloop.store.states import GOLD, HUMAN, ItemState, Role, Split
 from goldloop.store.tables import Disclosure, Import, Item, Label, PilotItem, Project, User
@@ -84,6 +84,7 @@ def carve(session: Session, project: Project, carving: Carving) -> int:
         .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
         .where(Label.split == Split.TRAIN, Label.origin.in_(HUMAN))
         .where(~exists().where(PilotItem.item_id == Label.item_id))
+        .where(~hard_cases.related(project))
         .where(*[Label.tier.in_(GOLD)] * carving.gold_only)
     ).all()
     classes = [[each for each, *_ in TASKS[project.task].marks(row.accepted[0])] for row in rows]
@@ -97,7 +98,8 @@ def carve(session: Session, project: Project, carving: Carving) -> int:
 def make_challenge(session: Session, project: Project, item_ids: Sequence[int]) -> int:
     """Move those of the items that are still free to Challenge, to go out before any other."""
     free = (Item.id.in_(item_ids), Item.state.in_([ItemState.FREE, ItemState.QUEUED]))
-    moved = dict(session.execute(select(Item.id, Item.import_id).where(*free)).all())
+    movable = select(Item.id, Item.import_id).where(*free, ~hard_cases.related(project))
+    moved = dict(session.execute(movable).all())
     waiting = update(Item).where(Item.id.in_(moved))
     session.execute(waiting.values(state=ItemState.RETURNED, round_id=None, suggestions=None))
     _move(session, project, moved, Split.CHALLENGE)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from sqlalchemy import func, insert, select, update
 
-from goldloop import certifications, classes, items, rounds, sources
+from goldloop import certifications, classes, hard_cases, items, rounds, sources
 from goldloop.certifications import LargerAudit, Outcome, Stage
 from goldloop.errors import Refusal
 from goldloop.store.states import EVALUATION, ItemState, Origin, Split
@@ -37,7 +37,7 @@ def _plan(run: Run) -> None:
         tuned = features.tuned_among(project, encoders)
         lesson = Lesson.of(scheme, evidence.gather(session, project))
         pool = (items.published(project), Item.split == Split.TRAIN, Item.state.in_(UNLABELLED))
-        free = session.scalars(select(Item.id).where(*pool)).all()
+        free = session.scalars(select(Item.id).where(*pool, ~hard_cases.generated())).all()
         earlier = select(func.count()).where(Certification.project_id == project.id)
         attempt = session.scalars(earlier).one() + 1
     corpus = Corpus(run.store, project, imports, encoders)

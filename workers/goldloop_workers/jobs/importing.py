@@ -1,11 +1,12 @@
 """The import job: check the whole file, write it unseen, then publish it with one update."""
 
+import random
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +17,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import (
     attributes,
+    bulk,
     classes,
     items,
     jobs,
@@ -34,7 +36,7 @@ from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
 from goldloop.imports import ImportOptions
 from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier
 from goldloop.store.tables import Answer, Attribute, Features, Import, Item, Label, Project
-from goldloop_workers.jobs import features
+from goldloop_workers.jobs import features, lineage
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.jobs.survey import Survey, rename_namesakes, survey
 
@@ -48,6 +50,7 @@ TEST_RATE = 0.2
 class _Written:
     test_rate: float
     counts: Counter[str] = field(default_factory=Counter)
+    generated: Counter[str] = field(default_factory=Counter)
     labelled: int = 0
     last_item_id: int = 0
     shards: int = 0
@@ -73,9 +76,15 @@ def import_file(run: Run) -> None:
 
         found = Survey(reading.modality)
         survey(run, upload, options, chunks(found.notes), found)
+        positions, test_rate = _draw(run, upload, found)
+        if found.lineage.links:
+            others = _real_rows(found, chunks(), iter(positions), test_rate)
+            lineage.trace(run, upload.file_name, found.lineage, others)
+            found.new -= found.lineage.left_out
         _add_classes(run, found.new_classes.values())
         _keep_pictures(run, pictures)
-        written = _write(run, upload, options, found, chunks())
+        written = _write(run, upload, options, found, chunks(), iter(positions), test_rate)
+    lineage.pair_seeds(run, found.lineage)
     _publish(run, upload, found, written)
 
 
@@ -138,32 +147,60 @@ def _add_classes(run: Run, names: Iterable[str]) -> None:
             classes.replace(session, project, old + new)
 
 
-def _draw(run: Run, upload: Import, found: Survey) -> tuple[Iterator[float], float]:
-    """A random position for each new item, and the position below which it is a test item."""
+def _draw(run: Run, upload: Import, found: Survey) -> tuple[list[float], float]:
+    """A random position for each new real item, and the position below which it is a test item."""
     rng = np.random.default_rng(int(upload.digest, 16))
     with run.read() as (session, project):
-        before = items.split_sizes(session, project).total()
-    rate = min(TEST_RATE, project.test_size / max(before + found.new, 1))
-    rate *= not (project.test_supplied or found.supplies_test)
+        before, new = items.count_real(session, project), found.new - len(found.lineage.links)
+    rate = min(TEST_RATE, project.test_size / max(before + new, 1))
+    rate *= bool(new) and not (project.test_supplied or found.supplies_test)
     # Rounded at random, or a run of small imports would never be tested.
-    size = int(found.new * rate + (rng.random() if before else 1e-9))
-    drawn = rng.permutation(found.new) < size
-    positions = np.where(drawn, 0, rate) + np.where(drawn, rate, 1 - rate) * rng.random(found.new)
-    return iter(positions.tolist()), rate
+    size = int(new * rate + (rng.random() if before else 1e-9))
+    drawn = rng.permutation(new) < size
+    positions = np.where(drawn, 0, rate) + np.where(drawn, rate, 1 - rate) * rng.random(new)
+    return positions.tolist(), rate
+
+
+def _is_drawn(row: Row, position: float, test_below: float) -> bool:
+    return row.split in (None, Split.TRAIN) and position < test_below
+
+
+def _real_rows(
+    found: Survey, chunks: Iterable[list[Row]], positions: Iterator[float], test_below: float
+) -> Iterator[tuple[Row, bool | None]]:
+    for at, row in enumerate(chain.from_iterable(chunks)):
+        if at in found.known:
+            yield row, None
+        elif row.id not in found.lineage.links:
+            yield row, _is_drawn(row, next(positions), test_below)
 
 
 def _write(
-    run: Run, upload: Import, options: ImportOptions, found: Survey, chunks: Iterable[list[Row]]
+    run: Run,
+    upload: Import,
+    options: ImportOptions,
+    found: Survey,
+    chunks: Iterable[list[Row]],
+    positions: Iterator[float],
+    test_below: float,
 ) -> _Written:
-    positions, test_below = _draw(run, upload, found)
-    written = _Written(test_below)
+    written, derived = _Written(test_below), found.lineage.links
     for start, chunk in zip(count(0, CHUNK), chunks):
-        if not (rows := [row for at, row in enumerate(chunk, start) if at not in found.known]):
+        rows = [row for at, row in enumerate(chunk, start) if at not in found.known]
+        if not (rows := [it for it in rows if it.id not in derived or found.lineage.inherit(it)]):
             continue
         values = []
-        for row in rows:
-            position, split = next(positions), row.split or Split.TRAIN
-            drawn = split == Split.TRAIN and position < test_below
+        described = [attributes.of_item(found.modality, row.text, row.extra) for row in rows]
+        for row, its in zip(rows, described, strict=True):
+            split = row.split or Split.TRAIN
+            if row.id in derived:
+                # Among the pool's positions, which lie above the test sample's.
+                position = random.uniform(test_below, 1)
+                written.generated[split] += 1
+                found.note_source(row, its, upload)
+            else:
+                position = next(positions)
+            drawn = _is_drawn(row, position, test_below)
             if row.origin in MACHINES and (drawn or split != Split.TRAIN):
                 row.labels = ()
             row.gold = (
@@ -187,7 +224,6 @@ def _write(
                     "rank": position,
                 }
             )
-        described = [attributes.of_item(found.modality, row.text, row.extra) for row in rows]
         if found.embedding_width:
             vectors = np.array([row.embedding for row in rows], dtype=np.float32)
             shard = features.shard_path(run.project_id, upload.id, features.OWN, written.shards)
@@ -243,11 +279,12 @@ def _write_labels(
 
 
 def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None:
+    queued = ""
     with run.write() as (session, project, job):
         if found.new:
             row = session.get_one(Import, upload.id)
             row.published, row.counts = True, written.counts
-            row.test_rate = written.test_rate
+            row.test_rate, row.generated = written.test_rate, written.generated
             row.sources = {split: sorted(names) for split, names in found.sources.items()}
             row.columns = list(found.columns)
             project.last_item_id, project.modality = written.last_item_id, found.modality
@@ -264,9 +301,14 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
                     )
                 )
                 project.embedding_width = found.embedding_width
-            if found.supplies_test or not project.test_supplied:
-                total = items.split_sizes(session, project).total()
-                targets.dilute(project, 0 if found.supplies_test else 1 - found.new / total)
+            real = found.new - written.generated.total()
+            if real and (found.supplies_test or not project.test_supplied):
+                total = items.count_real(session, project)
+                targets.dilute(project, 0 if found.supplies_test else 1 - real / total)
+            if user_id := run.arguments.get("queued_by"):
+                ids = bulk.ids_of(session, project, list(found.lineage.kept()))
+                action = bulk.Action(action="queue")
+                queued = bulk.summary(action, bulk.apply(session, project, user_id, action, ids))
             if found.replaces_sample:
                 testing.release_drawn(session, project)
             testing.reserve(session, project)
@@ -277,7 +319,7 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
         finish(
             session,
             job,
-            _summary(found, written),
+            queued or _summary(found, written),
             added=found.new,
             skipped=len(found.known),
             labelled=written.labelled,
@@ -299,4 +341,4 @@ def _summary(found: Survey, written: _Written) -> str:
         text += " The score now rests on this test set, not on the drawn sample."
     if found.new_classes:
         text += f" New classes: {len(found.new_classes):,}."
-    return " ".join([text, *found.notes])
+    return " ".join([text, *found.lineage.sentences(), *found.notes])

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from goldloop import (
+    attributes,
     boundaries,
     budget,
     classes,
@@ -86,6 +87,7 @@ def _play(run: Run) -> Round:
         kept = _ids(session, project, [ItemState.QUEUED], ~batches.replaced(project, automatic))
         out = _ids(session, project, [ItemState.LEASED, ItemState.RETURNED])
         barred = _ids(session, project, [ItemState.FLAGGED, ItemState.AUDITED, ItemState.EXCLUDED])
+        generated = session.scalars(attributes.holders(project, attributes.Name.GENERATED)).all()
         start = _start(session, project, scheme)
     corpus = Corpus(run.store, project, imports, encoders)
     train, test = corpus.part(Split.TRAIN), corpus.part(*EVALUATION)
@@ -106,7 +108,7 @@ def _play(run: Run) -> Round:
             [place for each, place in scheme.places.items() if side in scheme.line(each)]
             for side in run.arguments.get("boundary", ())
         ],
-        probe=_probe(project, train),
+        probe=_probe(project, train, generated),
         head=project.head,
         cascade=project.cascade,
         start=run.store.files.arrays(start) if start else None,
@@ -201,10 +203,11 @@ def _mistakes(
     return boundaries.of_round(scheme, taught.item_ids.tolist(), true, guesses)
 
 
-def _probe(project: Project, train: Part) -> Rows:
+def _probe(project: Project, train: Part, generated: Sequence[int]) -> Rows:
     """A random part of the pool. The model's confidence on it narrows a drawn sample's interval."""
     wanted = PROBED if TASKS[project.task].EXACT and not project.test_supplied else 0
-    return np.random.default_rng(0).choice(len(train.ids), min(wanted, len(train.ids)), False)
+    rows = np.random.default_rng(0).choice(len(train.ids), min(wanted, len(train.ids)), False)
+    return rows[~np.isin(rows, train.rows(generated))]
 
 
 def _reference(

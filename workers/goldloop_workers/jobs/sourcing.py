@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Row, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, rounds, rules, sources
+from goldloop import classes, hard_cases, items, labels, rounds, rules, sources
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions
 from goldloop.formats.votes import read_votes
@@ -48,7 +48,7 @@ def _done(run: Run, summary: str, **result: int) -> None:
 
 
 def apply_rules(run: Run) -> None:
-    """Each rule reads the pool's items that it has not read. It never sees another split."""
+    """Each rule reads the pool's items that it has not read. It sees no other, nor a hard case."""
     with run.read() as (session, project):
         behind = rules.in_use(session, project)
     answered = 0
@@ -61,6 +61,7 @@ def apply_rules(run: Run) -> None:
                 pool = (Item.project_id + 0 == project.id, Item.split == Split.TRAIN)
                 unread = (Item.id > after, Item.id <= project.last_item_id)
                 query = select(Item.id, Item.text).where(*pool, *unread).order_by(Item.id)
+                query = query.where(~hard_cases.generated())
                 rows = session.execute(query.limit(CHUNK)).all()
             values = _answers(run, source, answer, rows)
             after = rows[-1].id if len(rows) == CHUNK else project.last_item_id
@@ -104,7 +105,7 @@ def import_predictions(run: Run) -> None:
             job.progress = start / len(values)
     summary = f"Added {len(values):,} predictions."
     if outside:
-        summary += f" Left out {outside:,} for items outside the pool, such as the test sample."
+        summary += f" Left out {outside:,} for items that only people answer, such as test items."
     _done(run, summary, added=len(values), skipped=outside, source_id=source_id)
 
 
@@ -123,7 +124,7 @@ def _source_of(session: Session, project: Project, job: Job) -> int:
 
 
 def _predictions(run: Run) -> tuple[dict[int, Value], int]:
-    """By item id; and how many are for other splits than Train."""
+    """By item id; and how many are for other splits than Train, or for generated items."""
     name, values, outside = run.arguments["file_name"], {}, 0
     with TemporaryDirectory() as folder, run.read() as (session, project):
         run.store.files.download(run.arguments["path"], path := Path(folder, "upload"))
@@ -132,17 +133,18 @@ def _predictions(run: Run) -> tuple[dict[int, Value], int]:
         votes = iter(read_votes(path, options, annotator=name, name=name).votes)
         while chunk := list(islice(votes, CHUNK)):
             wanted = (items.published(project), Item.key.in_(vote.item for vote in chunk))
-            rows = session.execute(select(Item.key, Item.id, Item.text, Item.split).where(*wanted))
+            pooled = ((Item.split == Split.TRAIN) & ~hard_cases.generated()).label("pooled")
+            rows = session.execute(select(Item.key, Item.id, Item.text, pooled).where(*wanted))
             found = {row.key: row for row in rows}
             for vote in chunk:
                 try:
                     if (item := found.get(vote.item)) is None:
                         raise Refusal(f"This project has no item with id {vote.item!r}.")
-                    if item.split == Split.TRAIN:
+                    if item.pooled:
                         values[item.id] = scheme.parse(vote.answer, item.text)
                 except Refusal as refusal:
                     raise Refusal(f"{name}, line {vote.line}: {refusal}") from refusal
-                outside += item.split != Split.TRAIN
+                outside += not item.pooled
     return values, outside
 
 

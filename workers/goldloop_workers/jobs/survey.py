@@ -16,6 +16,7 @@ from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item
 from goldloop.tasks import TASKS
 from goldloop.values import describe
+from goldloop_workers.jobs.lineage import Lineage
 from goldloop_workers.jobs.running import Run
 
 MOST_SOURCES = 100
@@ -39,6 +40,11 @@ class Survey:
     sources: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # What the reader left out or assumed.
     notes: list[str] = field(default_factory=list)
+    lineage: Lineage = field(default_factory=Lineage)
+
+    def note_source(self, row: Row, described: attributes.Attributes, upload: Import) -> None:
+        if len(origins := self.sources[row.split or Split.TRAIN]) < MOST_SOURCES:
+            origins.update(described.get(attributes.Name.SOURCE) or [upload.source])
 
 
 def survey(
@@ -73,7 +79,6 @@ def survey(
         stored = _stored(run, chunk) if project.last_item_id else {}
         for row in chunk:
             labelled |= bool(row.labels)
-            names = [name for answer in row.labels for name in task.class_names(answer)]
             content = hash((row.text, row.predicate, row.split, repr(row.labels).casefold()))
             if (twin := seen.get(row.id)) and twin[0] != content:
                 raise refuse(
@@ -100,9 +105,9 @@ def survey(
             found.supplies_test |= row.split == Split.TEST
             if found.modality == "table":
                 found.columns |= dict.fromkeys(json.loads(row.text))
-            if len(origins := found.sources[row.split or Split.TRAIN]) < MOST_SOURCES:
-                named = attributes.of(row.extra).get(attributes.Name.SOURCE) if row.extra else None
-                origins.update(named or [upload.source])
+            described = attributes.of(row.extra) if row.extra else {}
+            if not (described and found.lineage.note(row, described)):
+                found.note_source(row, described, upload)
             try:
                 attributes.require_weight(row.extra)
                 if row.slots:
@@ -110,7 +115,7 @@ def survey(
             except Refusal as refusal:
                 raise refuse(row, str(refusal)) from refusal
             found.embedding_width = len(row.embedding or ())
-            for name in names:
+            for name in (name for answer in row.labels for name in task.class_names(answer)):
                 if (key := class_key(name)) not in class_ids and key not in found.new_classes:
                     note_class(row, name)
         run.report(0.0)

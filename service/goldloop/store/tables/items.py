@@ -24,6 +24,8 @@ class Import(Base):
     published: Mapped[bool] = mapped_column(default=False)
     # Items added, by split.
     counts: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Those of them that derive from a seed. The test sample does not stand for these.
+    generated: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Where its items come from unless they say, and by split, all that they do come from.
     source: Mapped[str]
     sources: Mapped[dict[str, Any]] = mapped_column(default=dict)

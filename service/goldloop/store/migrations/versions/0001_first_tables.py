@@ -166,6 +166,7 @@ def upgrade() -> None:
         sa.Column("options", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("published", sa.Boolean(), nullable=False),
         sa.Column("counts", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("generated", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("sources", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("test_rate", sa.Double(), nullable=False),
