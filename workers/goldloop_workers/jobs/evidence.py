@@ -58,10 +58,10 @@ def gather(session: Session, project: Project) -> list[Known]:
     known = read(session, project, *wanted)
     weighed = attributes.holders(project, attributes.Name.WEIGHT)
     if session.scalar(weighed.limit(1)):
-        weighed = weighed.add_columns(Attribute.value).join(
-            Label, Label.item_id == Attribute.item_id
+        taught = weighed.join(Label, Label.item_id == Attribute.item_id).where(
+            Label.split == Split.TRAIN
         )
-        rows = session.execute(weighed.where(Label.split == Split.TRAIN))
+        rows = session.execute(taught.with_only_columns(Attribute.item_id, Attribute.value))
         weights = {item_id: float(weight) for item_id, weight in rows}
         for each in known:
             each.weight = weights.get(each.item_id, 1.0)

@@ -18,7 +18,7 @@ class Families:
             return top(parents[each]) if each in parents else each
 
         tops = torch.tensor([top(each) for each in range(count)], device=device)
-        return cls(*tops.unique(return_inverse=True))
+        return cls(*torch.unique(tops, return_inverse=True))
 
     def pooled(self, probabilities: torch.Tensor) -> torch.Tensor:
         """[N, K] to [N, F]"""
