@@ -22,6 +22,7 @@ from goldloop.values import Input, Note, View
 # Items in one transaction. A request acts on so many itself.
 CHUNK = 500
 MAX_LISTED = 10_000
+MAX_REVIEWED = 20_000
 MAX_PAIR = 100
 
 Kind = Literal[
@@ -131,10 +132,14 @@ def _describe(session: Session, project: Project, action: Action, ids: Sequence[
     return attributes.add(session, project, ids, name, *given or [f"pair-{secrets.token_hex(4)}"])
 
 
-def check(action: Action, count: int) -> None:
+def check(action: Action, count: int | None) -> None:
     """Refuse what cannot work, before any item is touched."""
     if action.attribute and action.value:
         attributes.checked(Name(action.attribute), [action.value])
+    if count is None:
+        return
+    if action.action == "review" and count > MAX_REVIEWED:
+        raise Refusal(f"Send up to {MAX_REVIEWED:,} items to review at once. These are {count:,}.")
     if action.action == "pair" and not (1 if action.value else 2) <= count <= MAX_PAIR:
         raise Refusal(f"A pair takes from 2 to {MAX_PAIR} items, and these are {count:,}.")
 
@@ -150,12 +155,17 @@ def act(
     """Act on any number of items: at once if they are few, and otherwise through a job."""
     check(action, len(item_ids))
     if len(item_ids) > CHUNK:
-        path = f"projects/{project.id}/bulk/{secrets.token_hex(8)}"
-        store.files.put_arrays(path, {"ids": np.array(item_ids, dtype=np.int64)})
+        path = keep(store, project, item_ids)
         return pending(submit(session, project, user_id, action, path=path))
     outcome = apply(session, project, user_id, action, item_ids)
     conclude(session, project, action, outcome)
     return Acted(**outcome.model_dump(), summary=summary(action, outcome))
+
+
+def keep(store: Store, project: Project, item_ids: Sequence[int]) -> str:
+    path = f"projects/{project.id}/bulk/{secrets.token_hex(8)}"
+    store.files.put_arrays(path, {"ids": np.array(item_ids, dtype=np.int64)})
+    return path
 
 
 def submit(session: Session, project: Project, user_id: int, action: Action, **items: Any) -> Job:

@@ -16,6 +16,8 @@ from goldloop.values import Input, Note, View
 
 # An item that this many people skip goes to review. So does one that a lone annotator skips.
 SKIP_LIMIT = 2
+# How the note starts on what an engineer sends to review.
+SENT = "Sent to review"
 
 
 class NewFlag(Input):

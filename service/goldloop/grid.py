@@ -119,12 +119,13 @@ def _groups(
     mine = select(Round.groups).where(Round.project_id == project.id, Round.groups.is_not(None))
     stored = session.scalar(mine.order_by(Round.number.desc()).limit(1)) or []
     listed = Item.id.in_(chain.from_iterable(ids for _, ids in stored))
-    states = dict(session.execute(select(Item.id, Item.state).where(listed)).all())
+    # What an engineer queued by hand, at a negative rank, would lose its place on a page.
+    states = dict(session.execute(select(Item.id, Item.state).where(listed, Item.rank >= 0)).all())
     free = (ItemState.FREE, ItemState.QUEUED)
     groups = [
         (scheme.complete(value), left)
         for value, ids in stored
-        if (left := [each for each in ids if states[each] in free])
+        if (left := [each for each in ids if states.get(each) in free])
     ]
 
     def need(group: tuple[Value, list[int]]) -> tuple[int, int]:

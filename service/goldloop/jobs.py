@@ -186,8 +186,8 @@ def recover(session: Session) -> None:
 def recent(
     session: Session, project: Project, limit: int = 100, kinds: Collection[Kind] = tuple(Kind)
 ) -> list[JobView]:
-    """Newest first. Finished judging is left out: it is so frequent that it hides the rest."""
-    routine = (Job.kind == Kind.JUDGE) & (Job.state == JobState.DONE)
+    """Newest first. Finished judging and indexing are left out: they would hide the rest."""
+    routine = Job.kind.in_([Kind.JUDGE, Kind.INDEX]) & (Job.state == JobState.DONE)
     mine = select(Job).where(Job.project_id == project.id, Job.kind.in_(kinds), ~routine)
     mine = mine.order_by(Job.id.desc()).limit(limit)
     return [JobView.model_validate(job) for job in session.scalars(mine)]

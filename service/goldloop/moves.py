@@ -121,7 +121,7 @@ def review(move: Move, rows: Rows) -> Counter[str]:
     """A label stays as it is until the reviewer decides."""
     rows = move.without(rows, "excluded", lambda item: item.state == ItemState.EXCLUDED)
     rows = move.outside_audit(rows)
-    note = f"Sent to review: {move.note}" if move.note else "Sent to review."
+    note = f"{flags.SENT}: {move.note}" if move.note else f"{flags.SENT}."
     same = select(Flag.item_id).where(Flag.item_id.in_(_ids(rows)), Flag.open, Flag.note == note)
     sent = set(move.session.scalars(same))
     rows = move.without(rows, "already waiting for review", lambda item: item.id in sent)

@@ -63,8 +63,9 @@ def cancel(session: Session, item_ids: Collection[int]) -> None:
 
 
 def drop_unwanted(session: Session, project: Project) -> None:
-    """Cancel what the project's settings no longer call for. A pilot's orders stay."""
+    """Cancel what the project's settings no longer call for. A pilot's and an engineer's stay."""
     mine = delete(Order).where(Order.project_id == project.id, Order.wanted.is_not(None))
+    mine = mine.where(Order.rank >= 0)
     if project.opinions == 1:
         session.execute(mine.where(Order.route.is_(None)))
     if not routed(session, project):

@@ -7,11 +7,14 @@ from sqlite3 import Connection as SqliteConnection
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from goldloop.errors import Refusal
+from goldloop.store import triggers
 
 SQLITE_BUSY_SECONDS = 30
 # The request that triggers a checkpoint waits for it, so they should be rare.
@@ -81,7 +84,12 @@ def migrate(url: str) -> None:
         with engine.execution_options(writes=True).begin() as connection:
             if engine.dialect.name == "postgresql":
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))
-            command.upgrade(alembic_config(connection), "head")
+            config = alembic_config(connection)
+            head = ScriptDirectory.from_config(config).get_current_head()
+            if MigrationContext.configure(connection).get_current_revision() != head:
+                triggers.drop(connection)
+                command.upgrade(config, "head")
+                triggers.create(connection)
     except OperationalError as error:
         raise Refusal(f"Cannot open the database {engine.url}: {error.orig}") from error
     except CommandError as error:

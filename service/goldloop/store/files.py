@@ -1,5 +1,6 @@
 """Immutable files in an fsspec store."""
 
+import json
 import secrets
 import shutil
 from collections.abc import Mapping
@@ -8,8 +9,13 @@ from pathlib import Path
 from typing import IO, Any
 
 import fsspec
+import numpy as np
 import numpy.typing as npt
 import safetensors.numpy
+from fsspec.implementations.local import LocalFileSystem
+
+# The names that safetensors gives to kinds of number.
+KINDS = {"U": "u", "I": "i", "F": "f"}
 
 
 class Files:
@@ -41,6 +47,23 @@ class Files:
 
     def arrays(self, path: str) -> dict[str, npt.NDArray[Any]]:
         return safetensors.numpy.load(self.read(path))
+
+    def mapped(self, path: str) -> dict[str, npt.NDArray[Any]]:
+        """Like `arrays`, but on a local disk only what is looked at is read."""
+        if not isinstance(self._system, LocalFileSystem):
+            return self.arrays(path)
+        data = np.asarray(np.memmap(self._full(path), mode="r"))
+        start = 8 + int.from_bytes(data[:8].tobytes(), "little")
+        return {
+            name: data[start:][slice(*each["data_offsets"])]
+            .view(f"<{KINDS[each['dtype'][0]]}{int(each['dtype'][1:]) // 8}")
+            .reshape(each["shape"])
+            for name, each in json.loads(data[8:start].tobytes()).items()
+        }
+
+    def inside(self, folder: str) -> list[str]:
+        self._system.invalidate_cache(self._full(folder))
+        return [f"{folder}/{it.rpartition('/')[2]}" for it in self._system.find(self._full(folder))]
 
     def remove(self, path: str) -> None:
         if self.exists(path):

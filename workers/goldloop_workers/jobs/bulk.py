@@ -1,6 +1,7 @@
 """The job that acts on many items."""
 
-from goldloop import bulk
+from goldloop import bulk, selection
+from goldloop.search import segments
 from goldloop_workers.jobs.running import Run, finish
 
 
@@ -8,7 +9,7 @@ def act(run: Run) -> None:
     """Each chunk records how far the job has come, so that it resumes there."""
     given = run.arguments
     action, outcome = bulk.Action(**given["action"]), bulk.Outcome(**given.get("outcome", {}))
-    path = given["path"]
+    path = given.get("path") or _select(run, action)
     ids = run.store.files.arrays(path)["ids"]
     for start in range(given.get("done", 0), len(ids), bulk.CHUNK):
         chunk = ids[start : start + bulk.CHUNK].tolist()
@@ -21,4 +22,17 @@ def act(run: Run) -> None:
     with run.write() as (session, project, job):
         finish(session, job, bulk.summary(action, outcome), **outcome.model_dump())
         bulk.conclude(session, project, action, outcome)
+        segments.start(session, project)
     run.store.files.remove(path)
+
+
+def _select(run: Run, action: bulk.Action) -> str:
+    """The items are settled once, since acting on them changes what matches."""
+    wanted = selection.Filter(**run.arguments["filter"])
+    with run.read() as (session, project):
+        ids = selection.select_items(run.store, session, project, wanted, thorough=True).ids
+    bulk.check(action, len(ids))
+    path = bulk.keep(run.store, project, ids.tolist())
+    with run.write() as (_, _, job):
+        job.arguments = job.arguments | {"path": path}
+    return path

@@ -1,8 +1,99 @@
-"""The indexing job."""
+"""The indexing job: a segment for each batch of items that are new or have changed."""
 
+import secrets
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+from sqlalchemy import delete, select
+
+from goldloop import items
+from goldloop.search import segments
+from goldloop.search.postings import Ids
+from goldloop.search.segments import Kind
+from goldloop.store.tables import Segment, StaleItem
 from goldloop_workers.jobs.running import Run, finish
+
+# Marks dropped in one transaction.
+CHUNK = 5_000
+# A larger segment is not read again only to have one file fewer.
+SMALL_BYTES = 8_000_000
 
 
 def index_project(run: Run) -> None:
+    _remove_unused(run)
+    while any([_add_new(run, kind) for kind in segments.BUILD]):  # noqa: C419
+        run.give_way()
+    after = 0
+    while True:
+        with run.read() as (session, project):
+            marks = segments.stale(session, project, after, segments.ITEMS)
+        if not marks:
+            break
+        _write(run, "facts", np.array(list(marks), np.int64), new=False)
+        _unmark(run, marks)
+        after = max(marks)
     with run.write() as (session, _, job):
-        finish(session, job, "Not built yet.")
+        finish(session, job, "The index is up to date.")
+
+
+def _remove_unused(run: Run) -> None:
+    """Left until the next job, since a request may have been about to open them."""
+    with run.read() as (session, project):
+        used = set(session.scalars(select(Segment.path).where(Segment.project_id == project.id)))
+    for path in set(run.store.files.inside(segments.folder(project.id))) - used:
+        run.store.files.remove(path)
+
+
+def _add_new(run: Run, kind: Kind) -> bool:
+    with run.read() as (session, project):
+        rows = segments.stored(session, project, kind)
+        after = rows[-1].last_item_id if rows else 0
+        ids = segments.added(session, project, kind, after, segments.ITEMS)
+    if len(ids):
+        _write(run, kind, ids, new=True)
+    return bool(len(ids))
+
+
+def _write(run: Run, kind: Kind, ids: Ids, *, new: bool) -> None:
+    """Segments with no more than twice as many items join it, so that they stay few."""
+    with run.read() as (session, project):
+        rows = segments.stored(session, project, kind)
+        last = int(ids[-1]) if new else rows[-1].last_item_id if rows else 0
+        # A changed item that has no segment yet is read when it gets one.
+        if not len(ids := ids[ids <= last]):
+            return
+        parts = zip(rows, segments.parts(run.store.files, rows, ids), strict=True)
+        joined, held = [], len(ids)
+        for row, (arrays, alive) in sorted(parts, key=lambda part: part[1][1].sum()):
+            more = arrays["ids"][alive]
+            held += len(more)
+            small = sum(each.nbytes for each in arrays.values()) < SMALL_BYTES
+            if not len(more) or (
+                small and len(more) <= min(2 * len(ids), segments.ITEMS - len(ids))
+            ):
+                ids = np.sort(np.r_[ids, more])
+                joined.append(row.id)
+        built = segments.BUILD[kind](session, project, ids)
+        total = items.split_sizes(session, project).total()
+    path = f"{segments.folder(project.id)}/{kind}-{secrets.token_hex(8)}"
+    run.store.files.put_arrays(path, built)
+    with run.write() as (session, _, job):
+        session.add(Segment(project_id=project.id, kind=kind, path=path, last_item_id=last))
+        session.flush()
+        session.execute(delete(Segment).where(Segment.id.in_(joined)))
+        if kind == "text":
+            job.progress = min(held / max(total, 1), 1.0)
+
+
+def _unmark(run: Run, marks: Mapping[int, int]) -> None:
+    """An item that has changed again since its mark was read stays marked."""
+    by_count = defaultdict(list)
+    for item_id, changes in marks.items():
+        by_count[changes].append(item_id)
+    for changes, ids in by_count.items():
+        for start in range(0, len(ids), CHUNK):
+            same = (StaleItem.item_id.in_(ids[start : start + CHUNK]), StaleItem.changes == changes)
+            with run.write() as (session, project, _):
+                mine = delete(StaleItem).where(StaleItem.project_id == project.id)
+                session.connection().execute(mine.where(*same))

@@ -15,6 +15,7 @@ from sqlalchemy import delete
 from sqlalchemy.exc import SQLAlchemyError
 
 from goldloop import assignments, deliveries, jobs, projects, rounds
+from goldloop.search import segments
 from goldloop.store import Store, tables
 from goldloop.store.dispatch import ENTRY
 from goldloop_workers.jobs import running
@@ -132,6 +133,8 @@ class Worker:
             with self.store.write(synced=False) as session:
                 assignments.expire(session, project := projects.lock(session, project_id))
                 rounds.keep_up(session, project)
+        if self.queue == jobs.Queue.HEAVY:
+            segments.keep_up(self.store)
         if self.run and self.rq_worker:
             self.rq_worker.heartbeat()
         # Jobs wait in SQL while Redis has none: their messages were lost.

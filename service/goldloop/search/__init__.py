@@ -1,0 +1,1 @@
+"""The index that answers searches and filters: immutable arrays, kept true by triggers."""
