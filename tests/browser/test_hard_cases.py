@@ -10,7 +10,7 @@ SEED = {"id": "s", "text": "ねえ <b>明日の天気</b> を教えて", "label"
 def test_a_selected_phrase_is_counted_then_queued_and_paraphrases_come_in(
     browse, make_project, server, tmp_path
 ):
-    project = make_project([*texts.rows(12), SEED], labels=True, answer_price=2)
+    project = make_project([*texts.rows(12), SEED], labels=True, answer_price=2, currency="$")
     page = browse(project.path("/hard-cases"))
     page.get_by_role("link", name=SEED["text"]).click()
     expect(page.locator("#proposal")).to_contain_text("Give the key phrase")

@@ -46,7 +46,7 @@ def generate(run: Run) -> None:
     if not new:
         raise Refusal("The project has each of them already, or an evaluation item just like it.")
     run.report(0.1)
-    picks = _pick(run, new, recipe.keep)
+    picks = _pick(run, new, [made[each] for each in new], recipe.keep)
     headings = {name: each[0] for name, each in attributes.HEADINGS.items()}
     rows = {
         each: {"id": _key(seed, each)}
@@ -85,7 +85,7 @@ def _new(session: Session, project: Project, seed: Item, made: Sequence[Content]
     return [made[row] for row in np.flatnonzero(~copies) if texts[row] not in known]
 
 
-def _pick(run: Run, contents: Sequence[Content], count: int) -> list[Content]:
+def _pick(run: Run, contents: Sequence[Content], kinds: Sequence[str], count: int) -> list[Content]:
     with run.read() as (session, project):
         scheme = classes.scheme(session, project)
         sources, uploads = features.usable(session, project)
@@ -106,7 +106,7 @@ def _pick(run: Run, contents: Sequence[Content], count: int) -> list[Content]:
             found = replace(found, tuned=vectors)
         else:
             found = replace(found, embeddings={**found.embeddings, source.name: vectors})
-    rows = most_informative(project.task, found, model.predict(found), count)
+    rows = most_informative(project.task, found, kinds, model.predict(found), count)
     return [contents[row] for row in rows.tolist()]
 
 

@@ -1,5 +1,7 @@
 """Choosing which generated items are worth a person's answer."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch.nn.functional import normalize
@@ -14,10 +16,18 @@ from goldloop_workers.learning.model import Guesses
 LEAST_DOUBT = 1e-4
 
 
-def most_informative(task: str, items: Items, guesses: Guesses | None, count: int) -> Rows:
-    """Up to `count` rows, best first, that cover those which the model is least sure of."""
+def most_informative(
+    task: str, items: Items, kinds: Sequence[str], guesses: Guesses | None, count: int
+) -> Rows:
+    """Up to `count` rows, best first, that cover those which the model is least sure of.
+
+    The kinds take turns on the shortlist. Given one kind alone, a model would learn its look.
+    """
     doubt = 1 - sureness(task, guesses) if guesses else np.ones(len(items))
-    rows = np.argsort(-doubt, kind="stable")[: SHORTLIST_PER_PICK * count if guesses else None]
+    order = np.argsort(-doubt, kind="stable")
+    ranked = np.array(kinds)[order]
+    turns = np.tril(ranked[:, None] == ranked).sum(1)
+    rows = order[np.argsort(turns, kind="stable")][: SHORTLIST_PER_PICK * count]
     features = _differences(items.take(rows))
     weights = torch.tensor(doubt[rows]).float().clamp(min=LEAST_DOUBT)
     return rows[herd(features, weights, features[:0], min(count, len(rows)))]
