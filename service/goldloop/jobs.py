@@ -38,6 +38,7 @@ class Kind(StrEnum):
     MAP = "map"
     RECLASS = "reclass"
     CHECK = "check"
+    GRADE = "grade"
     LEARNABILITY = "learnability"
     GENERATE = "generate"
 

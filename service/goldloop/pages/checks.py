@@ -1,5 +1,51 @@
 """What the checks found, and how hard each item is."""
 
-from flask import Blueprint
+from typing import Literal
+
+from flask import Blueprint, Response
+
+from goldloop import checkups, difficulty, faults, jobs
+from goldloop.access import Rule, allow, reading
+from goldloop.jobs import Kind
+from goldloop.pages.layout import query, render
 
 pages = Blueprint("checks_pages", __name__, url_prefix="/projects/<project>")
+
+
+class DifficultyQuery(difficulty.Query):
+    form: Literal["signed", "same_class"] = "signed"
+
+
+@pages.get("/checks")
+@allow(Rule.MANAGE)
+def checks(project: str) -> Response:
+    wanted = query(faults.Query)
+    with reading() as (session, row):
+        return render(
+            "checks.html",
+            project=row,
+            query=wanted,
+            found=faults.listed(session, row, wanted),
+            kinds=faults.KINDS,
+            learnability=checkups.Learnability.read(session, row),
+            rules=checkups,
+            jobs=checkups.activity(session, row, Kind.CHECK, Kind.LEARNABILITY, Kind.BULK),
+            unserved=jobs.unserved_queues(session),
+        )
+
+
+@pages.get("/difficulty")
+@allow(Rule.MANAGE)
+def scores(project: str) -> Response:
+    wanted = query(DifficultyQuery)
+    with reading() as (session, row):
+        return render(
+            "difficulty.html",
+            project=row,
+            query=wanted,
+            found=difficulty.report(session, row, wanted),
+            rules=difficulty,
+            grading=jobs.recent(session, row, 1, [Kind.GRADE]),
+            jobs=checkups.activity(session, row, Kind.CHECK),
+            unserved=jobs.unserved_queues(session),
+        )

@@ -38,3 +38,21 @@ def test_working_in_pieces_changes_nothing(monkeypatch):
 def test_few_and_equal_items_get_numbers(count):
     scores = c_scores(np.ones((count, 4)), np.arange(count) % 2)
     assert np.isfinite(scores).sum() == count
+
+
+def test_both_forms_are_the_plain_kernel_sums():
+    vectors, classes = clusters(12)
+    x = vectors - vectors.mean(0)
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+    kernel = np.exp(-((x[:, None] - x) ** 2).sum(2) / 0.5) - np.eye(12)
+    same = classes[:, None] == classes
+    for labels in (classes, np.eye(3, dtype=bool)[classes]):
+        signed, own = cscore.both_forms(vectors, labels, lambda _: 0.5)
+        assert signed == pytest.approx(np.where(same, kernel, -kernel).sum(1) / 11, abs=1e-5)
+        assert own == pytest.approx((kernel * same).sum(1) / 3, abs=1e-5)
+
+
+def test_the_unit_scale_keeps_the_order_and_puts_a_balance_in_the_middle():
+    signed, own = cscore.on_unit_scale(np.array([-9, -1e-4, 0, 1e-3, 5]), np.array([0, 1e-6, 2]))
+    assert 0 < signed[0] < signed[1] < signed[2] == 0.5 < signed[3] < signed[4] < 1
+    assert 0 == own[0] < own[1] == 0.5 < own[2] < 1

@@ -10,6 +10,7 @@ from goldloop_workers.jobs import (
     encoding,
     finetuning,
     generating,
+    grading,
     importing,
     indexing,
     judging,
@@ -38,6 +39,7 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.MAP: mapping.map_project,
     Kind.RECLASS: reclassing.reclass,
     Kind.CHECK: checking.check_project,
+    Kind.GRADE: grading.give_grades,
     Kind.LEARNABILITY: learnability.try_to_learn,
     Kind.GENERATE: generating.generate,
 }

@@ -72,6 +72,10 @@ class Corpus:
             kept[splits] = key, self._load(holders, splits)
         return kept[splits][1]
 
+    def whole(self) -> Part:
+        """Every split, for a job that is too rare to keep it."""
+        return self._load(self.imports, list(Split))
+
     def _load(self, imports: Sequence[Import], splits: Sequence[Split]) -> Part:
         ids: list[int] = []
         texts: list[str] = []

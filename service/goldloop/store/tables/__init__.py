@@ -2,7 +2,7 @@
 
 from goldloop.store.tables.atlas import Atlas
 from goldloop.store.tables.base import Base
-from goldloop.store.tables.checks import Finding, FindingItem, Score
+from goldloop.store.tables.checks import Checkup, Finding, FindingItem, Score
 from goldloop.store.tables.items import (
     Attribute,
     Exclusion,
@@ -38,6 +38,7 @@ __all__ = [
     "Base",
     "Certification",
     "Charge",
+    "Checkup",
     "Class",
     "Delivery",
     "Disclosure",

@@ -103,6 +103,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_id", name=op.f("pk_atlases")),
     )
     op.create_table(
+        "checkups",
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_checkups_project_id")
+        ),
+        sa.PrimaryKeyConstraint("project_id", "name", name=op.f("pk_checkups")),
+    )
+    op.create_table(
         "classes",
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
@@ -148,13 +158,27 @@ def upgrade() -> None:
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("suggested", sa.Text(), nullable=True),
+        sa.Column("size", WIDE, nullable=False),
+        sa.Column("fix", sa.Text(), nullable=True),
+        sa.Column("dismissed", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_findings_project_id")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_findings")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("findings", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_findings_project_id"), ["project_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_findings_project_id_kind_score"),
+            ["project_id", "kind", "score"],
+            unique=False,
+        )
 
     op.create_table(
         "imports",
@@ -523,6 +547,7 @@ def upgrade() -> None:
         "finding_items",
         sa.Column("finding_id", WIDE, nullable=False),
         sa.Column("item_id", WIDE, nullable=False),
+        sa.Column("blamed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["finding_id"], ["findings.id"], name=op.f("fk_finding_items_finding_id")
         ),
@@ -658,7 +683,11 @@ def upgrade() -> None:
         sa.Column("item_id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("c_score", sa.Double(), nullable=False),
+        sa.Column("same_class", sa.Double(), nullable=True),
         sa.Column("confidence", sa.Double(), nullable=True),
+        sa.Column("entropy", sa.Double(), nullable=True),
+        sa.Column("guess", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_scores_item_id")),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_scores_project_id")),
         sa.PrimaryKeyConstraint("item_id", name=op.f("pk_scores")),

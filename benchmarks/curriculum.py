@@ -1,0 +1,74 @@
+"""Fine-tuning with the C-score curriculum against plain fine-tuning, by epochs and over seeds.
+
+    python -m benchmarks.curriculum DATA [--set trec] [--labels 600] [--epochs 2 4] [--seeds 3]
+
+Each seed draws its own labels, which both ways share. The score is the test accuracy of a ridge
+head on the encoder's embeddings alone, so that no frozen model hides a difference.
+"""
+
+import argparse
+import random
+import tempfile
+from collections import defaultdict
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.finetune import read
+from goldloop_workers.learning import blend, deep
+from goldloop_workers.learning.cscore import c_scores
+from goldloop_workers.learning.encoders import MINILM, Encoder, load_encoder
+from goldloop_workers.learning.finetune import Examples, fine_tune
+from goldloop_workers.learning.model import Labels
+
+Records = list[dict[str, Any]]
+
+
+def compare(train: Records, test: Records, epochs: list[int], seed: int) -> dict[str, Any]:
+    """By way of training, its steps and its accuracy."""
+    names = sorted({row["label"] for row in train + test})
+    classes, truth = (np.array([names.index(r["label"]) for r in rows]) for rows in (train, test))
+    texts, start = [row["text"] for row in train], load_encoder(MINILM)
+    labels = Labels(np.arange(len(train)), classes, np.ones(len(train), np.float32))
+
+    def accuracy(encoder: Encoder) -> float:
+        head = blend.fit_head(encoder.encode(texts), labels, len(names))
+        scores = head(encoder.encode([row["text"] for row in test]))
+        return float((scores.argmax(1) == truth).mean())
+
+    found = {"frozen": (0, accuracy(start))}
+    ways = {"plain": None, "curriculum": c_scores(start.encode(texts), classes)}
+    for count, (way, easiness) in product(epochs, ways.items()):
+        examples = Examples(texts, classes, labels.weights, np.ones(len(train), bool), easiness)
+        recipe = replace(deep.RECIPE, epochs=count, most_epochs=count, seed=seed)
+        with tempfile.TemporaryDirectory() as folder:
+            pieces = deep.pieces(start, texts)
+            training = fine_tune(start, pieces, examples, recipe, Path(folder), lambda _: None)
+            found[f"{count} epochs, {way}"] = training.steps, accuracy(load_encoder(folder))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
+    parser.add_argument("--set", default="trec")
+    parser.add_argument("--labels", type=int, default=600)
+    parser.add_argument("--epochs", type=int, nargs="+", default=[2, 4])
+    parser.add_argument("--seeds", type=int, default=3)
+    given = parser.parse_args()
+    pool, test = (read(given.data / given.set / f"{name}.jsonl") for name in ("pool", "test"))
+    runs = defaultdict(list)
+    for seed in range(given.seeds):
+        train = random.Random(seed).sample(pool, given.labels)
+        for way, (steps, score) in compare(train, test, given.epochs, seed).items():
+            runs[way].append(score)
+            print(f"seed {seed}, {way}: {score:.2%} after {steps} steps", flush=True)
+    for way, scores in runs.items():
+        print(f"{way}: mean {np.mean(scores):.2%}, from {min(scores):.2%} to {max(scores):.2%}")
+
+
+if __name__ == "__main__":
+    main()
