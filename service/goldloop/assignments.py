@@ -33,7 +33,6 @@ from goldloop.store.states import (
     Split,
 )
 from goldloop.store.tables import Assignment, Item, Order, Project, Source
-from goldloop.tasks import TASKS
 from goldloop.values import Input, View
 
 MAX_COUNT = 10_000
@@ -117,13 +116,9 @@ def lease(
 def view(
     project: Project, scheme: classes.Scheme, assignment: Assignment, item: Item
 ) -> AssignmentView:
-    task = TASKS[scheme.task]
-    # A class can be removed until the first answer, and a round may have suggested it before.
-    shown = [
-        value
-        for value in assignment.shown or ()
-        if all(each in scheme.names for each, _, _ in task.marks(value))
-    ]
+    shown = scheme.distinct(
+        value for value in assignment.shown or () if scheme.knows(value) and scheme.stands(value)
+    )
     return AssignmentView(
         id=assignment.id,
         item=items.view(project, item),

@@ -111,6 +111,7 @@ class Scheme:
 
     def line(self, class_id: int) -> list[int]:
         """A class and its ancestors."""
+        class_id = self.lineage.heirs.get(class_id, class_id)
         return [class_id, *(self.line(self.parents[class_id]) if class_id in self.parents else ())]
 
     @cached_property
@@ -127,7 +128,7 @@ class Scheme:
     def complete(self, value: Value) -> Value:
         """A stored value in today's classes: after merges, and with the parents they imply."""
         task = TASKS[self.task]
-        if self.lineage.heirs:
+        if (heirs := self.lineage.heirs) and not heirs.keys().isdisjoint(self.named(value)):
             value = renumber(task, value, self._today)
         return with_ancestors(task, value, self.parents) if task.HIERARCHICAL else value
 
@@ -141,11 +142,13 @@ class Scheme:
         return self.complete(value) if self.stands(value) else value
 
     def parse_all(self, given: Iterable[Any], text: str) -> list[Value]:
-        """The distinct values, in the order given."""
-        distinct: list[Value] = []
-        values = (self.parse(each, text) for each in given)
-        distinct.extend(value for value in values if value not in distinct)
-        return distinct
+        return self.distinct(self.parse(each, text) for each in given)
+
+    def distinct(self, values: Iterable[Value]) -> list[Value]:
+        """Those that differ in today's classes, in the order given."""
+        found: list[Value] = []
+        found.extend(value for value in map(self.complete, values) if value not in found)
+        return found
 
     def render(self, value: Value) -> Any:
         return None if value is None else TASKS[self.task].render(self.complete(value), self.names)
@@ -162,11 +165,13 @@ class Scheme:
     def named(self, value: Value) -> set[int]:
         return {each for each, _, _ in TASKS[self.task].marks(value)}
 
+    def knows(self, value: Value) -> bool:
+        """A class can be removed until the first answer, and a round may have suggested it."""
+        return self._today.keys() >= self.named(value)
+
     def stands(self, value: Value) -> bool:
         """Whether it can be put in today's classes. Nobody knows which part of a split it meant."""
-        return all(
-            each in self._today and each not in self.lineage.dissolved for each in self.named(value)
-        )
+        return self.lineage.dissolved.isdisjoint(self.named(value))
 
     def outdated(self, value: Value, version: int) -> bool:
         """Whether a change since that version has sent such labels back to review."""

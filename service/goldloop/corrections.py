@@ -4,13 +4,13 @@ from datetime import datetime
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from goldloop import answers, classes, items, practice
 from goldloop.items import ItemView
 from goldloop.store.states import GOLD, AssignmentState, Errand
-from goldloop.store.tables import Assignment, Flag, Item, Label, Project
+from goldloop.store.tables import Answer, Assignment, Flag, Item, Label, Project
 from goldloop.values import View
 
 REVIEWS_SEARCHED = 2_000
@@ -31,12 +31,19 @@ class Correction(View):
 
 
 def of(session: Session, project: Project, user_id: int) -> list[Correction]:
-    """Newest first. Check items are left out, so that they cannot be told from other work."""
+    """Newest first. Check items are left out, so that they cannot be told from other work.
+
+    So is an answer that was right under the classes of its time.
+    """
     disputed = exists().where(
         Flag.item_id == Assignment.item_id, Flag.user_id == user_id, Flag.open
     )
+    answered_at = select(func.max(Answer.version)).where(
+        Answer.item_id == Assignment.item_id, Answer.assignment_id == Assignment.id
+    )
     rows = session.execute(
         select(Assignment.id, Label, answers.LATEST, practice.EXPLANATION, disputed)
+        .add_columns(answered_at.scalar_subquery(), practice.REVIEWED_AT)
         .join(Label, Label.item_id == Assignment.item_id)
         .where(Assignment.project_id == project.id, Assignment.user_id == user_id)
         .where(Assignment.state == AssignmentState.ANSWERED, Assignment.errand != Errand.CHECK)
@@ -49,13 +56,13 @@ def of(session: Session, project: Project, user_id: int) -> list[Correction]:
         Correction(
             assignment=assignment_id,
             item=items.view(project, session.get_one(Item, label.item_id)),
-            label=scheme.render(value),
+            label=scheme.as_given(value),
             accepted=list(map(scheme.render, label.accepted)),
             explanation=explanation or "",
             disputed=is_disputed,
             at=label.updated_at,
         )
-        for assignment_id, label, value, explanation, is_disputed in rows
-        if scheme.complete(value) not in map(scheme.complete, label.accepted)
+        for assignment_id, label, value, explanation, is_disputed, version, until in rows
+        if not any(scheme.agrees(value, version, each, until or 0) for each in label.accepted)
     )
     return list(islice(found, MOST_SHOWN))

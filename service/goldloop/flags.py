@@ -93,7 +93,8 @@ def told_the_answer(session: Session, assignment: Assignment, item: Item) -> boo
 
 def withdraw_skips(session: Session, item: Item) -> None:
     """Someone who skipped the item has answered it after all."""
-    session.execute(delete(Flag).where(Flag.item_id == item.id, Flag.user_id.is_(None), Flag.open))
+    skips = (Flag.user_id.is_(None), Flag.version.is_(None), Flag.open)
+    session.execute(delete(Flag).where(Flag.item_id == item.id, *skips))
 
 
 def close(session: Session, item: Item, reviewer_id: int, reply: str) -> None:

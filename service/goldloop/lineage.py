@@ -90,7 +90,7 @@ class Lineage:
         given = {(self.heirs.get(each, each), *where): each for each, *where in said}
         lost, gained = given.keys() - set(now), set(now) - given.keys()
         reopened = {mark[1:] for mark in given if given[mark] in recalled}
-        newer = {mark for mark in gained if self.since[mark[0]] > version}
+        newer = {mark for mark in gained if version < self.since[mark[0]] <= until}
         # Where marks exclude each other, a newer class takes the place of what was nearest.
         taken = set() if task.HIERARCHICAL else {mark[1:] for mark in newer}
         return all(given[mark] in recalled or mark[1:] in taken for mark in lost) and all(

@@ -14,14 +14,10 @@ from goldloop.values import View
 
 MOST_ITEMS = 10
 
-# What the latest review of the enclosing query's label said of it.
-EXPLANATION: ScalarSelect[str] = (
-    select(Review.note)
-    .where(Review.item_id == Label.item_id)
-    .order_by(Review.id.desc())
-    .limit(1)
-    .scalar_subquery()
-)
+# What the latest review of the enclosing query's label said of it, and at which version.
+_LAST = select(Review.note).where(Review.item_id == Label.item_id).order_by(Review.id.desc())
+EXPLANATION: ScalarSelect[str] = _LAST.limit(1).scalar_subquery()
+REVIEWED_AT = _LAST.with_only_columns(Review.version).limit(1).scalar_subquery()
 
 
 class Standing(View):
@@ -80,8 +76,18 @@ def attempt(
         raise Conflict("This is not your next practice item. Reload the page.")
     scheme, label = classes.scheme(session, project), session.get(Label, item.id)
     value = scheme.parse(given, item.text)
-    # An item that has been excluded since counts against nobody.
-    accepted = list(map(scheme.complete, label.accepted)) if label else [value]
+    # An item that has been excluded or sent back to review since counts against nobody.
+    accepted = [value]
+    if label and label.tier in GOLD:
+        accepted = list(map(scheme.complete, label.accepted))
+        settled = (
+            session.scalar(select(REVIEWED_AT).select_from(Label).where(Label.item_id == item.id))
+            or 0
+        )
+        if value not in accepted and any(
+            scheme.agrees(each, settled, value, project.version) for each in label.accepted
+        ):
+            accepted.append(value)
     if (place := reached.index(item.id)) == len(person.practised):
         person.practised = [*person.practised, value in accepted]
         if not due(session, project, person, role) and not passed(project, person):

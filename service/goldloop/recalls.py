@@ -25,7 +25,7 @@ from goldloop import classes, items, labels, orders
 from goldloop.classes import Scheme
 from goldloop.lineage import UNMARKED, Recall
 from goldloop.store.states import GOLD, ItemState, Split, Tier
-from goldloop.store.tables import Answer, Flag, Item, Label, Project, Review, Revision
+from goldloop.store.tables import Answer, Exclusion, Flag, Item, Label, Project, Review, Revision
 from goldloop.tasks import TASKS, Value
 
 CHUNK = 1_000
@@ -45,6 +45,10 @@ def mentioning(class_ids: Collection[int]) -> ColumnElement[bool]:
         return true()
     text = cast(Label.accepted, Text)
     return or_(*(text.contains("[]" if each == UNMARKED else str(each)) for each in class_ids))
+
+
+def recall_of(revision: Revision) -> Recall:
+    return Recall(revision.version, frozenset(revision.recalled or ()), revision.reason)
 
 
 def covered(scheme: Scheme, recall: Recall, accepted: Iterable[Value]) -> bool:
@@ -79,7 +83,23 @@ def step(session: Session, project: Project, revision: Revision) -> None:
         _recall(session, project, revision, [row for row in rows if row.split != Split.TEST])
     else:
         _merge(session, project, rows)
-    revision.reached = rows[-1].item_id if len(rows) == CHUNK else None
+    end = rows[-1].item_id if len(rows) == CHUNK else None
+    _follow_excluded(session, project, revision, end)
+    revision.reached = end
+
+
+def _follow_excluded(
+    session: Session, project: Project, revision: Revision, end: int | None
+) -> None:
+    """An excluded item keeps its Gold for when it is restored, unless that is now in doubt."""
+    scheme = classes.scheme(session, project)
+    kept = select(Exclusion).join(Item).where(items.published(project), Exclusion.gold.is_not(None))
+    within = Exclusion.item_id.between(revision.reached, end or project.last_item_id)
+    for each in session.scalars(kept.where(within, Exclusion.created_at < revision.created_at)):
+        assert each.gold
+        doubted = covered(scheme, recall_of(revision), each.gold["accepted"])
+        accepted = scheme.distinct(each.gold["accepted"])
+        each.gold = None if doubted else each.gold | {"accepted": accepted}
 
 
 def _merge(session: Session, project: Project, rows: Sequence[Found]) -> None:
@@ -87,8 +107,7 @@ def _merge(session: Session, project: Project, rows: Sequence[Found]) -> None:
     for row in rows:
         values = [*row.accepted, *([] if row.guess is None else [row.guess])]
         if any(scheme.lineage.heirs.keys() & scheme.named(value) for value in values):
-            every = list(map(scheme.complete, row.accepted))
-            accepted = [each for place, each in enumerate(every) if each not in every[:place]]
+            accepted = scheme.distinct(row.accepted)
             tier = Tier.GOLD_VERIFIED if row.tier in GOLD and len(accepted) == 1 else row.tier
             guess = None if row.guess is None else scheme.complete(row.guess)
             changed.append({"key": row.item_id, "accepted": accepted, "tier": tier, "guess": guess})
@@ -116,20 +135,19 @@ def _waiting(session: Session, item_ids: Collection[int]) -> set[int]:
 
 def _recall(session: Session, project: Project, revision: Revision, rows: Sequence[Found]) -> None:
     scheme = classes.scheme(session, project)
-    recall = Recall(revision.version, frozenset(revision.recalled or ()), revision.reason)
+    recall = recall_of(revision)
     due = {row.item_id: row for row in rows if covered(scheme, recall, row.accepted)}
-    # People have gone on working since the change. Gold is as new as its review or its import.
-    for table, version in ((Review, func.max(Review.version)), (Answer, func.min(Answer.version))):
-        since = select(table.item_id).where(table.item_id.in_(due)).group_by(table.item_id)
-        for item_id in session.scalars(since.having(version >= recall.version)).all():
-            if table is Review or not _reviewed(session, due[item_id]):
-                del due[item_id]
-    waiting = {row.item_id: (row.accepted, row.text) for row in due.values()}
-    revision.sent_back += _send_back(session, project, recall, waiting)
-
-
-def _reviewed(session: Session, row: Found) -> bool:
-    return bool(session.scalar(select(Review.id).where(Review.item_id == row.item_id).limit(1)))
+    # People have gone on working. A label is as new as its last review, or else its first answer.
+    versions: dict[int, int] = {}
+    for table, version in ((Answer, func.min(Answer.version)), (Review, func.max(Review.version))):
+        said = select(table.item_id, version).where(table.item_id.in_(due))
+        versions.update(session.execute(said.group_by(table.item_id)).all())
+    old = {
+        item_id: (row.accepted, row.text)
+        for item_id, row in due.items()
+        if versions.get(item_id, 0) < recall.version
+    }
+    revision.sent_back += _send_back(session, project, recall, old)
 
 
 def _send_back(

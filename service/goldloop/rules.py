@@ -84,9 +84,9 @@ def answerer(project: Project, stored: dict[str, Any]) -> Answerer:
     return answer
 
 
-def borne_out(task: str, value: Value, accepted: Sequence[Value]) -> bool:
-    marks = TASKS[task].marks
-    return any(set(marks(value)) <= set(marks(each)) for each in accepted)
+def borne_out(scheme: classes.Scheme, value: Value, accepted: Sequence[Value]) -> bool:
+    said, *right = (set(TASKS[scheme.task].marks(scheme.complete(it))) for it in (value, *accepted))
+    return any(said <= each for each in right)
 
 
 def preview(session: Session, project: Project, given: Definition) -> Preview:
@@ -107,7 +107,7 @@ def preview(session: Session, project: Project, given: Definition) -> Preview:
     labelled = labelled.where(Label.origin.in_(HUMAN))
     deadline = time.monotonic() + PREVIEW_SECONDS
     checks = [
-        borne_out(project.task, value, accepted)
+        borne_out(scheme, value, accepted)
         for text, accepted in session.execute(labelled.limit(PREVIEW_ITEMS)).all()
         if time.monotonic() < deadline and (value := answer(text)) is not None
     ]

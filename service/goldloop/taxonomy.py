@@ -120,12 +120,12 @@ def rehearse(session: Session, project: Project, user_id: int, change: Change) -
     version, attempt = project.version, session.begin_nested()
     try:
         made = _make(session, project, user_id, change)
-        recalled = frozenset(made.recalled or ())
+        recall = recalls.recall_of(made)
         return Rehearsal(
             version,
             made.changes,
-            Recall(made.version, recalled, made.reason) if recalled else None,
-            bool(recalled & classes.scheme(session, project).lineage.dissolved),
+            recall if recall.classes else None,
+            bool(recall.classes & classes.scheme(session, project).lineage.dissolved),
             [each.name for each in _orphaned_rules(session, project)],
         )
     finally:

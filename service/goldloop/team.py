@@ -123,10 +123,12 @@ def _view(scheme: classes.Scheme, source: Source, answers: int, spent: int) -> S
 
 
 def _named(record: Record, names: Mapping[Any, str]) -> Record:
-    record.by_class = [(names[each], estimate) for each, estimate in record.by_class]
+    """A class that is gone is left out, until the sources have been judged again."""
+    record.by_class = [(names[each], found) for each, found in record.by_class if each in names]
     record.confusions = [
         Confusion(true=names.get(each.true), given=names.get(each.given), count=each.count)
         for each in record.confusions
+        if all(side is None or side in names for side in (each.true, each.given))
     ]
     return record
 

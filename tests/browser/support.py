@@ -151,3 +151,10 @@ class Ime:
         self.key("Enter")
         self.send("Input.insertText", {"text": text})
         self.key("Enter", "keyUp")
+
+
+def apply_change(page, name):
+    """On the page of classes, press a form's button and accept its preview."""
+    page.get_by_role("button", name=name, exact=True).click()
+    page.get_by_role("button", name="Apply").click()
+    expect(page.get_by_text("Saved as version")).to_be_visible()

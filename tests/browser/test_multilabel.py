@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser import samples
-from tests.browser.support import button, card, press, saved
+from tests.browser.support import apply_change, button, card, press, saved
 
 TREE = ["sport", {"name": "tennis", "parent": "sport"}, "weather"]
 
@@ -46,13 +46,17 @@ def test_parents_and_thresholds_are_set_and_reach_the_dashboard(make_project, br
     texts = samples.mixed_topics(30)
     records = [{"text": text, "labels": samples.topics_in(text)} for text in texts]
     project = make_project(records, labels=True, task="multilabel")
-    page = browse(project.path("/settings"))
-    page.get_by_label("Parent of cooking").fill("weather")
-    page.get_by_label("Name of weather").fill("home")
-    page.get_by_label("Threshold of sport").fill("0.25")
-    page.get_by_label("Add classes").fill("travel\n  rail\n    night trains\n  air")
-    button(page, "Save classes").click()
-    expect(page.get_by_text("Saved.")).to_be_visible()
+    for name, field, value in (
+        ("cooking", "Subclass of", "weather"),
+        ("weather", "Name", "home"),
+        ("sport", "Threshold", "0.25"),
+    ):
+        page = browse(project.path(f"/classes?class={name}"))
+        page.locator("[data-change=edit]").get_by_label(field).fill(value)
+        apply_change(page, "Save")
+    button(page, "Add").click()
+    page.get_by_label("New classes").fill("travel\n  rail\n    night trains\n  air")
+    apply_change(page, "Preview the addition")
     classes = project.api.get(project.path())["classes"]
     parents = [None, "home", None, None, "travel", "rail", "travel"]
     assert [each["parent"] for each in classes] == parents

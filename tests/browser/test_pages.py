@@ -68,18 +68,16 @@ def test_a_failed_import_shows_its_cause_and_an_option_cures_it(make_project, br
     expect(page.locator("#summary")).to_contain_text("1 item")
 
 
-def test_settings_and_classes_are_saved(make_project, browse):
+def test_settings_are_saved_and_lead_to_the_classes(make_project, browse):
     project = make_project([])
     page = browse(project.path("/settings"))
     page.get_by_label("Budget").fill("12.5")
     button(page, "Save settings").click()
-    page.get_by_label("Name of sport").fill("games")
-    page.get_by_label("Add classes").fill("LOC:city: a town")
-    button(page, "Save classes").click()
-    expect(page.get_by_text("Saved.")).to_have_count(2)
+    expect(page.get_by_text("Saved.")).to_be_visible()
     saved = project.api.get(project.path())
     assert (saved["budget"], saved["encoders"], saved["auto_rounds"]) == (12.5, [], False)
-    assert [each["name"] for each in saved["classes"][2:]] == ["games", "LOC:city"]
+    page.get_by_role("link", name="Edit the classes").click()
+    expect(page.get_by_label("Name", exact=True)).to_have_value("weather")
 
 
 def test_an_invited_person_joins_signs_in_again_and_is_removed(make_project, browse):

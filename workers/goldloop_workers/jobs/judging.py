@@ -84,7 +84,7 @@ def _refine(hearing: Hearing, judgement: Judgement, model: unseen.Unseen) -> Flo
     )
     for place in judged:
         known, guess = hearing.known[place], model.guesses.get(place)
-        if known.tier not in SILVER or known.split == Split.TEST:
+        if known.tier not in SILVER or known.split == Split.TEST or place in hearing.waiting:
             worth[place] = 0
         else:
             known.refine(

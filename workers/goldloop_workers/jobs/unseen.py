@@ -49,9 +49,13 @@ def recall(store: Store, project_id: int, hearing: Hearing) -> Unseen:
         return Unseen(None, {})
     item_ids = np.array([each.item_id for each in hearing.known], np.int64)
     _, places, kept = np.intersect1d(item_ids, arrays["item_ids"], True, return_indices=True)
-    chances = of_arrays(arrays)[kept]
-    if isinstance(chances, Ragged):
-        chances = np.split(chances.vectors, chances.starts[1:])
     values = unpack(TASKS[hearing.scheme.task], arrays["marks"], len(arrays["item_ids"]))
     guesses = {place: values[each] for place, each in zip(places.tolist(), kept, strict=True)}
-    return Unseen(Prior(places, chances), guesses)
+    # The model is no witness against an answer that could not know of its classes.
+    fair = np.array([hearing.foreseeable(*each) for each in guesses.items()], bool)
+    if not fair.any():
+        return Unseen(None, guesses)
+    chances = of_arrays(arrays)[kept[fair]]
+    if isinstance(chances, Ragged):
+        chances = np.split(chances.vectors, chances.starts[1:])
+    return Unseen(Prior(places[fair], chances), guesses)

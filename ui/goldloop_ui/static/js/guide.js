@@ -18,6 +18,7 @@ function open({ guidelines, classes }) {
       {},
       element("dt", {}, element("kbd", {}, classKey(classes, place)), " ", path(each)),
       element("dd", { dir: "auto" }, each.definition),
+      ...each.examples.map((text) => element("dd", { dir: "auto" }, element("q", {}, text))),
     );
   byId("guidelines").textContent = guidelines;
   byId("definitions").replaceChildren(...classes.map(entry));
