@@ -9,7 +9,7 @@ from pydantic import Field
 from sqlalchemy import Select, exists, func, or_, select
 from sqlalchemy.orm import Session
 
-from goldloop import certifications, classes, items, labels, reviews, slots, sources, stats
+from goldloop import certifications, classes, flags, items, labels, reviews, slots, sources, stats
 from goldloop.items import ItemView
 from goldloop.slots import Slots
 from goldloop.store.states import GOLD, SILVER, Chosen, ItemState, Tier
@@ -190,7 +190,8 @@ def silver_error(session: Session, project: Project) -> stats.Estimate | None:
     """How often a Silver label that was drawn at random, and reviewed blind, was wrong."""
     blind = (Review.chosen == Chosen.RANDOM, Review.found.is_not(None))
     rows = session.execute(
-        select(Review.found, Label.accepted)
+        # An engineer may have excluded the item since, which is no verdict on its label.
+        select(Review.found, func.coalesce(Label.accepted, Review.accepted))
         .outerjoin(Label, Label.item_id == Review.item_id)
         .where(Review.project_id == project.id, *blind)
         .order_by(Review.id.desc())
@@ -250,6 +251,8 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
 def _reason(chosen: Chosen, label: Label | None, questions: Sequence[Question]) -> str:
     if chosen in BLIND:
         return BLIND[chosen]
+    if questions and all(each.note.startswith(flags.SENT) for each in questions):
+        return "Sent by an engineer"
     if questions and label and label.tier in GOLD:
         return "Disputed" if any(each.source for each in questions) else "Reviewers differ"
     if questions:
