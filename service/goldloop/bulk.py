@@ -124,7 +124,7 @@ def _describe(session: Session, project: Project, action: Action, ids: Sequence[
     given = [action.value] if action.value else []
     if action.attribute:
         changed = attributes.put(session, project, ids, Name(action.attribute), *given)
-        project.changes += changed * (action.attribute == Name.WEIGHT)
+        project.changes += changed * (action.attribute == "weight")
         return changed
     name = Name(action.action.removeprefix("un"))
     if action.action != name:

@@ -8,7 +8,18 @@ from dataclasses import dataclass, field
 from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import assignments, budget, certifications, classes, flags, items, labels, orders
+from goldloop import (
+    assignments,
+    budget,
+    certifications,
+    classes,
+    flags,
+    items,
+    labels,
+    orders,
+    recalls,
+    sources,
+)
 from goldloop.projects import MAX_BATCH
 from goldloop.store.states import GOLD, AssignmentState, ItemState, Split
 from goldloop.store.tables import (
@@ -21,7 +32,6 @@ from goldloop.store.tables import (
     Order,
     Project,
 )
-from goldloop.tasks import TASKS
 
 # What is queued by hand has a negative rank, which puts it before what the model chose.
 FIRST_RANK = -1e12
@@ -64,6 +74,10 @@ def _ids(rows: Rows) -> list[int]:
     return [item.id for item, _ in rows]
 
 
+def _by_hand(item: Item) -> bool:
+    return item.state in (ItemState.QUEUED, ItemState.RETURNED) and item.rank < 0
+
+
 def _place(item: Item, state: ItemState) -> None:
     items.move(item, state)
     item.round_id = item.suggestions = item.route = None
@@ -79,7 +93,7 @@ def queue(move: Move, rows: Rows) -> Counter[str]:
     gold = {item for item, label in rows if label and label.tier in GOLD}
     rows = move.without(rows, "already Gold", gold.__contains__)
     ordered = set(session.scalars(select(Order.item_id).where(Order.item_id.in_(_ids(rows)))))
-    rows = move.without(rows, "already queued", lambda it: it.id in ordered or it.rank < 0)
+    rows = move.without(rows, "already queued", lambda it: it.id in ordered or _by_hand(it))
 
     pool = (Item.project_id == project.id, Item.state.in_([ItemState.QUEUED, ItemState.RETURNED]))
     waiting = [
@@ -110,7 +124,7 @@ def unqueue(move: Move, rows: Rows) -> Counter[str]:
     by_hand = delete(Order).where(Order.item_id.in_(_ids(rows)), Order.rank < 0)
     ordered = set(move.session.scalars(by_hand.returning(Order.item_id)))
     for item, _ in rows:
-        if item.state == ItemState.QUEUED or (item.state == ItemState.RETURNED and item.rank < 0):
+        if item.state == ItemState.QUEUED or _by_hand(item):
             _place(item, ItemState.FREE)
         elif item.id not in ordered:
             move.skipped["not queued"] += 1
@@ -163,10 +177,10 @@ def restore(move: Move, rows: Rows) -> Counter[str]:
     past = select(Exclusion.item_id, Exclusion.gold).where(Exclusion.item_id.in_(_ids(rows)))
     kept = dict(session.execute(past.order_by(Exclusion.id)).all())
     _record(move, rows, restored=True)
-    known, task = classes.scheme(session, project).names, TASKS[project.task]
+    scheme = classes.scheme(session, project)
     for item, _ in rows:
         gold = kept.get(item.id)
-        if gold and all(mark[0] in known for it in gold["accepted"] for mark in task.marks(it)):
+        if gold and all(scheme.knows(it) and scheme.stands(it) for it in gold["accepted"]):
             session.add(Label(item_id=item.id, project_id=project.id, split=item.split, **gold))
             _place(item, ItemState.LABELLED)
             project.changes += 1
@@ -174,6 +188,12 @@ def restore(move: Move, rows: Rows) -> Counter[str]:
             _place(item, ItemState.FREE)
     session.flush()
     labels.derive_all(session, project, _ids(rows))
+    if scheme.lineage.recalls:
+        voices = sources.voices(session, project)
+        for item, _ in rows:
+            # A change of classes may have sent its like back to review in the meantime.
+            for answer in labels.standing(labels.answers_of(session, item), voices)[item.id]:
+                recalls.catch_late(session, project, item, answer)
     return move.skipped
 
 

@@ -29,6 +29,7 @@ def _address(asked: dict[str, Any], **changed: Any) -> str:
 def items(project: str) -> Response:
     """A filter that cannot be used is explained beside the form, so that it can be put right."""
     asked = {name: list(filter(None, request.args.getlist(name))) for name in FIELDS}
+    asked["class"] += request.args.getlist("label")
     given = {
         name: values if get_origin(FIELDS[name].annotation) is list else values[0]
         for name, values in asked.items()

@@ -41,7 +41,8 @@ def _encoded(text: str) -> bytes:
 
 def build(session: Session, project: Project, ids: Ids) -> Arrays:
     """An image is found by its id, which is usually its file's name."""
-    column, stored = Item.key if project.modality == "image" else Item.text, {}
+    column = Item.key if project.modality == "image" else Item.text
+    stored: dict[int, str] = {}
     for some in among(Item.id, ids):
         stored.update(session.connection().execute(select(Item.id, column).where(some)).all())
     texts = (_searched(project.modality, stored[it]) if it in stored else "" for it in ids.tolist())

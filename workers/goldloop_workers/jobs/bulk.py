@@ -1,8 +1,12 @@
 """The job that acts on many items."""
 
+import time
+
 from goldloop import bulk, selection
 from goldloop.search import segments
 from goldloop_workers.jobs.running import Run, finish
+
+PAUSE_SHARE = 0.5
 
 
 def act(run: Run) -> None:
@@ -14,9 +18,12 @@ def act(run: Run) -> None:
     for start in range(given.get("done", 0), len(ids), bulk.CHUNK):
         chunk = ids[start : start + bulk.CHUNK].tolist()
         with run.write() as (session, project, job):
+            started = time.monotonic()
             outcome += bulk.apply(session, project, given["user_id"], action, chunk)
             done = {"done": start + len(chunk), "outcome": outcome.model_dump()}
             job.arguments, job.progress = job.arguments | done, start / len(ids)
+        # SQLite's waiting writers only poll, so the lock must be seen to be free.
+        time.sleep((time.monotonic() - started) * PAUSE_SHARE)
         if start and not start % (20 * bulk.CHUNK):
             run.give_way()
     with run.write() as (session, project, job):

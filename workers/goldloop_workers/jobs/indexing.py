@@ -1,6 +1,7 @@
 """The indexing job: a segment for each batch of items that are new or have changed."""
 
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -14,8 +15,9 @@ from goldloop.search.segments import Kind
 from goldloop.store.tables import Segment, StaleItem
 from goldloop_workers.jobs.running import Run, finish
 
-# Marks dropped in one transaction.
+# Marks dropped in one transaction, and the time left to other writers after it.
 CHUNK = 5_000
+PAUSE_SECONDS = 0.01
 # A larger segment is not read again only to have one file fewer.
 SMALL_BYTES = 8_000_000
 
@@ -97,3 +99,4 @@ def _unmark(run: Run, marks: Mapping[int, int]) -> None:
             with run.write() as (session, project, _):
                 mine = delete(StaleItem).where(StaleItem.project_id == project.id)
                 session.connection().execute(mine.where(*same))
+            time.sleep(PAUSE_SECONDS)

@@ -71,6 +71,7 @@ async function act(form) {
     if (job.error) throw new Error(job.error);
     if (job.result) done = job.result;
   }
+  if (!ticked().length) await refresh();
   return done.summary;
 }
 
@@ -80,6 +81,7 @@ function highlight() {
   const query = fold(new URLSearchParams(location.search).get("q") ?? "");
   const terms = [...query.matchAll(/"([^"]+)"|(\S+)/g)].map((match) => match[1] ?? match[2]);
   const ranges = [];
+  if (!terms.length) return;
   for (const place of document.querySelectorAll(".item :is(p, mark, dd)")) {
     for (const node of [...place.childNodes].filter((each) => each instanceof Text)) {
       const parts = [...node.data.matchAll(/.[\p{M}ﾞﾟ]*/gsu)];
@@ -87,12 +89,19 @@ function highlight() {
       const text = parts.map((part) => fold(part[0])).join("");
       for (const term of terms) {
         for (let at = -1; (at = text.indexOf(term, at + 1)) >= 0; ) {
-          const [startOffset, endOffset] = [starts[at], starts[at + term.length] ?? node.length];
-          const ends = { startContainer: node, startOffset, endContainer: node, endOffset };
-          ranges.push(new StaticRange(ends));
+          const range = new Range();
+          range.setStart(node, starts[at]);
+          range.setEnd(node, starts[at + term.length] ?? node.length);
+          ranges.push(range);
         }
       }
     }
+  }
+  // A long text is scrolled to its first match.
+  const placeOf = (range) => range.startContainer.parentElement.closest("p");
+  for (const [place, [first]] of Map.groupBy(ranges, placeOf)) {
+    const { top, height } = first.getBoundingClientRect();
+    place?.scrollBy(0, top - height - place.getBoundingClientRect().top);
   }
   CSS.highlights?.set("sought", ranges.reduce((all, each) => all.add(each), new Highlight()));
 }
