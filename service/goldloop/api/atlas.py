@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from goldloop import atlas
-from goldloop.access import Rule, reading, store, writing
+from goldloop import atlas, bulk, suggestions
+from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
 from goldloop.values import Input, ItemId, View
 
@@ -15,6 +15,10 @@ route = Routes("atlas")
 class SimilarQuery(Input):
     item: ItemId
     count: Annotated[int, Field(ge=1, le=atlas.MAX_SIMILAR)] = 20
+
+
+class SuggestionPath(ProjectPath):
+    suggestion: str
 
 
 class NeighbourList(View):
@@ -34,3 +38,24 @@ def redraw_map(path: ProjectPath) -> Started:
     """Draw the map again, and look for missing classes, on today's labels."""
     with writing() as (session, project):
         return started(atlas.redraw(session, project))
+
+
+@route("GET", "/projects/<project>/map", Rule.MANAGE)
+def get_map(path: ProjectPath) -> atlas.Map:
+    """Get a sample of the items laid out in two dimensions, with their current labels."""
+    with reading() as (session, project):
+        return atlas.picture(session, project)
+
+
+@route("GET", "/projects/<project>/suggested-classes", Rule.MANAGE)
+def list_suggested_classes(path: ProjectPath) -> suggestions.Suggestions:
+    """List the clusters that may be missing classes or subclasses, as the map last found them."""
+    with reading() as (session, project):
+        return suggestions.current(session, project)
+
+
+@route("POST", "/projects/<project>/suggested-classes/<suggestion>", Rule.MANAGE)
+def take_suggested_class(path: SuggestionPath, body: suggestions.Step) -> bulk.Acted:
+    """Add a suggestion as a class, or have its items reviewed or labelled."""
+    with writing() as (session, project):
+        return suggestions.take(store(), session, project, caller().user.id, path.suggestion, body)

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from goldloop.store.tables.base import Base
+from goldloop.store.tables.base import Base, Count
 
 
 class Atlas(Base):
@@ -16,5 +16,10 @@ class Atlas(Base):
     # The items' compact vectors, and those that are being made in their place.
     vectors: Mapped[dict[str, Any] | None]
     draft: Mapped[dict[str, Any] | None]
-    # The 2-D layout, and the clusters that were found with it.
-    drawing: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    # When the map was last drawn, and how many items its points were then a sample of.
+    drawn_at: Mapped[float | None]
+    drawn_from: Mapped[Count]
+    # Each is [item id, x, y].
+    points: Mapped[list[Any] | None] = mapped_column(deferred=True)
+    # The clusters among them that may be missing classes.
+    clusters: Mapped[list[Any] | None] = mapped_column(deferred=True)

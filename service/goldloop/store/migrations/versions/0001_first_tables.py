@@ -96,7 +96,10 @@ def upgrade() -> None:
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("vectors", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("draft", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("drawing", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("drawn_at", sa.Double(), nullable=True),
+        sa.Column("drawn_from", WIDE, nullable=False),
+        sa.Column("points", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("clusters", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_atlases_project_id")
         ),
