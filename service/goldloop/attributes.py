@@ -117,6 +117,16 @@ def require_weight(fields: Mapping[str, Any]) -> None:
             checked(Name.WEIGHT, [value])
 
 
+def faults(fields: Mapping[str, Any]) -> list[str]:
+    """A sentence for each grade or weight that cannot be read."""
+    return [
+        f"A {name} must be {_EXPECTED[name]}, not {str(value)[:MAX_CHARACTERS]!r}."
+        for heading, value in fields.items()
+        if (name := _BY_HEADING.get(_key(heading))) and name in _EXPECTED
+        if value not in (None, "") and not _values(name, value)
+    ]
+
+
 def checked(name: Name, given: Sequence[Any]) -> list[str]:
     if not (values := _values(name, list(given))) and given:
         raise Refusal(f"A {name} must be {_EXPECTED.get(name, 'some text')}, not {given[0]!r}.")

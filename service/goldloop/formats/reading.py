@@ -1,16 +1,18 @@
 """The way in for every file: find what it holds, and check what goes for the file as a whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from goldloop.formats import images
 from goldloop.formats.archives import is_archive
+from goldloop.formats.columns import Entry
 from goldloop.formats.inference import kind_of
 from goldloop.formats.records import build_row, split_named
 from goldloop.formats.rows import (
     FIELDS,
     MAX_FILE_BYTES,
+    MAX_ID_CHARACTERS,
     MAX_ROWS,
     MODALITIES,
     Kind,
@@ -44,11 +46,13 @@ def read_rows(
     *,
     name: str | None = None,
     notes: list[str] | None = None,
+    faults: list[tuple[Row, str]] | None = None,
 ) -> Iterator[Row]:
     """Stream the rows of a file. `name` is what the user calls it, if `path` is a stored copy.
 
     A Refusal can come after any number of good rows, so publish nothing until the last one.
     By then `notes` has gained any sentences that the user should see.
+    With `faults`, a bad row of text goes there with its cause, and only its line and id are set.
     """
     name, notes = name or path.name, [] if notes is None else notes
     kind = inspect(path, options, name=name)
@@ -59,9 +63,24 @@ def read_rows(
             yield from _checked(images.read_images(path, options, notes))
             return
         entries = read_entries(path, Path(name).suffix.lower(), options)
-        yield from _checked(
-            build_row(line, record, columns, options, notes) for line, record, columns in entries
-        )
+        yield from _checked(_built(entries, options, notes, faults))
+
+
+def _built(
+    entries: Iterable[Entry],
+    options: ReadOptions,
+    notes: list[str],
+    faults: list[tuple[Row, str]] | None,
+) -> Iterator[Row]:
+    for line, record, columns in entries:
+        id_ = record.get(columns.id) if columns.id else None
+        try:
+            yield build_row(line, record, columns, options, notes)
+        except Unreadable as problem:
+            if faults is None:
+                raise
+            name = "" if id_ is None else str(id_).strip()[:MAX_ID_CHARACTERS]
+            faults.append((Row(line, name or None, ""), str(problem)))
 
 
 def _holds_images(path: Path, suffix: str, options: ReadOptions) -> bool:

@@ -8,12 +8,32 @@ import click
 
 from goldloop import plugins
 from goldloop.cli.project import task_option
-from goldloop.cli.shared import FILE_OR_FOLDER, column_options
+from goldloop.cli.shared import FILE_OR_FOLDER, column_options, options
 from goldloop.errors import Refusal
 
 COUNT = click.IntRange(min=1)
 MIN_BATCH = 40
 TOKEN_BATCH = 500
+
+encoder_options = options(
+    click.option(
+        "--encoder",
+        "encoders",
+        multiple=True,
+        metavar="NAME",
+        help="A Hugging Face model or a folder, instead of the default encoders. Repeatable.",
+    ),
+    click.option(
+        "--no-encoder", is_flag=True, help="Use only lexical features and own embeddings."
+    ),
+)
+
+
+def chosen_encoders(encoders: tuple[str, ...], no_encoder: bool) -> tuple[str, ...] | None:
+    """None stands for the defaults."""
+    if encoders and no_encoder:
+        raise Refusal("--encoder and --no-encoder contradict each other. Give one of them.")
+    return () if no_encoder else encoders or None
 
 
 def _installed(group: str, span_group: str) -> str:
@@ -55,14 +75,7 @@ def _price(context: click.Context, option: click.Parameter, price: float | None)
     metavar="NAME",
     help=f"The classifier. {_installed(plugins.HEADS, plugins.SPAN_HEADS)}",
 )
-@click.option(
-    "--encoder",
-    "encoders",
-    multiple=True,
-    metavar="NAME",
-    help="A Hugging Face model or a folder, instead of the default encoders. Repeatable.",
-)
-@click.option("--no-encoder", is_flag=True, help="Use only lexical features and own embeddings.")
+@encoder_options
 @click.option(
     "--annotator",
     "annotators",
@@ -128,8 +141,7 @@ def simulate(
     labels, refits, and scores on the test file. With --annotator or --votes, fallible people
     answer instead, and the curve is by money.
     """
-    if encoders and no_encoder:
-        raise Refusal("--encoder and --no-encoder contradict each other. Give one of them.")
+    chosen = chosen_encoders(encoders, no_encoder)
     if html and not html.parent.is_dir():
         raise Refusal(f"There is no folder {html.parent} to write the chart in.")
     if html and html.exists() and any(map(html.samefile, (pool, test, votes or pool))):
@@ -160,7 +172,7 @@ def simulate(
     from goldloop_workers.simulator.runs import run_plan
 
     with report.progress_bars() as progress:
-        results = run_plan(plan, dataset, () if no_encoder else encoders or None, progress)
+        results = run_plan(plan, dataset, chosen, progress)
     for note in results.notes:
         click.echo(f"Note: {note}", err=True)
     if as_json:

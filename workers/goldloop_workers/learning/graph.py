@@ -36,10 +36,10 @@ def nearest(queries: torch.Tensor, points: torch.Tensor) -> torch.Tensor:
     """Indices [Q, k] of the points with the largest dot product."""
     count = max(1, min(NEIGHBOURS, int(MAX_NEIGHBOUR_SHARE * len(points))))
     parts = torch.split(queries, ROWS_AT_ONCE)
-    return torch.cat([_largest(part @ points.T, count) for part in parts])
+    return torch.cat([largest(part @ points.T, count) for part in parts])
 
 
-def _largest(values: torch.Tensor, count: int) -> torch.Tensor:
+def largest(values: torch.Tensor, count: int) -> torch.Tensor:
     """`topk` of each row, several times as fast: the best values lie in the best groups."""
     rows, columns = values.shape
     groups = columns // GROUP

@@ -18,6 +18,7 @@ NEAR_TEXTS = 0.8
 GRAMS = range(3, 5)
 # MinHash. A pair that is just near shares one of the bands 19 times in 20, and a closer pair more.
 BANDS, BAND_HASHES = 6, 4
+MOST_HASHES = 64
 # Of the texts that share a band with one, so many are compared with it.
 MOST_COMPARED = 4
 # Images are, from this cosine in every encoder's embeddings, seen from their mean.
@@ -25,7 +26,7 @@ NEAR_IMAGES = 0.98
 AT_ONCE = 4_096
 
 _NOT_WORDS = re.compile(r"[\W_]+")
-_MIXERS = np.random.default_rng(0).integers(0, 2**31, BANDS * BAND_HASHES).astype(np.uint32) * 2 + 1
+_MIXERS = np.random.default_rng(0).integers(0, 2**31, MOST_HASHES).astype(np.uint32) * 2 + 1
 
 
 class Originals:
@@ -78,27 +79,47 @@ def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
     return unit
 
 
+def plain_text(text: str) -> str:
+    """Without case and width."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _keys(items: Items) -> list[str]:
     if items.modality != "text":
         return list(items.texts)
-    plain = (unicodedata.normalize("NFKC", text).casefold() for text in items.texts)
-    return [_NOT_WORDS.sub("", text) or text for text in plain]
+    return [_NOT_WORDS.sub("", text) or text for text in map(plain_text, items.texts)]
 
 
-def _grams(keys: Sequence[str]) -> sparse.csr_array:
+def _grams(keys: Sequence[str], lengths: range = GRAMS) -> sparse.csr_array:
     """Each text has at least one, since it is padded."""
     if not keys:
         return sparse.csr_array((0, 1))
-    grams = count_grams(list(map(both_ends, keys)), GRAMS)
+    grams = count_grams(list(map(both_ends, keys)), lengths)
     grams.data[:] = 1
     return grams
+
+
+def _min_hashes(grams: sparse.csr_array, count: int) -> NDArray[np.uint32]:
+    """[count, N]. Two texts agree in each with the Jaccard similarity of their n-grams."""
+    found = np.zeros((count, grams.shape[0]), np.uint32)
+    columns = grams.indices.astype(np.uint32)
+    for number, mixer in enumerate(_MIXERS[:count] if len(columns) else ()):
+        found[number] = np.minimum.reduceat(columns * mixer, grams.indptr[:-1])
+    return found
+
+
+def signatures(keys: Sequence[str], lengths: range) -> NDArray[np.uint8]:
+    """[N, MOST_HASHES], a byte of each MinHash. No key may be empty."""
+    parts = (
+        _grams(keys[start : start + AT_ONCE], lengths) for start in range(0, len(keys), AT_ONCE)
+    )
+    found = [_min_hashes(part, MOST_HASHES).astype(np.uint8).T for part in parts]
+    return np.ascontiguousarray(np.vstack([np.empty((0, MOST_HASHES), np.uint8), *found]))
 
 
 def _bands(grams: sparse.csr_array) -> NDArray[np.uint64]:
     """[BANDS, N]"""
     found = np.zeros((BANDS, grams.shape[0]), np.uint64)
-    columns = grams.indices.astype(np.uint32)
-    for number, mixer in enumerate(_MIXERS if len(columns) else ()):
-        least = np.minimum.reduceat(columns * mixer, grams.indptr[:-1])
+    for number, least in enumerate(_min_hashes(grams, BANDS * BAND_HASHES)):
         found[number % BANDS] = found[number % BANDS] * np.uint64(0x9E3779B97F4A7C15) + least
     return found

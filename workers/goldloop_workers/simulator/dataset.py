@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
+from goldloop.formats import Kind, ReadOptions, Row, class_key, inspect, read_rows
 from goldloop.formats.rows import listed
 from goldloop.tasks import TASKS, Task, Value
 from goldloop_workers.learning.items import Rows, predicate_rows
@@ -42,14 +43,10 @@ class Dataset:
 
 def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
     """`reading` holds fields of `ReadOptions`. What it leaves open, the pool's file settles."""
-    options = ReadOptions(**reading)
-    kind = inspect(pool_path, options)
-    if folder := Path(mkdtemp()) if kind.modality == "image" else None:
-        atexit.register(shutil.rmtree, folder)
-    options = replace(options, modality=kind.modality, task=kind.task or "single", pictures=folder)
+    kind, options = settle(pool_path, ReadOptions(**reading))
     task, notes = TASKS[kind.task or "single"], list[str]()
     pool = _labelled_rows(pool_path, options, "train", notes)
-    classes = _class_names(task, pool)
+    classes = commonest_names(task, pool)
     options = replace(options, classes=tuple(classes.values()))
     test = _labelled_rows(test_path, options, "test", notes)
 
@@ -58,7 +55,7 @@ def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
             f"{pool_path.name}: Every row has the label {listed(classes.values()) or 'none'}. "
             "A simulation needs at least two classes."
         )
-    tested = _class_names(task, test)
+    tested = commonest_names(task, test)
     if unknown := [name for key, name in tested.items() if key not in classes]:
         if len(unknown) == len(tested):
             raise Refusal(
@@ -91,9 +88,22 @@ def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
         pool=_part(task, pool, places),
         test=_part(task, test, places),
         notes=notes,
-        content=lambda text: (folder / text).read_bytes() if folder else text,
+        content=partial(content_of, options),
         pool_ids=[row.id for row in pool],
     )
+
+
+def settle(path: Path, options: ReadOptions) -> tuple[Kind, ReadOptions]:
+    """What a file holds, and options that read any other file in the same way."""
+    kind = inspect(path, options)
+    if folder := Path(mkdtemp()) if kind.modality == "image" else None:
+        atexit.register(shutil.rmtree, folder)
+    task = kind.task or "single"
+    return kind, replace(options, modality=kind.modality, task=task, pictures=folder)
+
+
+def content_of(options: ReadOptions, text: str) -> str | bytes:
+    return (options.pictures / text).read_bytes() if options.pictures else text
 
 
 def _labelled_rows(path: Path, options: ReadOptions, split: str, notes: list[str]) -> list[Row]:
@@ -128,7 +138,7 @@ def _names(task: Task, rows: list[Row]) -> Iterator[str]:
     return (name for row in rows for name in task.class_names(row.labels[0]))
 
 
-def _class_names(task: Task, rows: list[Row]) -> dict[str, str]:
+def commonest_names(task: Task, rows: list[Row]) -> dict[str, str]:
     """Each class's commonest spelling by its key.
 
     Sorted by key: an order by first appearance or by size would tell the learner about labels

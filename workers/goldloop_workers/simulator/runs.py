@@ -11,7 +11,7 @@ from goldloop.errors import Refusal
 from goldloop.tasks import TASKS
 from goldloop_workers.learning.hub import EncoderUnavailable
 from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.learners import Encoder, encoding, learner
+from goldloop_workers.learning.learners import Encoder, Encoding, encoding, learner
 from goldloop_workers.learning.model import Classes, Request, class_text
 from goldloop_workers.learning.pool import OWN
 from goldloop_workers.learning.simulation import Step, simulate
@@ -30,7 +30,8 @@ def run_plan(
     for strategy in plan.strategies:
         learner(dataset.task).check(strategy, plan.head)
     notes = list(dataset.notes)
-    encoders = _load_encoders(encoder_names, dataset, notes)
+    kind = encoding(dataset.modality, dataset.task)
+    encoders = load_encoders(kind, encoder_names, dataset.pool, notes)
     items, test, classes = encode_dataset(dataset, encoders, progress)
     task = progress.add_task("Preparing the pool", total=1)
     pool = learner(dataset.task).prepare(items)
@@ -106,11 +107,11 @@ def encode_dataset(
     return items(dataset.pool), items(dataset.test), Classes(names, named)
 
 
-def _load_encoders(
-    chosen: Sequence[str] | None, dataset: Dataset, notes: list[str]
+def load_encoders(
+    kind: Encoding, chosen: Sequence[str] | None, pool: Part, notes: list[str]
 ) -> list[Encoder]:
-    kind, encoders = encoding(dataset.modality, dataset.task), []
-    names = kind.default_encoders(dataset.pool.texts) if chosen is None else chosen
+    encoders = []
+    names = kind.default_encoders(pool.texts) if chosen is None else chosen
     for name in dict.fromkeys(names):
         try:
             encoders.append(kind.load_encoder(name))
@@ -118,6 +119,6 @@ def _load_encoders(
             if chosen is not None:
                 raise Refusal(str(error)) from error
             notes.append(str(error))
-    if names and not encoders and dataset.pool.own_embeddings is None:
+    if names and not encoders and pool.own_embeddings is None:
         notes.append("No encoder is available, so these scores are from lexical features alone.")
     return encoders

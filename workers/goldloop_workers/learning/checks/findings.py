@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop.tasks import Value
+from goldloop.tasks import TASKS, Value
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Guesses, Labels, no_rows
 
 TRAIN, TEST = "train", "test"
+MAX_DESCRIBED = 200  # Characters of a label in a message.
 
 
 class Kind(StrEnum):
@@ -62,6 +63,15 @@ class Data:
             if not self.sealed[row]:
                 found.setdefault(row, []).append(value)
         return found
+
+    def described(self, row: int, value: Value) -> str:
+        task = TASKS[self.task]
+        words = task.describe(task.render(value, self._names), self.items.texts[row])
+        return words if len(words) <= MAX_DESCRIBED else f"{words[:MAX_DESCRIBED]}…"
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        return dict(enumerate(self.classes))
 
 
 @dataclass(frozen=True, slots=True)
