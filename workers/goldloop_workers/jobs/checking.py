@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import attributes, checkups, classes, faults, items, jobs
 from goldloop.attributes import Name
-from goldloop.store.states import GOLD, UNFINISHED, ItemState
+from goldloop.store.states import GOLD, UNFINISHED, ItemState, Split
 from goldloop.store.tables import Attribute, Item, Project, Review
 from goldloop_workers.jobs import features, grading, noting, weights
 from goldloop_workers.jobs.blaming import Context
@@ -39,6 +39,8 @@ def check_project(run: Run) -> None:
     whole = corpus.whole()
     if due:
         _check(run, corpus, whole)
+        if len(whole.ids) > checkups.ALWAYS_CHECKED:
+            run.give_way()
     grading.score(run, corpus, whole, 0 if due else run.arguments["scored"], CHECKING)
     with run.read() as (session, project):
         counts = faults.counts(session, project)
@@ -71,7 +73,7 @@ def _check(run: Run, corpus: Corpus, whole: Part) -> None:
     counts = [each.counts for each in corpus.imports]
     checked = checkups.Checked(
         items=len(whole.ids),
-        held_out=len(whole.ids) - sum(each.get("train", 0) for each in counts),
+        held_out=len(whole.ids) - sum(each.get(Split.TRAIN, 0) for each in counts),
         labels=len(context.data.answers),
         encoders=[source.name for source in corpus.sources],
         found={kind: n for kind, n in report.counts.items() if n > listed.count(kind)},

@@ -54,7 +54,8 @@ def score(run: Run, corpus: Corpus, whole: Part, done: float, progress: float) -
     places, parts = lesson.item_ids * GOLDEN % 1, -(-round((1 - done) * count) // PART_LABELS)
     edges = np.linspace(done, 1, parts + 1).tolist()
     for low, high in pairwise(edges):
-        if count > PART_LABELS:
+        # Never before the first, or a busy queue would have it load the items and do nothing.
+        if low > done:
             run.give_way()
         _score_part(
             run, corpus, whole, scheme, lesson.only((low <= places) & (places < high)), read_at
