@@ -15,6 +15,7 @@ from goldloop import (
     items,
     labels,
     orders,
+    recalls,
     rounds,
     slots,
     sources,
@@ -80,8 +81,10 @@ class Decision(View):
 def submit(session: Session, project: Project, assignment_id: int, new: NewAnswer) -> None:
     scheme = classes.scheme(session, project)
     assignment, item = assignments.get(session, assignment_id)
-    value = scheme.parse(new.given(scheme), item.text)
-    said = slots.parse(scheme, [value], new.slots)
+    value = scheme.parse_late(new.given(scheme), item.text)
+    # A slot may have been taken from the class since the page was drawn.
+    is_late = scheme.lineage.known_at(assignment.created_at, (), project.version) < project.version
+    said = (slots.within if is_late else slots.parse)(scheme, [value], new.slots)
     keep(session, project, assignment, item, value, new.milliseconds, said)
     rounds.keep_up(session, project)
     sources.keep_up(session, project)
@@ -117,6 +120,7 @@ def keep(
         answer = _append(session, project, person, assignment, value, milliseconds)
         answer.slots = said
         labels.derive(session, project, item, [*earlier, answer])
+    recalls.catch_late(session, project, item, answer)
 
 
 def undo(session: Session, project: Project, assignment_id: int) -> None:
@@ -141,6 +145,8 @@ def _append(
     value: Value,
     milliseconds: int | None,
 ) -> Answer:
+    scheme = classes.scheme(session, project)
+    named = () if value is None else scheme.named(value)
     answer = Answer(
         project_id=project.id,
         item_id=assignment.item_id,
@@ -149,7 +155,7 @@ def _append(
         value=value,
         shown=assignment.shown,
         grid=assignment.errand == Errand.GRID,
-        version=project.version,
+        version=scheme.lineage.known_at(assignment.created_at, named, project.version),
         milliseconds=milliseconds,
     )
     session.add(answer)

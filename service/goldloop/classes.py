@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, combinations, product
+from math import inf
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
@@ -109,6 +110,11 @@ class Scheme:
         subclasses = () if TASKS[self.task].HIERARCHICAL else self.parents
         return {each: self.line(each)[-1] for each in subclasses}
 
+    @cached_property
+    def reported_as(self) -> dict[int, int]:
+        """The same, with the classes that an earlier model knew and that are gone."""
+        return self.tops | {each: self.tops.get(it, it) for each, it in self.lineage.heirs.items()}
+
     def line(self, class_id: int) -> list[int]:
         """A class and its ancestors."""
         class_id = self.lineage.heirs.get(class_id, class_id)
@@ -173,9 +179,12 @@ class Scheme:
         """Whether it can be put in today's classes. Nobody knows which part of a split it meant."""
         return self.lineage.dissolved.isdisjoint(self.named(value))
 
-    def outdated(self, value: Value, version: int) -> bool:
+    def outdated(self, value: Value, version: int, until: float = inf) -> bool:
         """Whether a change since that version has sent such labels back to review."""
-        return bool(self.lineage.recalls and self.lineage.recall_of(self.named(value), version))
+        return any(
+            version < each.version <= until and each.covers(self.named(value))
+            for each in self.lineage.recalls
+        )
 
     def agrees(self, value: Value, version: int, later: Value, until: int) -> bool:
         """Whether two values are the same, but for what changed between their versions."""
@@ -216,8 +225,10 @@ def scheme(session: Session, project: Project) -> Scheme:
 
 
 def none_class(project: Project, scheme: Scheme) -> int | None:
-    names = (project.none_class,) if project.none_class else NONE_NAMES
-    return next(filter(None, (scheme.ids.get(class_key(name)) for name in names)), None)
+    if project.none_class:
+        return scheme.ids.get(class_key(project.none_class))
+    found = ((name, scheme.ids.get(name)) for name in NONE_NAMES)
+    return next((it for name, it in found if it and class_key(scheme.names[it]) == name), None)
 
 
 def _candidate_codes(name: str) -> Iterator[str]:

@@ -99,8 +99,10 @@ class Sample:
         if not self.used or (places := predictions.places(self.item_ids)) is None:
             return None
         marks = predictions.at(places)
-        if tops := self.scheme.tops:
+        if tops := self.scheme.reported_as:
             marks[:, 1] = [tops.get(each, each) for each in marks[:, 1].tolist()]
+            # Two classes of one item may have been merged.
+            marks = np.unique(marks, axis=0)
         return Scored(self._truth.tally(marks), predictions.confidence[places])
 
 

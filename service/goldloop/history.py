@@ -133,7 +133,7 @@ def of_item(session: Session, project: Project, key: str, user_id: int) -> Histo
     def add(
         kind: str, who: str | None, at: float, values: list[Any], note: str = "", said: Slots = None
     ) -> None:
-        accepted = [scheme.render(value) for value in values if value is not None]
+        accepted = [scheme.as_given(value) for value in values if value is not None]
         events.append(Event(kind=kind, source=who, at=at, accepted=accepted, slots=said, note=note))
 
     for answer in labels.answers_of(session, item):

@@ -35,7 +35,7 @@ ORIGINS = list(Origin)
 
 # An answer, or the few of its columns that a job reads in bulk.
 Said = TypeVar("Said", Answer, Row[*tuple[Any, ...]])
-SAID = select(Answer.item_id, Answer.source_id, Answer.value, Answer.slots)
+SAID = select(Answer.item_id, Answer.source_id, Answer.value, Answer.slots, Answer.version)
 # A label's columns, all but those that say whose it is.
 Columns = dict[str, Any]
 
@@ -54,6 +54,25 @@ def standing(answers: Iterable[Said], voices: Voices) -> dict[int, list[Said]]:
         if each.value is not None and not voices[each.source_id].set_aside:
             by_item[each.item_id].append(each)
     return by_item
+
+
+def _current(
+    scheme: classes.Scheme, answers: Iterable[Said], voices: Voices
+) -> dict[int, list[Said]]:
+    """The standing answers, less those that a change of classes has overtaken."""
+    by_item = standing(answers, voices)
+    if not scheme.lineage.recalls:
+        return by_item
+    kept = {}
+    for item_id, theirs in by_item.items():
+        usable = [each for each in theirs if scheme.stands(each.value)]
+        people = [each for each in usable if voices[each.source_id].origin in HUMAN]
+        known = max((each.version for each in people), default=0)
+        if votes := [
+            each for each in usable if not scheme.outdated(each.value, each.version, known)
+        ]:
+            kept[item_id] = votes
+    return kept
 
 
 def is_heard(task: str, origin: str) -> bool:
@@ -81,7 +100,11 @@ def silver(scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: 
     trust = [_trust(voices[each.source_id], split) for each in voting or answers]
     if not voting:
         # Each rule speaks only of its own class, so they add up rather than disagree.
-        said = [each.value for each in answers if voices[each.source_id].origin == origin]
+        said = [
+            scheme.complete(each.value)
+            for each in answers
+            if voices[each.source_id].origin == origin
+        ]
         values = [task.without_overlaps(mark for each in said for mark in task.marks(each))]
         trust = trust[:1]
     value, confidence = task.vote(values, trust, len(scheme.classes))
@@ -126,9 +149,8 @@ def derive(session: Session, project: Project, item: Item, answers: Sequence[Ans
     label = session.get(Label, item.id) if item.state == ItemState.LABELLED else None
     if item.state == ItemState.EXCLUDED or (label and label.tier in GOLD):
         return
-    voices = sources.voices(session, project)
-    if votes := standing(answers, voices).get(item.id):
-        scheme = classes.scheme(session, project)
+    voices, scheme = sources.voices(session, project), classes.scheme(session, project)
+    if votes := _current(scheme, answers, voices).get(item.id):
         _write(session, project, item, label, silver(scheme, item.split, votes, voices))
     elif label:
         remove(session, project, label)
@@ -158,8 +180,8 @@ def derive_all(session: Session, project: Project, item_ids: Collection[int]) ->
     )
     changing = [row for row in rows if row.tier not in GOLD]
     ids = [row.id for row in changing]
-    votes = standing(run(SAID.where(Answer.item_id.in_(ids)).order_by(Answer.id)), voices)
     scheme = classes.scheme(session, project)
+    votes = _current(scheme, run(SAID.where(Answer.item_id.in_(ids)).order_by(Answer.id)), voices)
     made = [
         silver(scheme, row.split, votes[row.id], voices)
         | {"item_id": row.id, "project_id": project.id}

@@ -193,3 +193,12 @@ def catch_late(session: Session, project: Project, item: Item, answer: Answer) -
         was = label.accepted if label else [answer.value]
         sent = _send_back(session, project, recall, {item.id: (was, item.text)})
         session.get_one(Revision, (project.id, recall.version)).sent_back += sent
+
+
+def draft(session: Session, scheme: Scheme, item_id: int) -> Value | None:
+    """For an item that lost its label with a class, the marks that its reviewer starts from."""
+    if TASKS[scheme.task].EXACT:
+        return None
+    reviewed = select(Review.accepted).where(Review.item_id == item_id).order_by(Review.id.desc())
+    answered = select(Answer.value).where(Answer.item_id == item_id).order_by(Answer.id.desc())
+    return (session.scalar(reviewed.limit(1)) or [session.scalar(answered.limit(1))])[0]

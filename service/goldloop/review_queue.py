@@ -9,7 +9,18 @@ from pydantic import Field
 from sqlalchemy import Select, exists, func, or_, select
 from sqlalchemy.orm import Session
 
-from goldloop import certifications, classes, flags, items, labels, reviews, slots, sources, stats
+from goldloop import (
+    certifications,
+    classes,
+    flags,
+    items,
+    labels,
+    recalls,
+    reviews,
+    slots,
+    sources,
+    stats,
+)
 from goldloop.items import ItemView
 from goldloop.slots import Slots
 from goldloop.store.states import GOLD, SILVER, Chosen, ItemState, Tier
@@ -62,8 +73,10 @@ class Opinion(View):
 
 class Question(View):
     source: str | None
-    """Null when the item is here because people skipped it."""
+    """Null when the item is here because people skipped it, or the classes changed."""
     note: str
+    version: int | None
+    """The version of the classes that sent it back."""
 
 
 class Case(View):
@@ -189,16 +202,23 @@ def _with_blind_share(
 def silver_error(session: Session, project: Project) -> stats.Estimate | None:
     """How often a Silver label that was drawn at random, and reviewed blind, was wrong."""
     blind = (Review.chosen == Chosen.RANDOM, Review.found.is_not(None))
+    answered = select(func.min(Answer.version)).where(Answer.item_id == Review.item_id)
     rows = session.execute(
         # An engineer may have excluded the item since, which is no verdict on its label.
-        select(Review.found, func.coalesce(Label.accepted, Review.accepted))
+        select(Review, func.coalesce(Label.accepted, Review.accepted))
+        .add_columns(func.coalesce(answered.scalar_subquery(), Review.version))
         .outerjoin(Label, Label.item_id == Review.item_id)
         .where(Review.project_id == project.id, *blind)
         .order_by(Review.id.desc())
         .limit(ERROR_SAMPLE)
     ).all()
-    complete = classes.scheme(session, project).complete
-    wrong = sum(complete(was[0]) not in map(complete, now or ()) for was, now in rows if was)
+    scheme, wrong = classes.scheme(session, project), 0
+    for review, now, version in rows:
+        # Where the classes have changed since, the review of the time stands.
+        then = any(scheme.outdated(each, review.version) for each in review.accepted)
+        right, until = (review.accepted, review.version) if then else (now, project.version)
+        for was in (review.found or [])[:1]:
+            wrong += not any(scheme.agrees(was, version, each, until) for each in right)
     return stats.wilson(wrong, len(rows)) if rows else None
 
 
@@ -212,23 +232,26 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
         voices,
     )
     questions = defaultdict(list)
-    for item_id, name, note in session.execute(
-        select(Flag.item_id, User.name, Flag.note)
+    for item_id, name, note, version in session.execute(
+        select(Flag.item_id, User.name, Flag.note, Flag.version)
         .outerjoin(User, User.id == Flag.user_id)
         .where(Flag.item_id.in_(order), Flag.open)
         .order_by(Flag.id)
     ):
-        questions[item_id].append(Question(source=name, note=note))
+        questions[item_id].append(Question(source=name, note=note, version=version))
 
     def case(item: Item, label: Label | None) -> Case:
         chosen, stamp = order[item.id], reviews.stamp(label)
         label = None if chosen in BLIND else label
+        draft = None
+        if not (label or chosen in BLIND) and any(each.version for each in questions[item.id]):
+            draft = recalls.draft(session, scheme, item.id)
         return Case(
             item=items.view(project, item),
             chosen=chosen,
             reason=_reason(chosen, label, questions[item.id]),
             blind=chosen in BLIND,
-            label=label and scheme.render(label.accepted[0]),
+            label=scheme.render(label.accepted[0] if label else draft),
             slots=slots.within(scheme, label.accepted, label.slots) if label else None,
             tier=label and label.tier,
             guess=label and scheme.render(label.guess),
@@ -251,6 +274,8 @@ def _cases(session: Session, project: Project, order: dict[int, Chosen]) -> list
 def _reason(chosen: Chosen, label: Label | None, questions: Sequence[Question]) -> str:
     if chosen in BLIND:
         return BLIND[chosen]
+    if any(each.version for each in questions):
+        return "Sent back: the classes have changed"
     if questions and all(each.note.startswith(flags.SENT) for each in questions):
         return "Sent by an engineer"
     if questions and label and label.tier in GOLD:

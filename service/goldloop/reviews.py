@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from goldloop import (
@@ -23,7 +23,7 @@ from goldloop import (
 from goldloop.answers import Verdict
 from goldloop.errors import Conflict, Refusal
 from goldloop.store.states import GOLD, SILVER, Chosen, ItemState
-from goldloop.store.tables import Charge, Item, Label, Project, Review
+from goldloop.store.tables import Charge, Flag, Item, Label, Project, Review
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, ItemId, Note, View, from_micros
 
@@ -141,7 +141,10 @@ def _second(
 
 
 def _has_reviewed(session: Session, reviewer_id: int, item: Item) -> bool:
+    """Since a change of classes last sent it back, if one has."""
+    recalled = select(func.coalesce(func.max(Flag.version), 0)).where(Flag.item_id == item.id)
     before = select(Review.id).where(Review.item_id == item.id, Review.user_id == reviewer_id)
+    before = before.where(Review.version >= recalled.scalar_subquery())
     return session.scalar(before.limit(1)) is not None
 
 

@@ -178,7 +178,6 @@ def _answers(session: Session, project: Project, first_reviewed: dict[int, float
     """Each source's last answer to each item, leaving out changes made in sight of a review."""
     rows = session.connection().execute(
         labels.SAID.add_columns(Answer.shown, Answer.grid, Answer.milliseconds, Answer.created_at)
-        .add_columns(Answer.version)
         .where(Answer.project_id == project.id)
         .order_by(Answer.id)
     )

@@ -42,7 +42,7 @@ class Lesson:
             if each.weight
             for value in each.accepted
             # A class added since `scheme` was read waits for the next round.
-            if all(class_id in scheme.places for class_id, _, _ in task.marks(value))
+            if scheme.knows(value) and scheme.stands(value)
         ]
         trust = settling.weights(np.array([each.confidence for each, _ in pairs]))
         return cls(

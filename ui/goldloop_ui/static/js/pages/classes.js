@@ -76,7 +76,7 @@ function open(kind, entry = chosen && byId(`class-${chosen.id}`)) {
   if (kind === "yaml") loadYaml(form);
   if (chosen) {
     byId("make-none").hidden = "none" in entry.dataset;
-    byId("its-items").href = `${projectPage()}/explore?label=${encodeURIComponent(chosen.name)}`;
+    byId("its-items").href = `${projectPage()}/explore?class=${encodeURIComponent(chosen.name)}`;
   }
   drawList();
 }
