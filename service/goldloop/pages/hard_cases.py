@@ -48,7 +48,7 @@ def overview(project: str) -> Response:
             obstacle=hard_cases.obstacle(row),
             offered=[] if "seed" in context else _offered(session, row),
             kinds=variants.KINDS.get(row.modality or "text"),
-            defaults=hard_cases.Recipe.model_construct(),
+            defaults=hard_cases.Recipe.model_construct(item=""),
             most=hard_cases.MAX_KEPT,
             generations=hard_cases.recorded(session, row),
             imports=jobs.recent(session, row, SHOWN_IMPORTS, [jobs.Kind.IMPORT]),

@@ -82,7 +82,7 @@ def _new(session: Session, project: Project, seed: Item, made: Sequence[Content]
     held_out = session.scalars(select(Item.text).where(mine, Item.split.in_(others))).all()
     modality = project.modality or "text"
     copies = Originals(Items(held_out, {}, modality)).nearly_copied(Items(texts, {}, modality))
-    return [made[row] for row in np.flatnonzero(~copies) if texts[row] not in known]
+    return [made[row] for row in np.flatnonzero(~copies).tolist() if texts[row] not in known]
 
 
 def _pick(run: Run, contents: Sequence[Content], kinds: Sequence[str], count: int) -> list[Content]:
