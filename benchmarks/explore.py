@@ -23,7 +23,17 @@ from goldloop.app import create_app
 from goldloop.search import segments
 from goldloop.settings import Settings
 from goldloop.store import Store
-from goldloop.store.tables import Finding, FindingItem, Item, Job, Label, Project, Score, Segment
+from goldloop.store.tables import (
+    Finding,
+    FindingItem,
+    Item,
+    Job,
+    Label,
+    Project,
+    Score,
+    Segment,
+    StaleItem,
+)
 from goldloop_workers.jobs.worker import Worker
 from tests.support import live
 from tests.support.site import Site
@@ -42,6 +52,9 @@ CASES = {
     "common long phrase": {"q": '"i would like to"'},
     "ten commonest fragments": {"q": "the ing th an er in on re he at"},
     "ten commonest words": {"q": "the card my to is and can how for it"},
+    "ten common pairs of word ends": {
+        "q": '"e t" "t t" "e a" "n t" "o t" "t a" "s t" "y c" "d t" "t i"'
+    },
     "Japanese, one character": {"q": "金"},
     "Japanese, two characters": {"q": "口座"},
     "Japanese, half width": {"q": "ｶｰﾄﾞ 手数料"},
@@ -147,7 +160,8 @@ def build(data, folder, database, items):
 def index(folder, database):
     with opened(folder, database) as site:
         with site.store.write() as session:
-            session.execute(delete(Segment))
+            for table in (Segment, StaleItem):
+                session.execute(delete(table))
         row("index every item", index_now(site))
         size = sum(
             each.stat().st_size for each in (folder / "store" / segments.folder(1)).iterdir()

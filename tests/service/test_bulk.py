@@ -129,3 +129,15 @@ def test_a_pilot_goes_on_without_an_excluded_item(sqlite_site):
     gone, *others = rows(project, state="leased")
     act(project, "exclude", gone)
     assert set(project.label(project.person("ann"), 3)) == set(others)
+
+
+def test_an_item_whose_class_was_split_meanwhile_is_restored_to_review(sqlite_site):
+    project = sqlite_site.project(0)
+    project.add([{"id": it, "text": it, "label": it} for it in texts.CLASSES], True, gold=True)
+    act(project, "exclude", filter={})
+    split = {"name": "sport", "into": [{"name": "golf"}, {"name": "judo"}]}
+    project.admin.post(project.path("/classes/changes"), split=split)
+    sqlite_site.run_jobs()
+    act(project, "restore", filter={})
+    assert list(rows(project, state="flagged", tier="none")) == ["sport"]
+    assert set(rows(project, tier="gold")) == set(texts.CLASSES) - {"sport"}

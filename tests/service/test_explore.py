@@ -52,8 +52,10 @@ def test_the_index_finds_what_a_plain_scan_finds():
     pool = [words(20) for _ in range(300)]
     segment = text.index(pool)
     for terms in ([words(4) or "a", words(1) or "z"][: rng.randint(1, 2)] for _ in range(300)):
-        rows = text.match(segment, terms, np.ones(len(pool), bool))
-        assert rows.tolist() == [all(term in each for term in terms) for each in pool]
+        share = rng.choice([1, 0.01])
+        among = np.array([rng.random() < share for _ in pool])
+        expected = among & [all(term in each for term in terms) for each in pool]
+        assert text.match(segment, terms, among).tolist() == expected.tolist()
     assert not text.match(text.index([class_key(" ")]), ["a"], np.ones(1, bool)).any()
 
 

@@ -73,20 +73,31 @@ def match(segment: Arrays, wanted: Sequence[str], rows: Mask) -> Mask:
     """Those of `rows` that have every term."""
     for term in sorted(wanted, key=len, reverse=True):
         if rows.any():
-            rows = rows & mask(len(rows), _holders(segment, term))
+            rows = rows & mask(len(rows), _holders(segment, term, rows))
     return rows
 
 
-def _holders(segment: Arrays, term: str) -> NDArray[Any]:
+def _holders(segment: Arrays, term: str, rows: Mask) -> NDArray[Any]:
     units = np.frombuffer(_encoded(term), dtype=np.uint16).tolist()
     if len(units) == 1:
         return look_up(segment, "singles", units[0])
     lists = [look_up(segment, "pairs", first << 16 | second) for first, second in pairwise(units)]
     rarest, *others = sorted(range(len(lists)), key=lambda place: len(lists[place]))
-    at, known = lists[rarest].astype(np.intp), {rarest, rarest + 1}
-    for place in (each + step for each in others for step in (0, 1)):
+    owners = segment["owners"]
+    if np.count_nonzero(rows) * len(segment["units"]) < len(lists[rarest]) * len(rows):
+        # So few items are left that trying each of their positions is quicker.
+        at, known = _positions(owners, np.flatnonzero(rows).astype(Row)), set()
+    else:
+        at, known = lists[rarest].astype(np.intp), {rarest, rarest + 1}
+    for place in (each + step for each in (rarest, *others) for step in (0, 1)):
         if len(at) and place not in known:
             known.add(place)
             same = segment["units"].take(at + (place - rarest), mode="clip") == units[place]
             at = at.compress(same)
-    return segment["owners"].take(at // BLOCK)
+    return owners.take(at // BLOCK)
+
+
+def _positions(owners: NDArray[Any], rows: NDArray[Any]) -> Ids:
+    starts, ends = (BLOCK * owners.searchsorted(rows, side) for side in ("left", "right"))
+    sizes = ends - starts
+    return np.asarray(np.arange(sizes.sum()) + (ends - sizes.cumsum()).repeat(sizes))

@@ -52,8 +52,10 @@ def _add_new(run: Run, kind: Kind) -> bool:
         rows = segments.stored(session, project, kind)
         after = rows[-1].last_item_id if rows else 0
         ids = segments.added(session, project, kind, after, segments.ITEMS)
+        marks = segments.stale(session, project, after, len(ids)) if kind == "facts" else {}
     if len(ids):
         _write(run, kind, ids, new=True)
+        _unmark(run, {item_id: marks[item_id] for item_id in marks if item_id <= ids[-1]})
     return bool(len(ids))
 
 
