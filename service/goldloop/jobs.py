@@ -41,6 +41,9 @@ class Kind(StrEnum):
     GRADE = "grade"
     LEARNABILITY = "learnability"
     GENERATE = "generate"
+    RELEASE = "release"
+    UNPACK = "unpack"
+    MODEL = "model"
 
 
 class Queue(StrEnum):

@@ -6,12 +6,17 @@ from goldloop.api import (
     boundaries,
     checks,
     explore,
+    exports,
     figures,
     hard_cases,
+    imports,
     labelling,
+    models,
     people,
     projects,
+    releases,
     review,
+    streams,
     taxonomy,
     team,
 )
@@ -21,5 +26,6 @@ BLUEPRINTS = [
     for module in (
         *(projects, labelling, review, people, team, automation, figures),
         *(explore, atlas, taxonomy, checks, boundaries, hard_cases),
+        *(imports, exports, releases, models, streams),
     )
 ]

@@ -1,29 +1,20 @@
-"""Projects, their data, their rounds and their jobs."""
+"""Projects, their rounds and their jobs."""
 
-import json
-from urllib.parse import quote
-
-from flask import Response
-from flask_openapi import FileStorage
 from pydantic import BaseModel
 
 from goldloop import (
     accounts,
     assignments,
-    exports,
     finetuning,
-    imports,
     jobs,
     orders,
     projects,
     rounds,
-    splits,
     targets,
     testing,
 )
 from goldloop.access import Rule, caller, reading, store, writing
-from goldloop.api.routing import ProjectPath, Routes, Started, started, uploaded
-from goldloop.formats import WRITERS
+from goldloop.api.routing import ProjectPath, Routes, Started, started
 from goldloop.store.states import Role
 from goldloop.store.tables import Job
 from goldloop.values import View
@@ -39,10 +30,6 @@ class Membership(View):
 
 class ProjectList(View):
     projects: list[Membership]
-
-
-class Upload(imports.ImportOptions):
-    file: FileStorage
 
 
 class RoundList(View):
@@ -98,32 +85,6 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
             rounds.encode(session, project)
         rounds.keep_up(session, project)
         return projects.view(session, project)
-
-
-@route("POST", "/projects/<project>/items", Rule.MANAGE, 202)
-def upload_items(path: ProjectPath, form: Upload) -> Started:
-    """Import a file of texts or records, or a zip of images."""
-    return started(imports.receive(store(), caller().project_id, uploaded(form.file), form))
-
-
-@route("GET", "/projects/<project>/export", Rule.MANAGE)
-def export_items(path: ProjectPath, query: exports.ExportQuery) -> Response:
-    """Download every item with its label. The header Goldloop-Notes lists what was left out."""
-    file_name = quote(f"{path.project}.{query.format}", safe="")
-    with writing() as (session, project):
-        exports.require_format(project, query)
-        query.test = splits.may_export_test(
-            session, project, caller().user.id, caller().role, query.test
-        )
-    blocks, notes = exports.stream(store(), caller().project_id, query)
-    return Response(
-        blocks,
-        content_type=WRITERS[query.format].media_type,
-        headers={
-            "Content-Disposition": f"attachment; filename*=UTF-8''{file_name}",
-            "Goldloop-Notes": json.dumps(notes),
-        },
-    )
 
 
 @route("POST", "/projects/<project>/rounds", Rule.MANAGE, 202)

@@ -30,6 +30,7 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+wait_option = click.option("--wait/--no-wait", default=True, help="Wait for the job to end.")
 modality_option = click.option(
     "--modality",
     type=click.Choice(["text", "image", "table"]),

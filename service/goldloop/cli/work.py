@@ -1,47 +1,18 @@
-"""Commands that move a project along: import, round, finetune, jobs and export."""
+"""Commands that move a project along: round, finetune and jobs."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from goldloop.cli.shared import (
-    FILE_OR_FOLDER,
-    column_options,
     connect,
     json_option,
     report_job,
     see_through,
     show,
     table,
+    wait_option,
 )
-
-FORMATS = ("jsonl", "csv", "conll")
-
-wait_option = click.option("--wait/--no-wait", default=True, help="Wait for the job to end.")
-
-
-@click.command("import")
-@click.argument("project")
-@click.argument("file", type=FILE_OR_FOLDER)
-@click.option("--gold", is_flag=True, help="The file's labels are checked.")
-@click.option("--test", is_flag=True, help="The file is a Gold test set.")
-@click.option("--split", type=click.Choice(["train", "val", "diag", "challenge", "test"]))
-@click.option("--ignore-labels", is_flag=True, help="Import the items only.")
-@click.option("--add-classes", is_flag=True, help="Make a class of each new label.")
-@click.option("--source", help="Where the items come from; the file's name if left out.")
-@column_options
-@wait_option
-@json_option
-def import_file(
-    project: str, file: Path, test: bool, wait: bool, as_json: bool, **options: Any
-) -> None:
-    """Add the items of a file, or a zip or folder of images, to a project."""
-    if test:
-        options |= {"split": "test", "gold": True}
-    with connect() as (store, api):
-        job = api.upload(project, file, **options)
-        report_job(see_through(store, api, job) if wait else job, as_json)
 
 
 @click.command("round")
@@ -97,18 +68,3 @@ def jobs(project: str, cancel: int | None, as_json: bool) -> None:
         for job in reply["jobs"]
     ]
     show(reply, as_json, table(["id", "job", "state", "outcome"], rows))
-
-
-@click.command()
-@click.argument("project")
-@click.option("-o", "--output", default="-", type=click.Path(dir_okay=False, allow_dash=True))
-@click.option("--format", type=click.Choice(FORMATS), help="Else by the output's suffix.")
-@click.option("--with-test", is_flag=True, help="Include the sealed Test split. It is recorded.")
-def export(project: str, output: str, format: str | None, with_test: bool) -> None:
-    """Write every item with its label."""
-    suffix = Path(output).suffix.lower().removeprefix(".")
-    format = format or (suffix if suffix in FORMATS else FORMATS[0])
-    # Opened at the first write, so that a refusal does not empty a file that exists.
-    with connect() as (_, api), click.open_file(output, "wb", lazy=output != "-") as target:
-        for note in api.export(project, target, format, test=with_test):
-            click.echo(f"Note: {note}", err=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from goldloop.errors import Refusal
 
@@ -62,6 +62,21 @@ class ReadOptions:
         return frozenset(map(class_key, self.classes))
 
 
+class Opinion(NamedTuple):
+    """What one annotator in another tool did with an item."""
+
+    annotator: str
+    answer: Answer | None  # None is a skip.
+
+
+class ClassNote(NamedTuple):
+    """What a file says of a class, besides that items have it."""
+
+    name: str
+    parent: str | None = None
+    definition: str = ""
+
+
 @dataclass(slots=True)
 class Row:
     """One item as its file gives it."""
@@ -76,6 +91,9 @@ class Row:
     extra: dict[str, Any] = field(default_factory=dict)
     predicate: tuple[int, int] | None = None
     slots: list[str] | None = None
+    # Each annotator's last word. `labels` then has the Gold answer, or else the commonest.
+    opinions: tuple[Opinion, ...] = ()
+    classes: tuple[ClassNote, ...] = ()  # Any row may bring some.
     origin: str | None = None  # What gave the answer, if the file is one of our exports.
 
 

@@ -13,7 +13,10 @@ from goldloop.pages import (
     filters,
     hard_cases,
     home,
+    models,
     project,
+    releases,
+    streams,
     taxonomy,
     team,
     vendor,
@@ -26,7 +29,18 @@ def register(app: OpenAPI) -> None:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(filters.FILTERS)
     workshop = (explore, atlas, taxonomy, checks, boundaries, hard_cases)
-    for module in (entry, home, project, figures, team, vendor, *workshop):
+    for module in (
+        entry,
+        home,
+        project,
+        figures,
+        team,
+        vendor,
+        releases,
+        models,
+        streams,
+        *workshop,
+    ):
         app.register_blueprint(module.pages)
     app.register_api(figures.route.blueprint)
 

@@ -16,10 +16,13 @@ from goldloop_workers.jobs import (
     judging,
     learnability,
     mapping,
+    packaging,
     reclassing,
+    releasing,
     rescoring,
     rounds,
     sourcing,
+    unpacking,
 )
 from goldloop_workers.jobs.running import Run
 
@@ -42,4 +45,7 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.GRADE: grading.give_grades,
     Kind.LEARNABILITY: learnability.try_to_learn,
     Kind.GENERATE: generating.generate,
+    Kind.RELEASE: releasing.freeze,
+    Kind.UNPACK: unpacking.unpack,
+    Kind.MODEL: packaging.package_model,
 }

@@ -1,0 +1,5 @@
+"""Named releases, and whole projects as archives."""
+
+from goldloop.api.routing import Routes
+
+route = Routes("releases")

@@ -1,0 +1,5 @@
+"""Production items, and their drift."""
+
+from goldloop.api.routing import Routes
+
+route = Routes("streams")

@@ -1,0 +1,8 @@
+"""The packaging job."""
+
+from goldloop_workers.jobs.running import Run, finish
+
+
+def package_model(run: Run) -> None:
+    with run.write() as (session, _, job):
+        finish(session, job, "Not built yet.")
