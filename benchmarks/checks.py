@@ -1,6 +1,6 @@
 """Measure the data checks: label errors and time against cleanlab, and planted near-duplicates.
 
-    python benchmarks/checks.py errors DATA
+    python benchmarks/checks.py errors DATA [--set NAME]
     python benchmarks/checks.py marks DATA
     python benchmarks/checks.py copies DATA
     python benchmarks/checks.py time [--items N]... [--peer]
@@ -51,6 +51,7 @@ PEER_SCORES = ("self_confidence", "normalized_margin", "confidence_weighted_entr
 TEXT_SETS = ("agnews", "banking77", "clinc150", "sms_spam", "livedoor_ja", "stockmark_ner_ja")
 OTHER_SETS = ("cifar10", "bank_marketing")
 THINNED_COSINE = 0.85
+ERROR_SETS = {"banking77": MINILM, "cifar10": DINOV2}
 MARK_SETS = ("nlupp_banking", "reuters21578", "snips_slots")
 WIDTH, CLASSES, WORDS, TOPIC_WORDS = 384, 20, 30_000, 200
 
@@ -79,9 +80,13 @@ def ranking(report: Report, wrong: Array) -> tuple[float, int]:
 
 
 def datalab(vectors: Array, given: Array) -> Any:
+    import pyarrow as pa
     from cleanlab import Datalab
+    from datasets import Dataset as Table
 
-    lab = Datalab({"label": given}, label_name="label", verbosity=0)
+    # With a fingerprint, `datasets` does not pickle the table, which fails with some pyarrows.
+    labels = Table(pa.table({"label": given}), fingerprint="labels")
+    lab = Datalab(labels, label_name="label", verbosity=0)
     lab.find_issues(features=vectors)
     return lab
 
@@ -121,10 +126,13 @@ def main() -> None:
 
 @main.command()
 @click.argument("data", type=FOLDER)
-def errors(data: Path) -> None:
+@click.option(
+    "--set", "names", type=click.Choice([*ERROR_SETS]), multiple=True, default=[*ERROR_SETS]
+)
+def errors(data: Path, names: tuple[str, ...]) -> None:
     rows = []
-    for name, encoder in (("banking77", MINILM), ("cifar10", DINOV2)):
-        dataset = read_set(data, name)
+    for name in names:
+        dataset, encoder = read_set(data, name), ERROR_SETS[name]
         items, truth = encoded(dataset, encoder), np.array(dataset.pool.truth)
         vectors = items.embeddings[encoder].astype(np.float32)
         noises = {"first vote": first_votes(data, dataset)} if name == "cifar10" else {}
