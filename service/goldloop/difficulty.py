@@ -19,6 +19,8 @@ BINS = 10
 GRADE_FLOORS = (0.9, 0.8, 0.7, 0.6, 0.4)
 TYPICAL = 0.8
 AMBIGUOUS = (0.4, 0.6)
+# The confidence from which a model is confidently wrong, or the label is.
+SURE = 0.5
 
 Form = Literal["signed", "same_class"]
 Band = Literal["typical", "ambiguous", "wrong"]

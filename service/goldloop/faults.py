@@ -224,7 +224,7 @@ def listed(session: Session, project: Project, query: Query) -> Findings:
 
 def _view(session: Session, project: Project, scheme: classes.Scheme, row: Finding) -> FindingView:
     """Both sides are shown, however many items one of them has."""
-    members = []
+    members: list[Member] = []
     for blamed, room in ((False, SHOWN_ITEMS // 2), (True, SHOWN_ITEMS)):
         side = (
             select(Item, Label)

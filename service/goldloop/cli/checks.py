@@ -142,7 +142,8 @@ def learnability(project: str, last: bool, as_json: bool) -> None:
     with connect() as (store, api):
         if not last:
             see_through(store, api, api.post(path)["job"])
-        reply = api.get(path) | {"findings": _obstacles(api, project_path(project, "/findings"))}
+        reply = api.get(path)
+        reply["findings"] = _obstacles(api, project_path(project, "/findings"))
     text = "The test has not been run."
     if found := reply["learnability"]:
         columns = ["name", "items", "fitted", "unseen", "contradicted", "passed"]

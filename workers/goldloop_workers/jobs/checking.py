@@ -94,7 +94,8 @@ def _context(session: Session, project: Project, corpus: Corpus, whole: Part) ->
     ).all()
     ids, splits = [row[0] for row in rows], [row[1] for row in rows]
     part = whole if len(ids) == len(whole.ids) else _on_disk(corpus, whole, whole.rows(ids))
-    own = dict(execute(attributes.holders(project, Name.SOURCE).add_columns(Attribute.value)).all())
+    named = execute(attributes.holders(project, Name.SOURCE).add_columns(Attribute.value))
+    own = {row.item_id: row.value for row in named}
     known = grading.outside_test(session, project)
     data = Data(
         part.items,

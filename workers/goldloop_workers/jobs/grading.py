@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import attributes, bulk, classes, difficulty, labels
 from goldloop.attributes import Name
-from goldloop.difficulty import AMBIGUOUS, BINS, TYPICAL, Band, Form
+from goldloop.difficulty import AMBIGUOUS, BINS, SURE, TYPICAL, Band, Form
 from goldloop.store.states import Split
 from goldloop.store.tables import Label, Project, Score
 from goldloop.tasks import TASKS
@@ -109,7 +109,7 @@ class _Scores:
         return {
             "typical": (signed >= TYPICAL, -signed),
             "ambiguous": ((low <= signed) & (signed < high), self.confidence),
-            "wrong": ((signed < low) & ~self.agrees, -self.confidence),
+            "wrong": ((signed < low) & ~self.agrees & (self.confidence >= SURE), -self.confidence),
         }
 
     def group(self, rows: Ids) -> difficulty.Group:

@@ -59,7 +59,8 @@ def try_to_learn(run: Run) -> None:
         )
 
     steps = list(learnability.steps(np.array([graded.get(each, UNGRADED) for each in ids])))
-    views, noted = [], {}
+    views: list[checkups.Step] = []
+    noted: dict[int, Noted] = {}
     for step in steps:
         run.report(len(views) / len(steps))
         result = learnability.attempt(train.pool, rows, accepted, step, fit)
