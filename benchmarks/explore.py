@@ -147,7 +147,8 @@ def build(data, folder, database, items):
                 for item, (score, confidence) in zip(ids, drawn, strict=True)
             ]
             session.connection().execute(insert(Score), scores)
-            session.add(Finding(project_id=1, kind="label_error"))
+            blank = dict.fromkeys(["key", "digest", "message"], "")
+            session.add(Finding(project_id=1, kind="label_error", score=1, size=1, **blank))
             session.flush()
             listed = [{"finding_id": 1, "item_id": item} for item in ids[::5]]
             session.connection().execute(insert(FindingItem), listed)

@@ -98,7 +98,9 @@ def test_a_change_by_anyone_shows_at_once_and_after_indexing(project, site):
         rows = [{"item_id": ids[key], "c_score": it, "project_id": 1} for key, it in scores.items()]
         session.execute(insert(Score), rows)
         session.execute(update(Label).where(Label.item_id == ids["a"]).values(confidence=0.4))
-        session.add(finding := Finding(project_id=1, kind="conflict"))
+        finding = Finding(project_id=1, kind="conflict", key="", digest="", message="", score=1)
+        finding.size = 2
+        session.add(finding)
         session.flush()
         session.add_all(FindingItem(finding_id=finding.id, item_id=ids[it]) for it in "ac")
     for _ in range(2):
