@@ -131,7 +131,7 @@ def _described(
     run: Run, modality: str, chosen: Ids, found: Sequence[clusters.Cluster]
 ) -> list[suggestions.Cluster]:
     texts = compacting.contents(run, chosen)[0] if found else []
-    words = telling.telling_words(texts, modality, [each.rows for each in found])
+    words = telling.telling_words(texts, modality, [np.r_[it.rows, it.nearby] for it in found])
     return [
         suggestions.Cluster(
             id=f"{run.job_id}-{number}",

@@ -38,6 +38,9 @@ MAX_LABELS_ASKED = 2000
 # A class is split if each of its parts has this share of it, and they have this much in all.
 PART_SHARE = 0.2
 PARTS_SHARE = 0.8
+# At most this share of their items may have the neighbour of this rank in another part.
+PARTS_CROSSING = 0.04
+PARTS_RANK = 4
 MOST_OF_A_KIND = 24
 
 
@@ -79,7 +82,7 @@ def find(points: Points, evidence: Evidence) -> list[Cluster]:
                 found.append(Cluster(kind, _typical_first(points, group), nearby))
     for group in _merged(points, list(_unfamiliar(points, smooth, evidence)), cohesion):
         found.append(Cluster("unfamiliar", _typical_first(points, group)))
-    splits = ((parent, _parts(smooth, rows)) for parent, rows in evidence.by_class.items())
+    splits = ((parent, _parts(points, smooth, rows)) for parent, rows in evidence.by_class.items())
     largest = sorted(splits, key=lambda split: -sum(map(len, split[1])))
     for parent, parts in largest[: MOST_OF_A_KIND // 2]:
         found += [Cluster("subclass", _typical_first(points, p), parent=parent) for p in parts]
@@ -127,16 +130,22 @@ def _unfamiliar(points: Points, smooth: Points, evidence: Evidence) -> Iterator[
 
 
 def _nearest(points: Points, others: Points, rank: int) -> tuple[Points, Rows]:
-    """For each point, the cosine and the row of the other that is nearest, or second nearest."""
+    """For each point, the cosine and the row of the other that is `rank`-th nearest."""
     among = torch.from_numpy(others).T
     found = [(part @ among).topk(rank) for part in torch.from_numpy(points).split(ROWS_AT_ONCE)]
     cosines, rows = (torch.cat(each)[:, -1].numpy() for each in zip(*found, strict=True))
     return cosines, rows
 
 
-def _parts(smooth: Points, rows: Rows) -> list[Rows]:
+def _parts(points: Points, smooth: Points, rows: Rows) -> list[Rows]:
     parts = [p for p in _groups(smooth, rows, PARTS_JOINED) if len(p) >= PART_SHARE * len(rows)]
-    return parts if len(parts) > 1 and sum(map(len, parts)) >= PARTS_SHARE * len(rows) else []
+    if len(parts) < 2 or sum(map(len, parts)) < PARTS_SHARE * len(rows):
+        return []
+    # Smoothing also pulls one broad cloud apart, so the gap is measured without it.
+    members = points[np.concatenate(parts)]
+    owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    nearest = _nearest(members, members, PARTS_RANK)[1]
+    return parts if (owners[nearest] != owners).mean() <= PARTS_CROSSING else []
 
 
 def _typical_first(points: Points, rows: Rows) -> Rows:

@@ -46,7 +46,7 @@ def lay_out(points: NDArray[np.float32]) -> NDArray[np.float32]:
         speed = (MOMENTUM * speed + min(1, 2 * (1 - done)) * force).clamp_(-MAX_STEP, MAX_STEP)
         places += speed
     low, high = places.amin(1), places.amax(1)
-    return (0.5 + (places.T - (low + high) / 2) / (high - low).max()).clamp(0, 1).numpy()
+    return ((places.T - low) / (high - low).clamp(min=1e-9)).numpy()
 
 
 def _links(rows: torch.Tensor) -> sparse.coo_array:

@@ -15,6 +15,7 @@ from goldloop_workers.learning.tables.kinds import by_column
 MAX_CHARACTERS = 600
 MOST_WORDS = 6
 MIN_SHARE = 0.1
+MIN_SCORE = 0.15  # Of the best term's.
 LONGEST_COMPOUND = 4
 _HAN = "\u3400-\u9fff々"
 _KATAKANA = "ァ-ヺー"
@@ -70,7 +71,9 @@ def telling_words(texts: Sequence[str], modality: str, groups: Sequence[Rows]) -
             inside = count / len(rows)
             outside = (everywhere[term] - count + 1) / (len(texts) - len(rows) + 1)
             if count > 1 and inside >= MIN_SHARE and inside > 2 * outside:
-                scores[term] = inside * math.log(inside / outside)
-        return sorted(scores, key=lambda term: (-scores[term], term))[:MOST_WORDS]
+                scores[term] = inside * math.log(inside / outside) ** 2
+        least = MIN_SCORE * max(scores.values(), default=0)
+        kept = (term for term, score in scores.items() if score >= least)
+        return sorted(kept, key=lambda term: (-scores[term], term))[:MOST_WORDS]
 
     return [best(rows) for rows in groups]

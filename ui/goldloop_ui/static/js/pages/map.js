@@ -3,6 +3,7 @@ import { byId, element, say, sleep } from "../dom.js";
 import { submit } from "../forms.js";
 import { drawMark, facts, groupsOf, onThemeChange } from "../map/groups.js";
 import { Plot } from "../map/plot.js";
+import { refresh } from "../regions.js";
 
 const LISTED = 50;
 // So many ids fit in an address that proxies pass on.
@@ -11,13 +12,14 @@ const SIMILAR = 20;
 const JOB_MS = 500;
 
 const counted = (count) => `${count.toLocaleString()} item${count === 1 ? "" : "s"}`;
+const readState = () => ({ ...document.querySelector("[data-drawn]")?.dataset });
 const fail = (error) => say(byId("fault"), error.message);
 const plot = new Plot(byId("plot"), { look, open: (point) => open(point).catch(fail), select });
 
 let byKey = new Map();
 // What the buttons act on. Similar items need not be among the points.
 let chosen = [];
-let drawn;
+let state = readState();
 
 function glimpse(item, note) {
   const content = item.thumbnail
@@ -94,10 +96,12 @@ async function load() {
   colour();
 }
 
-function loadIfRedrawn() {
-  const latest = document.querySelector("[data-drawn]")?.dataset.drawn;
-  if (latest !== drawn) load().catch(fail);
-  drawn = latest;
+function followChanges() {
+  const [before, now] = [state, (state = readState())];
+  if (now.drawn !== before.drawn) load().catch(fail);
+  // The suggestions are swapped only when they change, so that what is typed or said in them stays.
+  const changed = now.drawn !== before.drawn || now.added !== before.added;
+  if (byId("suggestions").toggleAttribute("data-region", changed)) refresh().catch(fail);
 }
 
 /** What an action came to, once its job has ended if it has one. */
@@ -149,5 +153,5 @@ byId("clear").onclick = () => {
 byId("colour").onchange = colour;
 byId("find").oninput = showLegend;
 onThemeChange(showLegend);
-document.addEventListener("refreshed", loadIfRedrawn);
-loadIfRedrawn();
+document.addEventListener("refreshed", followChanges);
+load().catch(fail);
