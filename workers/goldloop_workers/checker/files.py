@@ -54,7 +54,7 @@ def read_files(path: Path, test_path: Path | None, **reading: Any) -> Files:
     kind, options = settle(path, ReadOptions(**reading))
     task, notes = TASKS[kind.task or "single"], list[str]()
     checked = _read(path, options, notes)
-    test = test_path and _read(test_path, options, notes)
+    test = _read(test_path, options, notes) if test_path else None
     if test and any(row.split == "test" for row in test.rows):  # As in an export.
         wanted = [place for place, row in enumerate(test.rows) if row.split == "test"]
         vectors = None if test.embeddings is None else test.embeddings[wanted]

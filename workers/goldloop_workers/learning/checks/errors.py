@@ -19,7 +19,9 @@ MIN_LABELS = 10
 # The model is fitted on at most so many of the task's units, and predicts the other items.
 FITTED_UNITS = {"item": 30_000, "token": 250_000}
 AT_ONCE = {"item": 8_192, "token": 1_024}  # Items.
-LEAST_CHANCE = 0.1  # Of being wrong, for a label to be listed.
+# Of being wrong, for a label to be listed. It is low: the list is read from the top, and where
+# labellers err often, many errors lie in its tail.
+LEAST_CHANCE = 0.01
 LEAST_DOUBT = 0.25  # Where an answer has several marks.
 MIN_CLASS_LABELS = 3  # With fewer, a class cannot be predicted from the others of it.
 

@@ -26,7 +26,9 @@ def error_chances(
     some = order[: FITTED_CELLS // chances.shape[1]]
     power, confusions = _fit(_logits(chances[some]), given[some])
     wrong, better = [], []
-    for part, labels in zip(chances.split(AT_ONCE), given.split(AT_ONCE), strict=True):
+    for part, labels in zip(
+        torch.split(chances, AT_ONCE), torch.split(given, AT_ONCE), strict=True
+    ):
         truth = _truth(power * _logits(part).double(), confusions, labels)
         truth.scatter_(1, labels[:, None], 0)
         wrong.append(truth.sum(1).clamp(max=1))

@@ -44,7 +44,7 @@ def neighbours_of(items: Items, rows: Rows) -> Neighbours | None:
         for leaf in [everything] if exact else _leaves(points, everything, generator):
             theirs = points[leaf]
             halves = theirs.square().sum(1) / -2
-            for part, mine in zip(leaf.split(LEAF), theirs.split(LEAF), strict=True):
+            for part, mine in zip(torch.split(leaf, LEAF), torch.split(theirs, LEAF), strict=True):
                 best = largest(torch.addmm(halves, mine, theirs.T), min(NEIGHBOURS + 1, len(leaf)))
                 new, apart = leaf[best], (theirs[best] - mine[:, None]).square_().sum(2)
                 known = (new[:, :, None] == found[part][:, None]).any(2) | (new == part[:, None])
@@ -64,7 +64,7 @@ def _leaves(
     sample -= sample.mean(0)
     # A random direction, drawn towards those in which the points spread.
     direction = sample.T @ (sample @ sample[:16].sum(0))
-    along = torch.cat([points[part] @ direction for part in rows.split(AT_ONCE)])
+    along = torch.cat([points[part] @ direction for part in torch.split(rows, AT_ONCE)])
     order = np.argpartition(along.numpy(), len(rows) // 2)
     for half in rows[order].chunk(2):
         yield from _leaves(points, half, generator)
@@ -87,7 +87,7 @@ def _points(items: Items, rows: Rows) -> torch.Tensor | None:
     def joined(some: Items) -> torch.Tensor:
         views = reader.read(some)
         parts = [(views[name] - mean) / radius for name, (mean, radius) in moments.items()]
-        return torch.cat(parts, 1) / len(parts) ** 0.5
+        return torch.cat(parts, 1).div_(len(parts) ** 0.5)
 
     seen = joined(sample)
     axes = principal_axes(seen.T @ seen, width)
