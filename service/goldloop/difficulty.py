@@ -16,7 +16,7 @@ from goldloop.values import Input, Name, View
 MIN_LABELS = 20
 BINS = 10
 # The least signed C-score of grades 1 to 5. What is lower is grade 6.
-GRADE_FLOORS = (0.9, 0.8, 0.7, 0.6, 0.4)
+GRADE_FLOORS = (0.9, 0.8, 0.6, 0.4, 0.2)
 TYPICAL = 0.8
 AMBIGUOUS = (0.4, 0.6)
 # The confidence from which a model is confidently wrong, or the label is.

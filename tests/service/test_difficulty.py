@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from PIL import Image
 from sqlalchemy import select
 
 from goldloop import jobs
@@ -84,3 +86,21 @@ def test_it_says_why_there_are_no_scores(sqlite_site, task, count, cause):
     assert cause in project.get("/difficulty")["unavailable"]
     with pytest.raises(Refusal, match=cause):
         project.admin.post(project.path("/difficulty/grades"))
+
+
+@pytest.mark.parametrize("modality", ["table", "image"])
+def test_records_and_images_are_scored_and_learned(sqlite_site, modality):
+    project = sqlite_site.project(0, modality=modality, encoders=["pixels"] * (modality == "image"))
+    rng, folder = np.random.default_rng(0), sqlite_site.folder / "items"
+    lines = ["x,y,z,label"]
+    for number in range(45):
+        point, label = np.eye(3)[number % 3] + rng.uniform(0, 0.2, 3), texts.CLASSES[number % 3]
+        lines.append(",".join([*map(str, point), label]))
+        (folder / label).mkdir(parents=True, exist_ok=True)
+        pixels = (180 * point + rng.uniform(0, 30, (16, 16, 3))).astype(np.uint8)
+        Image.fromarray(pixels).save(folder / label / f"{number}.png")
+    (table := sqlite_site.folder / "items.csv").write_text("\n".join(lines))
+    project.finished(project.admin.upload("p", table if modality == "table" else folder))
+    assert project.get("/difficulty")["distribution"]["overall"]["forms"]["signed"]["median"] > 0.7
+    job = project.finished(project.admin.post(project.path("/learnability"))["job"])
+    assert "every step" in job["result"]["summary"]
