@@ -39,6 +39,8 @@ class ImportOptions(Input):
     label_column: Option = ""
     id_column: Option = ""
     encoding: Option = ""
+    sheet: Option = ""
+    """Of a workbook with several, by name or by number from 1."""
 
     def for_reading(self) -> ReadOptions:
         fields = set(ImportOptions.model_fields) - {"gold", "add_classes", "source"}

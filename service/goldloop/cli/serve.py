@@ -68,7 +68,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
     from goldloop.server import listening
 
     columns = ("modality", "text_column", "label_column", "id_column", "encoding", "ignore_labels")
-    reading = {option: given.pop(option) for option in columns}
+    reading = {option: given.pop(option) for option in (*columns, "sheet")}
     task, settings = given.pop("task"), settings_body(given)
     name, store = name or file.resolve().stem.strip(), open_store()
     with local.client(store) as api:

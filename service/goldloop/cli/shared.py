@@ -41,6 +41,7 @@ column_options = options(
     click.option("--text-column", help="The column that holds the text."),
     click.option("--label-column", help="The column that holds the label."),
     click.option("--id-column", help="The column that holds your ids."),
+    click.option("--sheet", help="A workbook's sheet, by name or number."),
     click.option("--encoding", help="The file's encoding, if it is not found by itself."),
 )
 address_options = options(

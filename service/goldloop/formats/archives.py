@@ -1,5 +1,6 @@
 """The files in a zip or a folder. No name from either is ever used as a path to write to."""
 
+import gzip
 import os
 import re
 import shutil
@@ -12,10 +13,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
-from goldloop.formats.rows import MAX_IMAGES, MAX_UNPACKED_BYTES, Unreadable, refusing, shown
-from goldloop.formats.text_files import SPREADSHEET, SPREADSHEET_SUFFIXES
+from goldloop.formats.rows import (
+    MAX_FILE_BYTES,
+    MAX_IMAGES,
+    MAX_UNPACKED_BYTES,
+    Unreadable,
+    refusing,
+    shown,
+)
 
 # HEIC and SVG cannot be read. They are here so that they are named, like a damaged image.
 IMAGE_SUFFIXES = (
@@ -26,6 +34,7 @@ LIST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 # What reading a damaged member raises.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError)
 
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 _JAPANESE = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uff66-\uff9f]")
@@ -59,7 +68,45 @@ def is_archive(path: Path, suffix: str) -> bool:
     if path.is_dir():
         return True
     with path.open("rb") as file:
-        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06") and suffix not in SPREADSHEET_SUFFIXES
+        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06") and not is_workbook(path, suffix)
+
+
+def is_workbook(path: Path, suffix: str) -> bool:
+    with path.open("rb") as file:
+        start = file.read(100)
+    if not start.startswith(b"PK\x03\x04"):
+        return start.startswith(b"\xd0\xcf\x11\xe0")
+    if suffix in _WORKBOOK_SUFFIXES or b"opendocument.spreadsheet" in start:
+        return True
+    with open_zip(path) as archive:
+        return not {"xl/workbook.xml", "xl/workbook.bin"}.isdisjoint(archive.namelist())
+
+
+def open_zip(path: Path) -> zipfile.ZipFile:
+    _check_directory(path)
+    try:
+        return zipfile.ZipFile(path)
+    except DAMAGE:
+        raise Unreadable("This zip archive is damaged or cut short. Make it again.") from None
+
+
+@contextmanager
+def unpacked(opener: Callable[[], IO[bytes] | gzip.GzipFile]) -> Iterator[Path]:
+    """A temporary copy of a compressed file."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "unpacked")
+        try:
+            with opener() as source, path.open("wb") as copy:
+                while block := source.read(1 << 20):
+                    copy.write(block)
+                    if copy.tell() > MAX_FILE_BYTES:
+                        raise Unreadable(
+                            f"It unpacks to over {MAX_FILE_BYTES:,} bytes, which is the limit. "
+                            "Divide it into smaller files."
+                        )
+        except (*DAMAGE, gzip.BadGzipFile):
+            raise Unreadable("This file is damaged. Compress it again.") from None
+        yield path
 
 
 @contextmanager
@@ -68,17 +115,12 @@ def open_members(path: Path) -> Iterator[list[Member]]:
     if path.is_dir():
         yield _checked(_in_folder(path))
         return
-    _check_directory(path)
-    try:
-        archive = zipfile.ZipFile(path)
-    except DAMAGE:
-        raise Unreadable("This zip archive is damaged or cut short. Make it again.") from None
-    with archive:
+    with open_zip(path) as archive:
         members = _checked(_in_zip(archive))
-        unpacked = sum(member.size for member in members)
-        if unpacked > max(_RATIO_FROM_BYTES, _MAX_RATIO * path.stat().st_size):
+        size = sum(member.size for member in members)
+        if size > max(_RATIO_FROM_BYTES, _MAX_RATIO * path.stat().st_size):
             raise Unreadable(
-                f"This zip unpacks to {unpacked:,} bytes, over {_MAX_RATIO} times its size. "
+                f"This zip unpacks to {size:,} bytes, over {_MAX_RATIO} times its size. "
                 "Save its images as PNG or JPEG, and zip only those."
             )
         yield members
@@ -132,8 +174,6 @@ def _check_directory(path: Path) -> None:
 def _in_zip(archive: zipfile.ZipFile) -> Iterator[Member]:
     infos = archive.infolist()
     names = _names(infos)
-    if any(name in ("xl/workbook.xml", "xl/workbook.bin") for name in names):
-        raise Unreadable(SPREADSHEET)
     if "[Content_Types].xml" in names or names[:1] == ["mimetype"]:
         raise Unreadable("This is an Office document. Save its texts as CSV, or zip its images.")
     for info, name in zip(infos, names, strict=True):

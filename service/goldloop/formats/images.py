@@ -2,17 +2,15 @@
 
 import hashlib
 import posixpath
-import shutil
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from goldloop.formats import pictures
-from goldloop.formats.archives import DAMAGE, Member, open_members
+from goldloop.formats.archives import DAMAGE, Member, open_members, unpacked
 from goldloop.formats.columns import Entry
 from goldloop.formats.inference import kind_of
 from goldloop.formats.records import SPLITS, build_row
@@ -28,7 +26,7 @@ from goldloop.formats.rows import (
     note,
     shown,
 )
-from goldloop.formats.text_files import read_entries
+from goldloop.formats.text_files import read_entries, suffix_of
 
 _UNLABELLED = ("unlabelled", "unlabeled")
 
@@ -147,14 +145,8 @@ def _metadata(members: Sequence[Member]) -> list[Member]:
 @contextmanager
 def _entries(member: Member, options: ReadOptions) -> Iterator[Iterator[Entry]]:
     try:
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "metadata")
-            try:
-                with member.open() as source, path.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
-            except DAMAGE:
-                raise Unreadable("This file is damaged. Make the zip again.") from None
-            yield read_entries(path, posixpath.splitext(member.name)[1].lower(), options)
+        with unpacked(member.open) as path:
+            yield read_entries(path, suffix_of(member.name), options)
     except Unreadable as problem:
         problem.member = shown(member.path)[1:-1]
         raise

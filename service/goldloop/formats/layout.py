@@ -15,8 +15,10 @@ from goldloop.formats.headings import MAX_HEADING_CHARACTERS, heading_key, known
 from goldloop.formats.rows import SAMPLE_ROWS, ReadOptions, Unreadable, listed, shown
 from goldloop.formats.text_columns import is_prose
 
-_DELIMITERS = ("\t", ",", ";", "|")
-_MAX_TITLE_ROWS = 20
+DELIMITERS = ("\t", ",", ";", "|")
+MAX_TITLE_ROWS = 20
+# Stands between the cells of a sheet, where no cell can spill into the next.
+CELL_BREAK = "\x1f"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]?\.?\d[\d.,:/\-'\s]*(?:[eE][-+]?\d+|T[\d:.+Z-]+)?[%€)]?\s*")
 _MISSING = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
@@ -38,7 +40,7 @@ class Layout:
 def find_layout(lines: Sequence[str], options: ReadOptions) -> Layout:
     declared = _SEP_LINE.fullmatch(lines[0])
     start = 2 if declared else 1
-    delimiters = [declared[1]] if declared and declared[1] not in '"\r ' else _DELIMITERS
+    delimiters = [declared[1]] if declared and declared[1] not in '"\r ' else DELIMITERS
     tables = {d: sample_rows(lines, Dialect(d), start) for d in (*delimiters, None)}
 
     known = known_headings(options)
@@ -95,7 +97,7 @@ def _known_header(
 ) -> tuple[int, int] | None:
     """How many familiar headings the likeliest header has, and its place among `rows`."""
     best = None
-    for index, (_, cells, _) in enumerate(rows[: _MAX_TITLE_ROWS + 1]):
+    for index, (_, cells, _) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         if (delimiter and len(cells) == 1) or max(map(len, cells)) > MAX_HEADING_CHARACTERS:
             continue
         familiar = [n for n, cell in enumerate(cells) if heading_key(cell) in known]
@@ -144,7 +146,7 @@ def _is_regular(rows: Sequence[CellRow], *, spaced: bool = False) -> bool:
 
 def _unfamiliar_header(rows: Sequence[CellRow]) -> int | None:
     """The place of a header that has no familiar heading, going by the values below it."""
-    widths = [_filled(cells) for _, cells, _ in rows[: _MAX_TITLE_ROWS + 1]]
+    widths = [_filled(cells) for _, cells, _ in rows[: MAX_TITLE_ROWS + 1]]
     for index, filled in enumerate(widths):
         table = rows[index:]
         # One heading may be blank, above pandas' row numbers.
@@ -206,7 +208,9 @@ def _with_header(
     if dialect.spaced:
         header = sample_rows(lines, dialect, line)[0][1]
     headings = [cell.strip() for cell in header]
-    while not headings[-1]:
+    # In a sheet, remarks often stand beside the table under no heading.
+    remarks = [cells for _, cells, _ in rows[index:] if delimiter == CELL_BREAK]
+    while not headings[-1] and not any(cells[len(headings) - 1].strip() for cells in remarks):
         headings.pop()
     for n, heading in enumerate(headings):
         if not heading:

@@ -23,7 +23,7 @@ from goldloop.formats.rows import (
     refusing,
     shown,
 )
-from goldloop.formats.text_files import read_entries
+from goldloop.formats.text_files import read_entries, suffix_of
 
 _DEFAULTS = ReadOptions()
 
@@ -32,7 +32,7 @@ def inspect(path: Path, options: ReadOptions = _DEFAULTS, *, name: str | None = 
     """What a file or folder holds, as far as the options leave that open."""
     name = name or path.name
     with refusing(name):
-        suffix = Path(name).suffix.lower()
+        suffix = suffix_of(name)
         if _holds_images(path, suffix, options):
             return Kind("image", options.task or images.task_of(path, options))
         if options.modality and (options.task or options.ignore_labels):
@@ -62,7 +62,7 @@ def read_rows(
         if kind.modality == "image":
             yield from _checked(images.read_images(path, options, notes))
             return
-        entries = read_entries(path, Path(name).suffix.lower(), options)
+        entries = read_entries(path, suffix_of(name), options)
         yield from _checked(_built(entries, options, notes, faults))
 
 

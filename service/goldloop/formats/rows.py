@@ -55,6 +55,7 @@ class ReadOptions:
     modality: str | None = None
     pictures: Path | None = None  # A folder for each image as it is shown, and its thumbnail.
     classes: tuple[str, ...] = ()  # The project's, as evidence of how the labels are written.
+    sheet: str | None = None  # Of a workbook, by name or by number from 1.
     slotted: bool = False  # Whether the project has slots, and so a column for them may be read.
 
     @cached_property

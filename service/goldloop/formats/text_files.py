@@ -1,15 +1,20 @@
-"""Picking the reader for a file of text, and naming what is not one."""
+"""Picking the reader for a file, and naming what has none."""
 
+import gzip
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path, PurePath
 from typing import TextIO
 
+from goldloop.formats.archives import is_workbook, unpacked
 from goldloop.formats.columns import Entry
 from goldloop.formats.conll import is_conll, read_conll
 from goldloop.formats.decoding import open_text
 from goldloop.formats.delimited import read_delimited
 from goldloop.formats.json_objects import read_json
+from goldloop.formats.plain_text import is_plain_text, read_lines
 from goldloop.formats.rows import ReadOptions, Unreadable
 
 Reader = Callable[[TextIO, ReadOptions], Iterator[Entry]]
@@ -17,38 +22,61 @@ Reader = Callable[[TextIO, ReadOptions], Iterator[Entry]]
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
+_GZIP = b"\x1f\x8b"
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Office document",
-    b"\x1f\x8b": "a gzip archive",
-    b"PAR1": "a Parquet file",
+    _GZIP: "a gzip archive",
+    b"ARROW1": "an Arrow file",
+    b"\xff\xff\xff\xff": "an Arrow file",
     b"%PDF-": "a PDF",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
     b"SQLite format 3\0": "an SQLite database",
     b"{\\rtf": "a rich-text document",
 }
-SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-_FORMATS = "Goldloop reads CSV, TSV, JSON Lines, JSON, CoNLL and zips of images"
-SPREADSHEET = f'This is a spreadsheet, and {_FORMATS}. Save it as "CSV UTF-8".'
+_FORMATS = (
+    "Goldloop reads CSV, TSV, xlsx, JSON Lines, JSON, Parquet, plain text, CoNLL and zips of images"
+)
+
+
+def suffix_of(name: str) -> str:
+    return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
 def read_entries(path: Path, suffix: str, options: ReadOptions) -> Iterator[Entry]:
-    _check_signature(path, suffix)
-    with open_text(path, options.encoding) as file:
-        reader = _reader_for(file.read(4096), suffix, options)
-        file.seek(0)
-        yield from reader(file, options)
+    with ExitStack() as stack:
+        if _starts(path).startswith(_GZIP):
+            path = stack.enter_context(unpacked(partial(gzip.GzipFile, path)))
+        # These two libraries are slow to load, so only their own files wait for them.
+        if is_workbook(path, suffix):
+            from goldloop.formats.sheets import read_sheet
+
+            yield from read_sheet(path, options)
+        elif is_parquet(path):
+            from goldloop.formats.parquet import read_parquet
+
+            yield from read_parquet(path, options)
+        else:
+            _check_signature(_starts(path))
+            file = stack.enter_context(open_text(path, options.encoding))
+            reader = _reader_for(file.read(4096), suffix, options)
+            file.seek(0)
+            yield from reader(file, options)
 
 
-def _check_signature(path: Path, suffix: str) -> None:
+def is_parquet(path: Path) -> bool:
+    return path.is_file() and _starts(path).startswith(b"PAR1")
+
+
+def _starts(path: Path) -> bytes:
     with path.open("rb") as file:
-        start = file.read(16)
+        return file.read(16)
+
+
+def _check_signature(start: bytes) -> None:
     for signature, kind in _SIGNATURES.items():
         if not start.startswith(signature):
             continue
-        if suffix in SPREADSHEET_SUFFIXES:
-            raise Unreadable(SPREADSHEET)
         fix = "Unpack it first" if "archive" in kind else "Save its texts in one of those formats"
         if kind == "an image":
             fix = "Put your images in a folder or a zip"
@@ -68,4 +96,6 @@ def _reader_for(start: str, suffix: str, options: ReadOptions) -> Reader:
         raise Unreadable(f"This is HTML or XML, and {_FORMATS}. Save it in one of those formats.")
     if suffix in _JSON_SUFFIXES or _JSON_START.match(start):
         return read_json
-    return read_conll if is_conll(start, suffix, options) else read_delimited
+    if is_conll(start, suffix, options):
+        return read_conll
+    return read_lines if is_plain_text(start, suffix, options) else read_delimited

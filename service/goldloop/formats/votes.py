@@ -25,7 +25,7 @@ from goldloop.formats.rows import (
     refusing,
     shown,
 )
-from goldloop.formats.text_files import read_entries
+from goldloop.formats.text_files import read_entries, suffix_of
 from goldloop.formats.values import is_blank, parsed, string
 
 
@@ -91,7 +91,7 @@ def read_votes(
     # Read as a table, every column comes as it is.
     plain = replace(options, modality="table", task=None, id_column=None, ignore_labels=True)
     with refusing(name):
-        entries = read_entries(path, Path(name).suffix.lower(), plain)
+        entries = read_entries(path, suffix_of(name), plain)
         rows = ((line, record) for line, record, _ in entries)
         head = list(islice(rows, SAMPLE_ROWS))
         if not head:

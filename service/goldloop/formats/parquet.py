@@ -1,0 +1,125 @@
+"""Reading Parquet, a batch at a time. A row's number stands for its line."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from goldloop.formats.columns import Entry, choose_columns
+from goldloop.formats.rows import (
+    MAX_ROWS,
+    MAX_UNPACKED_BYTES,
+    SAMPLE_ROWS,
+    ReadOptions,
+    Record,
+    Unreadable,
+)
+
+_BATCH_ROWS = 1_000
+_BUFFER_BYTES = 1 << 20
+_PLAIN = (
+    pa.types.is_string,
+    pa.types.is_large_string,
+    pa.types.is_integer,
+    pa.types.is_floating,
+    pa.types.is_boolean,
+    pa.types.is_null,
+)
+
+
+def read_parquet(path: Path, options: ReadOptions) -> Iterator[Entry]:
+    with _opened(path) as file:
+        records = _records(file)
+        if not (head := list(islice(records, SAMPLE_ROWS))):
+            return
+        columns = choose_columns(list(head[0]), head, options)
+        floats = {field.name for field in file.schema_arrow if pa.types.is_floating(field.type)}
+        named = floats & {columns.id, columns.label, *columns.indicators}
+        for line, record in enumerate(chain(head, records), 1):
+            # pandas makes floats of whole numbers once one of them is missing.
+            for name in named:
+                if (value := record[name]) is not None and not value % 1 > 0:
+                    record[name] = int(value) if value % 1 == 0 else None
+            yield line, record, columns
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+            about = file.metadata
+            size = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
+            if about.num_rows > MAX_ROWS or size > MAX_UNPACKED_BYTES:
+                raise Unreadable(
+                    f"The file has {about.num_rows:,} rows in {size:,} bytes unpacked, and the "
+                    f"limits are {MAX_ROWS:,} and {MAX_UNPACKED_BYTES:,}. Divide it into smaller "
+                    "files."
+                )
+            yield file
+    except (pa.ArrowException, OSError, ValueError, OverflowError):
+        raise Unreadable("This Parquet file is damaged or cut short. Write it again.") from None
+
+
+def _records(file: Any) -> Iterator[Record]:
+    features = _features(file.schema_arrow)
+    for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+        names, columns = batch.schema.names, []
+        for name, column in zip(names, batch.columns, strict=True):
+            values, feature = column.to_pylist(), features.get(name)
+            if not _is_plain(column.type):
+                values = _as_json(values)
+            if "ClassLabel" in str(feature):
+                values = [_named(value, feature) for value in values]
+            columns.append(values)
+        for row in zip(*columns, strict=True):
+            yield dict(zip(names, row, strict=True))
+
+
+def _features(schema: Any) -> Record:
+    """What Hugging Face's `datasets` says of each column."""
+    with suppress(KeyError, TypeError, ValueError):
+        return dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
+    return {}
+
+
+def _named(value: Any, feature: Any) -> Any:
+    """A value with the names of its classes in place of their numbers. -1 is no label."""
+    if isinstance(feature, list) and feature:
+        feature = {"feature": feature[0]}
+    if not isinstance(feature, dict):
+        return value
+    if isinstance(value, list):
+        return [_named(each, feature.get("feature", feature)) for each in value]
+    if isinstance(value, dict):
+        fields = feature.get("feature", feature)
+        return {key: _named(each, fields.get(key)) for key, each in value.items()}
+    if type(value) is int and isinstance(names := feature.get("names"), list):
+        return None if value < 0 else names[value] if value < len(names) else value
+    return value
+
+
+def _is_plain(type_: Any) -> bool:
+    """Whether Python's values for the type are those of JSON."""
+    if pa.types.is_struct(type_):
+        return all(_is_plain(field.type) for field in type_)
+    if inner := getattr(type_, "value_type", None):
+        return _is_plain(inner)
+    return any(test(type_) for test in _PLAIN)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_as_json(each) for each in value]
+    if isinstance(value, dict):
+        return {key: _as_json(each) for key, each in value.items()}
+    if isinstance(value, bytes):
+        # Old writers store text as bytes. Other bytes, such as sound, have no place in an item.
+        with suppress(UnicodeError):
+            return None if b"\0" in value else value.decode()
+        return None
+    return value if value is None or isinstance(value, str | int | float) else str(value)
