@@ -111,7 +111,7 @@ def test_a_reply_to_a_flag_reaches_the_annotator_and_the_item_comes_back(project
     [assignment] = project.take(api)
     api.put(f"/assignments/{assignment['id']}/flag", note="Is chess a sport?")
     [case] = project.get("/reviews")["cases"]
-    assert case["flags"] == [{"source": "a", "note": "Is chess a sport?"}]
+    assert case["flags"] == [{"source": "a", "note": "Is chess a sport?", "version": None}]
     project.admin.post(project.path("/replies"), item=case["item"]["id"], reply="It is.")
 
     assert other.get(project.path("/replies"))["replies"] == []

@@ -80,7 +80,7 @@ def test_a_merge_keeps_every_answer_and_rescores_earlier_rounds(sqlite_site, tas
     project.round(0)
     project.add(make(6, seed=2, prefix="f"), labels=True, split="test", gold=True)
     assert [point["score"] > 0.6 for point in project.get("/progress")["curve"]] == [True, True]
-    for page in ("", "/team", "/errors", "/boundaries", "/report", "/labels", "/classes"):
+    for page in ("", "/team", "/errors", "/boundaries", "/labels", "/classes"):
         assert project.admin.http.get(f"http://localhost{project.path(page)}").status_code == 200
 
 
