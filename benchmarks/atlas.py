@@ -1,7 +1,6 @@
-"""The map of the pool: suggested classes, the layout, and "more like this" at scale.
+"""The map of the pool: suggested classes, and "more like this" at scale.
 
     python -m benchmarks.atlas classes DATA [SET…] [--lexical]
-    python -m benchmarks.atlas layout DATA
     python -m benchmarks.atlas build DATA HOME [--items N]
     python -m benchmarks.atlas search HOME
 
@@ -14,8 +13,6 @@ from pathlib import Path
 
 import click
 import numpy as np
-from sklearn.manifold import TSNE
-from sklearn.neighbors import NearestNeighbors
 from sqlalchemy import select
 
 from benchmarks.live import percentiles, row, timed
@@ -28,7 +25,7 @@ from goldloop.store import Store
 from goldloop.store.tables import Atlas, Item, Project
 from goldloop_workers.jobs import mapping
 from goldloop_workers.jobs.worker import Worker
-from goldloop_workers.learning import clusters, compact, layout
+from goldloop_workers.learning import clusters, compact
 from goldloop_workers.learning.encoders import MINILM
 from goldloop_workers.learning.images import DINOV2
 from goldloop_workers.learning.items import Items
@@ -109,20 +106,6 @@ def suggested_classes(data, names, lexical):
                     f"{recovered:.0f} of {held:.0f} | {right:.0f} of {offered:.0f} | "
                     f"{purity / max(offered, 1):.0%}",
                 )
-
-
-@main.command("layout")
-@click.argument("data", type=FOLDER)
-def compare_layouts(data):
-    """The share of each point's 10 nearest on the map that have its class."""
-    points, truth = sample(*load(data, "banking77"), np.random.default_rng(0))
-    peer = TSNE(random_state=0).fit_transform
-    for name, lay_out in (("Goldloop", layout.lay_out), ("scikit-learn's TSNE", peer)):
-        started = time.process_time()
-        places = lay_out(points)
-        seconds = time.process_time() - started
-        nearest = NearestNeighbors(n_neighbors=10).fit(places).kneighbors()[1]
-        row(name, f"{(truth[nearest] == truth[:, None]).mean():.1%} | {seconds:.1f} s of CPU")
 
 
 def open_site(home):

@@ -11,6 +11,7 @@ from goldloop import atlas, bulk, classes, items
 from goldloop.classes import ClassInput
 from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.formats import class_key
+from goldloop.items import ItemView
 from goldloop.store import Store
 from goldloop.store.tables import Atlas, Item, Label, Project
 from goldloop.values import Input, Name, View
@@ -50,7 +51,7 @@ class Suggestion(View):
     """The most typical first."""
     nearby: list[str]
     """Items that had no label, and are likely to belong."""
-    examples: list[items.ItemView]
+    examples: list[ItemView]
     added: str | None
     """The class that was made of it."""
 
