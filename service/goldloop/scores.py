@@ -66,9 +66,11 @@ class Measured:
     forecast: forecast.Forecast | None
 
 
-def measure(session: Session, project: Project) -> Measured:
+def measure(session: Session, project: Project, only: int | None = None) -> Measured:
+    """`only` is the number of the one round to score."""
     test, exact = evaluation.of(session, project), TASKS[project.task].EXACT
-    fitted = (Round.project_id == project.id, Round.predictions.is_not(None))
+    fitted = [Round.project_id == project.id, Round.predictions.is_not(None)]
+    fitted += [] if only is None else [Round.number == only]
     ids = session.scalars(select(Round.id).where(*fitted).order_by(Round.number)).all()
     places = np.linspace(0, len(ids) - 1, min(len(ids), MAX_POINTS)).round().astype(int)
     rounds = session.execute(

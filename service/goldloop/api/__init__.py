@@ -12,6 +12,7 @@ from goldloop.api import (
     imports,
     labelling,
     models,
+    packages,
     people,
     projects,
     releases,
@@ -26,6 +27,6 @@ BLUEPRINTS = [
     for module in (
         *(projects, labelling, review, people, team, automation, figures),
         *(explore, atlas, taxonomy, checks, boundaries, hard_cases),
-        *(imports, exports, releases, models, streams),
+        *(imports, exports, releases, models, packages, streams),
     )
 ]

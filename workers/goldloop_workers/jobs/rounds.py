@@ -1,6 +1,7 @@
 """The round job: fit, score, queue a batch, and judge the sources by the new model."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -129,12 +130,13 @@ def _play(run: Run) -> Round:
         "classes": [each.model_dump() for each in scheme.classes],
         "cascade": project.cascade,
         "labels": f"{path}.safetensors",
+        "origins": _origins(known, lesson),
         "slots": slot_names,
         "slot_labels": f"{path}-slots.safetensors" if slot_names else None,
         "start": start,
         "state": outcome.state and f"{path}-state.safetensors",
     }
-    run.store.files.put_arrays(f"{path}.safetensors", lesson.to_arrays())
+    run.store.files.put_arrays(f"{path}.safetensors", lesson.to_arrays() | {"outside": test.ids})
     if slot_names:
         run.store.files.put_arrays(f"{path}-slots.safetensors", slot_lesson.to_arrays())
     if outcome.state:
@@ -191,6 +193,16 @@ def _play(run: Run) -> Round:
         with run.write() as (session, project, _):
             sources.judge(session, project)
     return played
+
+
+def _origins(known: Sequence[evidence.Known], lesson: Lesson) -> list[dict[str, Any]]:
+    """How many labels of each kind the model learned from."""
+    taught = set(lesson.item_ids.tolist())
+    counts = Counter((it.split, it.origin, it.tier) for it in known if it.item_id in taught)
+    return [
+        {"split": split, "origin": origin, "tier": tier, "count": count}
+        for (split, origin, tier), count in sorted(counts.items())
+    ]
 
 
 def _mistakes(

@@ -52,10 +52,25 @@ def _gram(x: Array, weights: Array) -> Array:
     return gram
 
 
+@dataclass(frozen=True, eq=False)
+class TunedHead:
+    """From a fine-tuned encoder's vectors [N, d] to logits [N, K]."""
+
+    centre: Array
+    middle: Array
+    slopes: Array
+    shares: Array
+
+    def __call__(self, vectors: Array) -> Array:
+        centred = _unit(vectors, self.centre) - self.middle
+        logits: Array = SHARPNESS * (centred @ self.slopes + self.shares)
+        return logits
+
+
 def fit_head(
     vectors: Array, labels: Labels, class_count: int, *, lopsided: bool = False
-) -> Callable[[Array], Array]:
-    """Ridge regression on the labelled rows of `vectors`, as a map from [N, d] to logits [N, K].
+) -> TunedHead:
+    """Ridge regression on the labelled rows of `vectors`.
 
     Every round fits it again, so labels and classes that came after the fine-tuning count.
     Where one class holds most vectors, and so lies around their centre, it needs an intercept.
@@ -66,7 +81,7 @@ def fit_head(
     middle, shares = (lopsided * (weights @ each) / weights.sum() for each in (x, targets))
     x -= middle
     solved = linalg.solve(_gram(x, weights), (x.T * weights) @ targets, assume_a="pos")
-    return lambda items: SHARPNESS * ((_unit(items, centre) - middle) @ solved + shares)
+    return TunedHead(centre, middle, solved, shares)
 
 
 def left_out_accuracy(vectors: Array, labels: Labels) -> float:

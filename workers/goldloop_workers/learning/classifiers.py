@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
+from goldloop_workers.learning.items import training_only
 
 # scikit-learn takes a second to import and the default head does without it, so the functions
 # here import it themselves.
@@ -30,10 +31,40 @@ def logistic() -> Any:
 
 
 @dataclass(frozen=True, eq=False)
+class Estimate:
+    """From features to probabilities over all classes, labelled or not."""
+
+    classifier: Any  # None where there was nothing to tell apart.
+    seen: NDArray[np.int64]
+    class_count: int
+    lean: float
+
+    def __call__(self, items: Array) -> Array:
+        shape = len(items), self.class_count
+        probabilities = np.full(shape, 1 / self.class_count, dtype=np.float32)
+        if self.classifier is None:  # Lean towards the one class, and stay unsure.
+            probabilities[:, self.seen] += self.lean
+            probabilities /= 1 + self.lean * len(self.seen)
+        elif len(items):
+            probabilities *= DOUBT
+            probabilities[:, self.seen] += (1 - DOUBT) * self.classifier.predict_proba(items)
+        return probabilities
+
+
+@dataclass(frozen=True, eq=False)
 class FittedClassifier:
     name: str
-    predict: Callable[[torch.Tensor], torch.Tensor]  # Features [N, d] to probabilities [N, K].
-    out_of_fold: torch.Tensor  # [L, K]
+    estimate: Estimate
+    label_count: int
+    out_of_fold: torch.Tensor = training_only()  # [L, K]
+
+    def predict(self, features: torch.Tensor) -> torch.Tensor:
+        """[N, d] to probabilities [N, K]"""
+        try:
+            return torch.from_numpy(self.estimate(features.cpu().numpy())).to(features.device)
+        except ValueError as error:
+            cause = f"{self.name} could not predict from {self.label_count:,} labels: {error}"
+            raise Refusal(cause) from error
 
 
 def fit_classifier(
@@ -53,7 +84,7 @@ def fit_classifier(
     x = features.cpu().numpy()
     name = type(_unfitted(make, seed)).__name__
 
-    def fit(used: NDArray[np.bool_]) -> Callable[[Array], Array]:
+    def fit(used: NDArray[np.bool_]) -> Estimate:
         classifier = _unfitted(make, seed)
         return _fit(classifier, x[used], classes[used], weights[used], class_count, lean)
 
@@ -70,29 +101,18 @@ def fit_classifier(
         with suppress(ValueError):
             out_of_fold[held] = fit(~held)(x[held])
 
-    def predict(items: torch.Tensor) -> torch.Tensor:
-        try:
-            return torch.from_numpy(model(items.cpu().numpy())).to(items.device)
-        except ValueError as error:
-            raise Refusal(f"{name} could not predict from {len(x):,} labels: {error}") from error
-
-    return FittedClassifier(name, predict, torch.from_numpy(out_of_fold).to(features.device))
+    return FittedClassifier(name, model, len(x), torch.from_numpy(out_of_fold).to(features.device))
 
 
 def fit_one_versus_rest(
     make: Factory, features: torch.Tensor, marks: torch.Tensor, weights: torch.Tensor, seed: int
-) -> FittedClassifier:
-    """One classifier for each column of `marks` [E, K]. Probabilities need not sum to 1."""
+) -> list[FittedClassifier]:
+    """One classifier for each column of `marks` [E, K]."""
     rows, given = np.arange(len(marks)), weights.cpu().numpy()
-    fitted = [
+    return [
         fit_classifier(make, features, rows, column, given, 2, seed, lean=len(rows))
         for column in (marks >= 0.5).T.long().cpu().numpy()
     ]
-    return FittedClassifier(
-        fitted[0].name,
-        lambda items: torch.stack([each.predict(items)[:, 1] for each in fitted], 1),
-        torch.stack([each.out_of_fold[:, 1] for each in fitted], 1),
-    )
 
 
 def _unfitted(make: Factory, seed: int) -> Any:
@@ -112,26 +132,14 @@ def _unfitted(make: Factory, seed: int) -> Any:
 
 def _fit(
     classifier: Any, x: Array, y: NDArray[np.int64], weights: Array, class_count: int, lean: float
-) -> Callable[[Array], Array]:
-    """A function from features to probabilities over all classes, labelled or not."""
+) -> Estimate:
     seen = np.unique(y)
     if len(seen) > 1:
         with warnings.catch_warnings():
             # Early rounds have about one label a class, which scikit-learn takes for regression.
             warnings.filterwarnings("ignore", "The number of unique classes is greater")
             classifier.fit(x, y, **_weight_arguments(classifier, weights))
-
-    def predict(items: Array) -> Array:
-        probabilities = np.full((len(items), class_count), 1 / class_count, dtype=np.float32)
-        if len(seen) < 2:  # Nothing to tell apart: lean towards the one class, and stay unsure.
-            probabilities[:, seen] += lean
-            probabilities /= 1 + lean * len(seen)
-        elif len(items):
-            probabilities *= DOUBT
-            probabilities[:, seen] += (1 - DOUBT) * classifier.predict_proba(items)
-        return probabilities
-
-    return predict
+    return Estimate(classifier if len(seen) > 1 else None, seen, class_count, lean)
 
 
 def _weight_arguments(classifier: Any, weights: Array) -> dict[str, Array]:

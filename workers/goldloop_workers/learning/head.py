@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from goldloop_workers.learning.calibration import Calibration, calibrate
+from goldloop_workers.learning.items import training_only
 from goldloop_workers.learning.pool import Pool
 from goldloop_workers.learning.ridge import Solution, inverse_root, solve
 from goldloop_workers.learning.tables.forest import Forest
@@ -34,14 +35,14 @@ class Trend:
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    settings: Settings
+    settings: Settings = training_only()
     blend: Blend
     solution: Solution
     trend: Trend | None
     calibration: Calibration
-    features: torch.Tensor  # [L, d] of the labelled items
-    names: torch.Tensor  # [K, d] of the classes' names
-    out_of_fold: torch.Tensor  # [L, K] probabilities
+    features: torch.Tensor = training_only()  # [L, d] of the labelled items
+    names: torch.Tensor = training_only()  # [K, d] of the classes' names
+    out_of_fold: torch.Tensor = training_only()  # [L, K] probabilities
     forest: Forest | None = None  # For tables.
     forest_share: float = 0.0
 

@@ -13,6 +13,7 @@ from goldloop_workers.learning.device import best_device, encoding_dtype
 HUB_TIMEOUT_SECONDS = 3.0
 # Configuration, vocabularies and safetensors: nothing that could hold code or a pickle.
 HUB_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+MODEL_SUFFIXES = {".json", ".txt", ".model", ".safetensors"}
 
 
 class EncoderUnavailable(Exception):
@@ -103,7 +104,7 @@ def _snapshot(name: str) -> Path:
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(folder.iterdir()):
-        if path.suffix in {".json", ".txt", ".model", ".safetensors"}:
+        if path.suffix in MODEL_SUFFIXES:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]

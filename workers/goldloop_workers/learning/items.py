@@ -12,6 +12,11 @@ Rows = NDArray[np.int64]
 Arrays = dict[str, NDArray[Any]]
 
 
+def training_only() -> Any:
+    """A field that predicting does not read. An exported model leaves it out."""
+    return field(metadata={"training_only": True})
+
+
 @dataclass(frozen=True, eq=False)
 class Ragged:
     """Several vectors for each item, such as one for each token, laid end to end."""

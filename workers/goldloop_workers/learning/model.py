@@ -100,6 +100,13 @@ class Scored:
     suggest: Callable[[Rows], list[list[Value]]]
 
 
+class Predictor(Protocol):
+    """What answers for a model: a tree of dataclasses and arrays, which can be written to files."""
+
+    def guess(self, items: Items, /) -> Guesses:
+        """Given at least one item."""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A fitted model. Its guesses are None while it has nothing to go on."""
@@ -113,6 +120,7 @@ class Model:
     out_of_fold: Guesses | None
     candidates: int  # How many free items are worth scoring.
     state: Arrays | None = None
+    predictor: Predictor | None = None  # Answers as `predict` does, without the pool.
 
 
 class Prepared(Protocol):

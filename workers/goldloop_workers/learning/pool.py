@@ -19,7 +19,7 @@ from goldloop_workers.learning.readers import GRAPH as GRAPH
 from goldloop_workers.learning.readers import INNER as INNER
 from goldloop_workers.learning.readers import LEXICAL as LEXICAL
 from goldloop_workers.learning.readers import OWN as OWN
-from goldloop_workers.learning.views import Axes, Globe, Views, find_axes
+from goldloop_workers.learning.views import Axes, Blend, Globe, Views, find_axes
 
 # Only so many items are described ahead of time, which bounds time and memory for any pool.
 REFERENCE_ITEMS = 16_384
@@ -36,7 +36,7 @@ class Describer:
     reader: Reader
     axes: dict[str, Axes | Globe]
     joint: Axes
-    graph: Graph
+    graph: Graph | None
     smoothed: Axes
 
     def describe(self, items: Items, *, graph: bool = True) -> Views:
@@ -48,10 +48,14 @@ class Describer:
             if raw.shape[1] != len(axes.mean):
                 raise Refusal(f"The embeddings from {name} are not as wide as the pool's.")
             views[name] = axes.project(raw.to(axes.mean.device))
-        if graph:
+        if graph and self.graph:
             points = self.joint.project(_outer(views))
             views[GRAPH] = self.smoothed.project(self.graph.smooth(points))
         return views
+
+    def serving(self, blend: Blend) -> "Describer":
+        """Without the graph, which is large and dear to look up, unless the blend reads it."""
+        return self if GRAPH in blend.weights else replace(self, graph=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from goldloop_workers.learning.device import solving_device
+from goldloop_workers.learning.items import training_only
 
 NARROWNESS = 1.5  # Of the Gaussian kernel.
 EXACT_LABELS = 4096
@@ -39,7 +40,8 @@ def inverse_root(matrix: torch.Tensor) -> torch.Tensor:
 class Solution:
     centres: torch.Tensor  # [M, d]
     coefficients: torch.Tensor  # [M, K]
-    left_out: torch.Tensor  # [L, K] each example's scores had it not been fitted on
+    # [L, K] each example's scores had it not been fitted on
+    left_out: torch.Tensor = training_only()
     narrowness: float = NARROWNESS
 
     def scores(self, features: torch.Tensor) -> torch.Tensor:

@@ -1,8 +1,7 @@
 """The learner for one class an item."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,17 +12,17 @@ from goldloop.tasks import Value
 from goldloop_workers.learning import blend
 from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
 from goldloop_workers.learning.candidates import Candidates
-from goldloop_workers.learning.classifiers import fit_classifier
+from goldloop_workers.learning.classifiers import FittedClassifier, fit_classifier
 from goldloop_workers.learning.families import Families
 from goldloop_workers.learning.head import Head, fit_head
-from goldloop_workers.learning.items import Items, Rows
+from goldloop_workers.learning.items import Embeddings, Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
 from goldloop_workers.learning.plugins import find_head, find_strategy
-from goldloop_workers.learning.pool import GRAPH, REFERENCE_ITEMS, Pool, prepare_pool
+from goldloop_workers.learning.pool import GRAPH, REFERENCE_ITEMS, Describer, Pool, prepare_pool
 from goldloop_workers.learning.ridge import EXACT_LABELS
 from goldloop_workers.learning.tables.head import TableBlend, fit_table_head
 from goldloop_workers.learning.tuning import Examples
-from goldloop_workers.learning.views import Blend, Seen
+from goldloop_workers.learning.views import Blend, Seen, Views
 
 READS: str | None = None
 
@@ -39,8 +38,50 @@ SUGGESTIONS = 5
 # Up to so many classes each have a key of their own, and a suggestion would only sway people.
 UNSUGGESTED_CLASSES = 9
 
-# Gives probabilities [N, K].
-Predict = Callable[[Seen], torch.Tensor]
+
+class Judge(Protocol):
+    def predict(self, seen: Seen, /) -> torch.Tensor:
+        """Probabilities [N, K]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Borrowed:
+    """A scikit-learn classifier as the judge."""
+
+    classifier: FittedClassifier
+
+    def predict(self, seen: Seen) -> torch.Tensor:
+        return self.classifier.predict(seen.features)
+
+
+@dataclass(frozen=True, eq=False)
+class Tempered:
+    judge: Judge
+    power: float
+
+    def predict(self, seen: Seen) -> torch.Tensor:
+        return temper(self.judge.predict(seen), self.power)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    describer: Describer
+    blend: Blend
+    judge: Judge
+    families: Families
+    tuned: blend.TunedHead | None
+    powers: tuple[float, ...]
+
+    def chances(self, seen: Seen, tuned: Embeddings | None) -> torch.Tensor:
+        found = self.judge.predict(seen)
+        if self.tuned is None or tuned is None or not len(found):
+            return found
+        opinions = blend.opinions(found.cpu().numpy(), self.tuned(tuned))
+        return torch.from_numpy(blend.mix(opinions, self.powers)).to(found)
+
+    def guess(self, items: Items, views: Views | None = None) -> Guesses:
+        seen = self.blend.see(views or self.describer.describe(items))
+        return _guesses(self.chances(seen, items.tuned), self.families)
 
 
 def prepare(items: Items) -> Pool:
@@ -61,21 +102,16 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
     tuned = None
     if request.powers and pool.items.tuned is not None and len(labels.rows):
         tuned = blend.fit_head(pool.items.tuned, labels, count)
-
-    def chances(seen: Seen, items: Items, rows: Rows) -> torch.Tensor:
-        found = frozen.predict(seen)
-        if tuned is None or items.tuned is None or not len(rows):
-            return found
-        opinions = blend.opinions(found.cpu().numpy(), tuned(items.tuned[rows]))
-        return torch.from_numpy(blend.mix(opinions, request.powers)).to(found)
+    describer = pool.describer.serving(frozen.blend)
+    predictor = Predictor(describer, frozen.blend, frozen.judge, families, tuned, request.powers)
 
     def predict(items: Items) -> Guesses | None:
-        seen = frozen.blend.see(pool.outside_views(items))
-        return _guesses(chances(seen, items, np.arange(len(items))), families) if informed else None
+        return predictor.guess(items, pool.outside_views(items)) if informed else None
 
     def score(rows: Rows, rng: np.random.Generator) -> Scored:
         seen = frozen.see(pool, rows)
-        probabilities = chances(seen, pool.items, rows)
+        vectors = pool.items.tuned
+        probabilities = predictor.chances(seen, None if vectors is None else vectors[rows])
         guesses = _guesses(probabilities, families) if informed else None
 
         def select() -> Rows:
@@ -104,7 +140,8 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
     wanted = worth_scoring(pool, len(labels.rows))
     if not informed:
         return Model({"summary": "No labels yet"}, score, predict, None, wanted)
-    return Model(frozen.record, score, predict, _guesses(frozen.out_of_fold, families), wanted)
+    out_of_fold = _guesses(frozen.out_of_fold, families)
+    return Model(frozen.record, score, predict, out_of_fold, wanted, predictor=predictor)
 
 
 def worth_scoring(pool: Pool, label_count: int) -> int:
@@ -131,7 +168,7 @@ class _Frozen:
 
     blend: Blend
     labelled: torch.Tensor  # [L, d]
-    predict: Predict
+    judge: Judge
     out_of_fold: torch.Tensor
     record: dict[str, Any]
     names: torch.Tensor | None = None  # [K, d]
@@ -165,21 +202,16 @@ def _fit(
         )
         record = {"head": other.name, **record_views(other.name, head.blend)}
         record["calibrated_on"] = "val" if checks else "nothing"
-
-        def plain(seen: Seen) -> torch.Tensor:
-            return other.predict(seen.features)
-
-        theirs = _tempered(plain, *checks) if checks else plain
+        theirs = _tempered(Borrowed(other), *checks) if checks else Borrowed(other)
         return _Frozen(head.blend, labelled, theirs, other.out_of_fold, record)
 
-    predict: Predict = head.predict
+    judge: Judge = head
     calibrated_on = "val" if checks else "leave-one-out scores" if len(labels.rows) else "nothing"
     if checks and checks[1].sum(0).min() >= OFFSET_LABELS:
-        head = replace(head, calibration=calibrate(head.scores(checks[0]), checks[1]))
-        predict = head.predict
+        judge = head = replace(head, calibration=calibrate(head.scores(checks[0]), checks[1]))
     elif checks:
         # A Val set that all but lacks a class says nothing of how common the classes are.
-        predict = _tempered(predict, *checks)
+        judge = _tempered(head, *checks)
     record = {
         "head": "forest" if head.forest_share > 0.5 else "kernel ridge",
         **record_views(_title(head) if len(labels.rows) else "Class names alone,", head.blend),
@@ -193,12 +225,11 @@ def _fit(
     }
     out_of_fold = head.out_of_fold[example_of_label]
     names = head.names if len(head.names) else None
-    return _Frozen(head.blend, labelled, predict, out_of_fold, record, names)
+    return _Frozen(head.blend, labelled, judge, out_of_fold, record, names)
 
 
-def _tempered(predict: Predict, seen: Seen, truth: torch.Tensor) -> Predict:
-    power = best_power(predict(seen), truth)
-    return lambda given: temper(predict(given), power)
+def _tempered(judge: Judge, seen: Seen, truth: torch.Tensor) -> Tempered:
+    return Tempered(judge, best_power(judge.predict(seen), truth))
 
 
 def _examples(pool: Pool, classes: Classes, labels: Labels) -> tuple[Examples, NDArray[np.int64]]:

@@ -4,14 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from scipy import sparse
 
-from goldloop_workers.learning.classifiers import Factory, fit_one_versus_rest
+from goldloop_workers.learning.classifiers import Factory, FittedClassifier, fit_one_versus_rest
 from goldloop_workers.learning.multilabel.lesson import Lesson, Names
 from goldloop_workers.learning.multilabel.reading import Reading
 from goldloop_workers.learning.multilabel.stacking import Prior
-from goldloop_workers.learning.multilabel.words import Vocabulary, find_keywords, name_matches
-from goldloop_workers.learning.ridge import solve
-from goldloop_workers.learning.tables.forest import fit_forest
+from goldloop_workers.learning.multilabel.words import (
+    Keywords,
+    Vocabulary,
+    find_keywords,
+    name_matches,
+)
+from goldloop_workers.learning.ridge import Solution, solve
+from goldloop_workers.learning.tables.forest import Forest, fit_forest
 
 KERNEL = Prior(8, 3, 1)  # A score is near 1 on the class's items, and near 0 elsewhere.
 FOREST = Prior(4, 3, 1)
@@ -22,6 +28,61 @@ LOG_ODDS = Prior(1, 0.3, 0.1)
 MAX_DEVIATIONS = 6.0
 SUREST = 1e-4
 
+# From some items to a number [N, K] for each class.
+About = Callable[[Reading], torch.Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class ByKernel:
+    solution: Solution
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        return self.solution.scores(given.features)
+
+
+@dataclass(frozen=True, eq=False)
+class ByForest:
+    forest: Forest
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        return self.forest.scores(given.views)
+
+
+@dataclass(frozen=True, eq=False)
+class ByKeywords:
+    keywords: Keywords
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        return torch.from_numpy(self.keywords.scores(given.words)).to(given.features.device)
+
+
+@dataclass(frozen=True, eq=False)
+class ByNameWords:
+    matches: sparse.csr_array  # [W, K]
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        found = torch.from_numpy((given.words @ self.matches).toarray())
+        return found.clamp(max=1).to(given.features.device)
+
+
+@dataclass(frozen=True, eq=False)
+class ByNameMeaning:
+    directions: torch.Tensor  # [K, d]
+    offsets: torch.Tensor
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        likeness = torch.addmm(self.offsets, given.features, self.directions.T)
+        return likeness.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+
+
+@dataclass(frozen=True, eq=False)
+class ByClassifiers:
+    classifiers: list[FittedClassifier]
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        chances = [each.predict(given.features)[:, 1] for each in self.classifiers]
+        return torch.stack(chances, 1).logit(SUREST)
+
 
 @dataclass(frozen=True, eq=False)
 class Witness:
@@ -29,7 +90,7 @@ class Witness:
 
     name: str
     prior: Prior
-    about: Callable[[Reading], torch.Tensor]
+    about: About
     # About a slice of the lesson's items, without their own labels.
     left_out: Callable[[slice], torch.Tensor]
     offset: float = 0  # The log odds that a score of 0 stands for, a priori.
@@ -48,7 +109,7 @@ def kernel_witness(lesson: Lesson) -> Witness:
     return Witness(
         "kernel",
         KERNEL,
-        lambda given: solution.scores(given.features),
+        ByKernel(solution),
         lambda part: left_out[part],
         offset=-KERNEL.mean / 2,
     )
@@ -59,7 +120,7 @@ def forest_witness(lesson: Lesson, seed: int) -> Witness:
     return Witness(
         "forest",
         FOREST,
-        lambda given: forest.scores(given.views),
+        ByForest(forest),
         lambda part: forest.left_out[part],
         offset=-FOREST.mean / 2,
     )
@@ -70,33 +131,22 @@ def text_witnesses(lesson: Lesson, names: Names, vocabulary: Vocabulary) -> list
     keywords = find_keywords(words, marks, names.reading.words)
     matches = name_matches(vocabulary, names.reading.words)
 
-    def name_words(given: Reading) -> torch.Tensor:
-        return torch.from_numpy((given.words @ matches).toarray()).clamp(max=1).to(device)
-
-    def name_meaning(given: Reading) -> torch.Tensor:
-        likeness = torch.addmm(names.offsets, given.features, names.directions.T)
-        return likeness.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-
-    def unlearned(name: str, prior: Prior, about: Callable[[Reading], torch.Tensor]) -> Witness:
+    def unlearned(name: str, prior: Prior, about: About) -> Witness:
         return Witness(name, prior, about, lambda part: about(lesson.reading.take(part)))
 
     return [
         Witness(
             "keywords",
             KEYWORDS,
-            lambda given: torch.from_numpy(keywords.scores(given.words)).to(device),
+            ByKeywords(keywords),
             lambda part: torch.from_numpy(keywords.left_out(words[part], marks[part])).to(device),
         ),
-        unlearned("name's words", NAME_WORDS, name_words),
-        unlearned("name's meaning", NAME_MEANING, name_meaning),
+        unlearned("name's words", NAME_WORDS, ByNameWords(matches)),
+        unlearned("name's meaning", NAME_MEANING, ByNameMeaning(names.directions, names.offsets)),
     ]
 
 
 def classifier_witness(lesson: Lesson, make: Factory, seed: int) -> Witness:
     fitted = fit_one_versus_rest(make, lesson.reading.features, lesson.marks, lesson.weights, seed)
-    return Witness(
-        fitted.name,
-        LOG_ODDS,
-        lambda given: fitted.predict(given.features).logit(SUREST),
-        lambda part: fitted.out_of_fold[part].logit(SUREST),
-    )
+    left_out = torch.stack([each.out_of_fold[:, 1] for each in fitted], 1).logit(SUREST)
+    return Witness(fitted[0].name, LOG_ODDS, ByClassifiers(fitted), lambda part: left_out[part])

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
-from goldloop_workers.learning.multilabel.evidence import LOG_ODDS, SUREST, Witness
+from goldloop_workers.learning.items import Rows
+from goldloop_workers.learning.multilabel.evidence import LOG_ODDS, SUREST, About, Witness
 from goldloop_workers.learning.multilabel.hierarchy import Hierarchy
 from goldloop_workers.learning.multilabel.lesson import Lesson
 from goldloop_workers.learning.multilabel.reading import Reading
@@ -23,9 +24,57 @@ VAL_OFFSET = Prior(0, 1, 0.3)
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    chances: Callable[[Reading], torch.Tensor]  # [N, K]
+    chances: About
     out_of_fold: torch.Tensor  # [E, K]
     slopes: dict[str, float]  # Each witness's, averaged over the classes.
+
+
+@dataclass(frozen=True, eq=False)
+class Weighed:
+    """Two passes. The second adds the best other class's odds in the first, and so learns how far
+    these classes exclude or attract each other."""
+
+    witnesses: list[About]
+    first: torch.Tensor  # [K, F]
+    slopes: torch.Tensor  # [K, F + 1]
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        def ask(part: slice) -> list[torch.Tensor]:
+            some = given.take(part)
+            return [about(some) for about in self.witnesses]
+
+        return self.in_parts(len(given), ask)
+
+    def in_parts(self, count: int, ask: Callable[[slice], list[torch.Tensor]]) -> torch.Tensor:
+        chances = self.slopes.new_empty(count, len(self.slopes))
+        at_once = max(1, MAX_MARKS // len(self.slopes))
+        for part in (slice(start, start + at_once) for start in range(0, count, at_once)):
+            evidence = _with_rival(_stacked(ask(part)), self.first)
+            chances[part] = weigh(evidence, self.slopes).sigmoid()
+        return chances
+
+
+@dataclass(frozen=True, eq=False)
+class ByFamily:
+    hierarchy: Hierarchy
+    heads: list[tuple[Rows, About]]  # Each with its classes.
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        learned = given.features.new_empty(len(given), self.hierarchy.class_count)
+        for classes, theirs in self.heads:
+            learned[:, classes] = theirs(given)
+        return self.hierarchy.chances(learned)
+
+
+@dataclass(frozen=True, eq=False)
+class Corrected:
+    hierarchy: Hierarchy
+    chances: About
+    slopes: torch.Tensor  # [K, 2]
+
+    def __call__(self, given: Reading) -> torch.Tensor:
+        odds = weigh(_as_evidence(self.chances(given)), self.slopes)
+        return self.hierarchy.raise_parents(odds.sigmoid())
 
 
 def fit_head(lesson: Lesson, hierarchy: Hierarchy, call: Callable[[Lesson], list[Witness]]) -> Head:
@@ -43,33 +92,22 @@ def fit_head(lesson: Lesson, hierarchy: Hierarchy, call: Callable[[Lesson], list
         out_of_fold[others[:, None], classes] = head.chances(lesson.reading.take(others))
         heads.append((classes, head.chances, head.slopes))
 
-    def chances(given: Reading) -> torch.Tensor:
-        learned = given.features.new_empty(len(given), hierarchy.class_count)
-        for classes, theirs, _ in heads:
-            learned[:, classes] = theirs(given)
-        return hierarchy.chances(learned)
-
+    chances = ByFamily(hierarchy, [(classes, theirs) for classes, theirs, _ in heads])
     return Head(chances, hierarchy.chances(out_of_fold), max(heads, key=lambda h: len(h[0]))[2])
 
 
 def calibrated(head: Head, hierarchy: Hierarchy, val: Reading, marks: torch.Tensor) -> Head:
     """Correct the chances on Val, which is a fair sample of the pool as asked items are not."""
-
-    def evidence(chances: torch.Tensor) -> torch.Tensor:
-        return _stacked([chances.logit(SUREST**2)])
-
     weights = marks.new_ones(len(marks), 1)
-    slopes = fit_slopes(evidence(head.chances(val)), marks, weights, [VAL_OFFSET, LOG_ODDS])
+    slopes = fit_slopes(_as_evidence(head.chances(val)), marks, weights, [VAL_OFFSET, LOG_ODDS])
+    return Head(Corrected(hierarchy, head.chances, slopes), head.out_of_fold, head.slopes)
 
-    def chances(given: Reading) -> torch.Tensor:
-        return hierarchy.raise_parents(weigh(evidence(head.chances(given)), slopes).sigmoid())
 
-    return Head(chances, head.out_of_fold, head.slopes)
+def _as_evidence(chances: torch.Tensor) -> torch.Tensor:
+    return _stacked([chances.logit(SUREST**2)])
 
 
 def _weighed(witnesses: Sequence[Witness], lesson: Lesson) -> Head:
-    """Two passes. The second adds the best other class's odds in the first, and so learns how far
-    these classes exclude or attract each other."""
     count, class_count = lesson.marks.shape
     at_once = max(1, MAX_MARKS // class_count)
     sample = slice(None, None, 1 + count // at_once)
@@ -80,18 +118,11 @@ def _weighed(witnesses: Sequence[Witness], lesson: Lesson) -> Head:
     first = fit_slopes(evidence, marks, weights, priors)
     start = pad(first, (0, 1))
     slopes = fit_slopes(_with_rival(evidence, first), marks, weights, [*priors, RIVAL], start)
-
-    def in_parts(count: int, ask: Callable[[Witness, slice], torch.Tensor]) -> torch.Tensor:
-        chances = slopes.new_empty(count, class_count)
-        for part in (slice(start, start + at_once) for start in range(0, count, at_once)):
-            evidence = _stacked([ask(witness, part) for witness in witnesses])
-            chances[part] = weigh(_with_rival(evidence, first), slopes).sigmoid()
-        return chances
-
+    weighed = Weighed([witness.about for witness in witnesses], first, slopes)
     names = [*(witness.name for witness in witnesses), "rival class"]
     return Head(
-        lambda given: in_parts(len(given), lambda witness, part: witness.about(given.take(part))),
-        in_parts(count, lambda witness, part: witness.left_out(part)),
+        weighed,
+        weighed.in_parts(count, lambda part: [witness.left_out(part) for witness in witnesses]),
         dict(zip(names, slopes.mean(0)[1:].tolist(), strict=True)),
     )
 

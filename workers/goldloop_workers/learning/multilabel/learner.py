@@ -12,11 +12,11 @@ from goldloop_workers.learning.candidates import Candidates
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
 from goldloop_workers.learning.multilabel import evidence
-from goldloop_workers.learning.multilabel.evidence import Witness
+from goldloop_workers.learning.multilabel.evidence import About, Witness
 from goldloop_workers.learning.multilabel.head import Head, calibrated, fit_head
 from goldloop_workers.learning.multilabel.hierarchy import Hierarchy
 from goldloop_workers.learning.multilabel.lesson import Lesson, make_lesson
-from goldloop_workers.learning.multilabel.reading import WordPool, prepare_words
+from goldloop_workers.learning.multilabel.reading import Reading, WordPool, prepare_words
 from goldloop_workers.learning.multilabel.selection import select
 from goldloop_workers.learning.multilabel.targets import (
     Targets,
@@ -26,9 +26,11 @@ from goldloop_workers.learning.multilabel.targets import (
     values_of,
 )
 from goldloop_workers.learning.multilabel.thresholds import tune_thresholds
+from goldloop_workers.learning.multilabel.words import Vocabulary
 from goldloop_workers.learning.plugins import find_head
+from goldloop_workers.learning.pool import Describer
 from goldloop_workers.learning.tables.head import FOREST_LABELS
-from goldloop_workers.learning.views import Blend
+from goldloop_workers.learning.views import Blend, Views
 
 READS: str | None = None
 
@@ -36,6 +38,21 @@ UNTUNED = 0.5  # The threshold until some answer holds a class.
 
 prepare = prepare_words
 check = single.check
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    describer: Describer
+    vocabulary: Vocabulary
+    blend: Blend
+    chances: About
+    thresholds: torch.Tensor  # [K]
+    hierarchy: Hierarchy
+
+    def guess(self, items: Items, views: Views | None = None) -> Guesses:
+        views, words = views or self.describer.describe(items), self.vocabulary.find(items.texts)
+        chances = self.chances(Reading.of(views, words, self.blend, items.modality))
+        return _guesses(chances, self.thresholds, self.hierarchy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +72,15 @@ def fit(
     fitted = _fit(pool, classes, hierarchy, targets, request, val)
     in_use = [classes.thresholds.get(i, tuned) for i, tuned in enumerate(fitted.thresholds)]
     thresholds = torch.tensor(in_use, dtype=torch.float32, device=pool.device)
+    reads = pool.pool.describer.serving(fitted.blend), pool.vocabulary, fitted.blend
+    predictor = Predictor(*reads, fitted.head.chances, thresholds, hierarchy)
 
     def guess(chances: torch.Tensor) -> Guesses | None:
         # Names alone are too weak to pre-tick an answer, and nothing has calibrated them.
         return _guesses(chances, thresholds, hierarchy) if len(labels.rows) else None
 
     def predict(items: Items) -> Guesses | None:
-        return guess(fitted.head.chances(pool.read_outside(items, fitted.blend)))
+        return predictor.guess(items, pool.pool.outside_views(items)) if len(labels.rows) else None
 
     def score(rows: Rows, rng: np.random.Generator) -> Scored:
         reading = pool.read(rows, fitted.blend)
@@ -91,7 +110,8 @@ def fit(
 
     out_of_fold = guess(fitted.head.out_of_fold[targets.of_label])
     wanted = single.worth_scoring(pool.pool, len(labels.rows))
-    return Model(fitted.record | {"thresholds": in_use}, score, predict, out_of_fold, wanted)
+    record, fit_to_use = fitted.record | {"thresholds": in_use}, out_of_fold and predictor
+    return Model(record, score, predict, out_of_fold, wanted, predictor=fit_to_use)
 
 
 def _fit(

@@ -18,6 +18,11 @@ class Reading:
     words: sparse.csr_array  # [N, W]
     views: Views  # A table's, which trees read. Otherwise none.
 
+    @staticmethod
+    def of(views: Views, words: sparse.csr_array, blend: Blend, modality: str) -> "Reading":
+        kept = blend.weights if modality == "table" else ()
+        return Reading(blend.join(views), words, {name: views[name] for name in kept})
+
     def __len__(self) -> int:
         return len(self.features)
 
@@ -60,8 +65,7 @@ class WordPool:
         )
 
     def reading(self, views: Views, words: sparse.csr_array, blend: Blend) -> Reading:
-        kept = blend.weights if self.items.modality == "table" else ()
-        return Reading(blend.join(views), words, {name: views[name] for name in kept})
+        return Reading.of(views, words, blend, self.items.modality)
 
 
 def prepare_words(items: Items) -> WordPool:

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from goldloop_workers.learning.items import training_only
+
 MAX_CHARACTERS = 1500
 MAX_WORDS = 30_000  # The commonest are kept.
 STEM = 5  # Letters. A crude stem, but the same for any alphabet.
@@ -78,8 +80,8 @@ class Keywords:
 
     strengths: sparse.csr_array
     # The same without one labelled item that holds the word, and has or lacks the class.
-    without_member: sparse.csr_array
-    without_other: sparse.csr_array
+    without_member: sparse.csr_array = training_only()
+    without_other: sparse.csr_array = training_only()
 
     def scores(self, words: sparse.csr_array) -> NDArray[np.float32]:
         return _joined(words, self.strengths)

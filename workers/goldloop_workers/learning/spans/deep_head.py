@@ -1,7 +1,7 @@
 """How a fine-tuned encoder joins any frozen tagger: a ridge head, mixed in unit by unit."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,16 +30,21 @@ def unit_labels(embeddings: Ragged, examples: Examples) -> Labels:
     return Labels(places[kept], tags[kept], (examples.weights[units.owners] / shares)[kept])
 
 
-def fit_unit_head(tuned: Ragged, examples: Examples) -> Callable[[Ragged], Array]:
-    """From the pool's fine-tuned vectors, a map to logits [T, tags]."""
-    labels, count = unit_labels(tuned, examples), tag_count(examples.class_count)
-    head = blend.fit_head(tuned.vectors, labels, count, lopsided=True)
+@dataclass(frozen=True, eq=False)
+class UnitHead:
+    """From fine-tuned vectors to logits [T, tags]."""
 
-    def logits(given: Ragged) -> Array:
+    head: blend.TunedHead
+
+    def __call__(self, given: Ragged) -> Array:
         firsts = range(0, len(given.vectors), MIXED_UNITS)
-        return np.concatenate([head(given.vectors[i : i + MIXED_UNITS]) for i in firsts])
+        return np.concatenate([self.head(given.vectors[i : i + MIXED_UNITS]) for i in firsts])
 
-    return logits
+
+def fit_unit_head(tuned: Ragged, examples: Examples) -> UnitHead:
+    """On the pool's fine-tuned vectors."""
+    labels, count = unit_labels(tuned, examples), tag_count(examples.class_count)
+    return UnitHead(blend.fit_head(tuned.vectors, labels, count, lopsided=True))
 
 
 def best_paths(units: Units, chances: Array) -> tuple[Rows, Array, Array]:
@@ -48,17 +53,23 @@ def best_paths(units: Units, chances: Array) -> tuple[Rows, Array, Array]:
     return tags, log_probability, chances
 
 
+@dataclass(frozen=True, eq=False)
+class BlendedReader:
+    frozen: Callable[[Units], Reading]
+    head: UnitHead
+    powers: Powers
+
+    def __call__(self, units: Units) -> Reading:
+        reading = self.frozen(units)
+        if units.items.tuned is None:
+            return reading
+        opinions = blend.opinions(reading.marginals, self.head(units.items.tuned))
+        return Reading(*best_paths(units, blend.mix(opinions, self.powers)), reading.sample)
+
+
 def blended(frozen: Tagger, pool: Items, examples: Examples, powers: Powers) -> Tagger:
     """Out-of-fold readings and BALD's samples stay the frozen tagger's."""
     if not powers or pool.tuned is None:
         return frozen
     head = fit_unit_head(pool.tuned, examples)
-
-    def read(units: Units) -> Reading:
-        reading = frozen.read(units)
-        if units.items.tuned is None:
-            return reading
-        chances = blend.mix(blend.opinions(reading.marginals, head(units.items.tuned)), powers)
-        return Reading(*best_paths(units, chances), reading.sample)
-
-    return replace(frozen, read=read)
+    return replace(frozen, read=BlendedReader(frozen.read, head, powers))

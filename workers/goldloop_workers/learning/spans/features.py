@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import best_device
-from goldloop_workers.learning.items import Items, Ragged, Rows
+from goldloop_workers.learning.items import Items, Ragged, Rows, training_only
 from goldloop_workers.learning.spans.spelling import hashed, letter_clues, shape_clues
 from goldloop_workers.learning.spans.units import Units
 
@@ -45,12 +45,13 @@ SHARES_ALONE = SHARES | {
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    items: Items
+    items: Items = training_only()
     device: torch.device
     mean_units: float  # In an item.
     # By encoder, [d] each: the mean and the spread of its vectors.
     scales: Mapping[str, tuple[torch.Tensor, torch.Tensor]]
     directions: torch.Tensor | None  # [all d, BRIEF_WIDTH], the main ones of those vectors
+    has_predicates: bool
 
     def describe(self, units: Units, wanted: Rows) -> torch.Tensor:
         """Unit-length features [len(wanted), D] of some units, which are given in order."""
@@ -79,7 +80,7 @@ class Pool:
             parts.append(("near", _shifted(brief, units, step)))
             parts.append(("near shape", _shifted(shape, units, step)))
         parts.append(("topic", _topic(brief, units)))
-        if self.items.predicates is not None:
+        if self.has_predicates:
             parts += zip(("predicate", "distance"), _predicate(brief, units), strict=True)
         return normalize(torch.cat([shares[name] ** 0.5 * part for name, part in parts], 1))
 
@@ -87,12 +88,14 @@ class Pool:
 def prepare_pool(items: Items) -> Pool:
     """Looks at a sample, so it takes the same time and memory at any size."""
     device, rng = best_device(), np.random.default_rng(0)
+    marked = items.predicates is not None
     # An imported vector for a whole text says nothing of its units.
     encoded = {name: each for name, each in items.embeddings.items() if isinstance(each, Ragged)}
     if not (encoded and len(items)):
         rows = rng.permutation(len(items))[:SAMPLED_ITEMS]
         lengths = Units.of(Items([items.texts[row] for row in rows.tolist()])).lengths
-        return Pool(items, device, float(lengths.sum() / max(len(rows), 1)) or 1.0, {}, None)
+        mean_units = float(lengths.sum() / max(len(rows), 1)) or 1.0
+        return Pool(items, device, mean_units, {}, None, marked)
     total = len(next(iter(encoded.values())).vectors)
     places = np.sort(rng.choice(total, min(total, SAMPLED_UNITS), replace=False))
     sample = {name: ragged.vectors[places] for name, ragged in encoded.items()}
@@ -103,7 +106,7 @@ def prepare_pool(items: Items) -> Pool:
         scales[name] = mean.to(device), spread.clamp(min=spread.median() / 4 + 1e-6).to(device)
     meaning = _standardised(sample, scales)
     directions = torch.linalg.eigh((meaning.T @ meaning).cpu().double())[1][:, -BRIEF_WIDTH:]
-    return Pool(items, device, total / len(items), scales, directions.float().to(device))
+    return Pool(items, device, total / len(items), scales, directions.float().to(device), marked)
 
 
 def _standardised(

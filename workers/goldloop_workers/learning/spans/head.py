@@ -1,5 +1,7 @@
 """The default head: kernel ridge regression gives evidence, and a small CRF weighs it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,17 +16,17 @@ from goldloop_workers.learning.spans.units import Units
 CHAIN_UNITS = 24_000  # Its few weights need no more.
 
 
-def fit_head(pool: Pool, examples: Examples, seed: int) -> Tagger:
-    rng = np.random.default_rng(seed % 2**64)
-    ridge, units = fit_ridge(pool, examples, rng), examples.units
-    held_out = _evidence(ridge, units, 1 + folds_of(examples)[units.owners])
+@dataclass(frozen=True, eq=False)
+class RidgeReader:
+    ridge: Ridge
+    chain: Chain
 
-    rows = rng.permutation(len(units.lengths))
-    some = units.within(rows[: 1 + np.cumsum(units.lengths[rows]).searchsorted(CHAIN_UNITS)])
-    weights = (examples.weights / examples.weights.mean())[units.owners]
-    chain = fit_chain(held_out[some], units.positions[some], examples.tags[some], weights[some])
+    def __call__(self, units: Units) -> Reading:
+        return self.weigh(units, _evidence(self.ridge, units))
 
-    def reading(units: Units, evidence: NDArray[np.float32]) -> Reading:
+    def weigh(self, units: Units, evidence: NDArray[np.float32]) -> Reading:
+        ridge, chain = self.ridge, self.chain
+
         def sample(count: int, rng: np.random.Generator) -> Rows:
             """The folds' models differ as chance made them. Each draw mixes their differences."""
             folds = [_evidence(ridge, units, np.full(len(units), 1 + f)) for f in range(FOLDS)]
@@ -36,13 +38,25 @@ def fit_head(pool: Pool, examples: Examples, seed: int) -> Tagger:
         scores = _scores(chain, units, evidence)
         return Reading(*decode(scores, units.lengths, chain.transitions), sample)
 
+
+def fit_head(pool: Pool, examples: Examples, seed: int) -> Tagger:
+    rng = np.random.default_rng(seed % 2**64)
+    ridge, units = fit_ridge(pool, examples, rng), examples.units
+    held_out = _evidence(ridge, units, 1 + folds_of(examples)[units.owners])
+
+    rows = rng.permutation(len(units.lengths))
+    some = units.within(rows[: 1 + np.cumsum(units.lengths[rows]).searchsorted(CHAIN_UNITS)])
+    weights = (examples.weights / examples.weights.mean())[units.owners]
+    chain = fit_chain(held_out[some], units.positions[some], examples.tags[some], weights[some])
+
     sources = [name.rpartition("/")[2] for name in pool.scales]
     record = {
         "summary": f"Kernel ridge and a CRF on {', '.join([*sources, 'spelling'])}",
         "head": "kernel ridge and CRF",
         "centres": len(ridge.centres),
     }
-    return Tagger(record, lambda new: reading(new, _evidence(ridge, new)), reading(units, held_out))
+    read = RidgeReader(ridge, chain)
+    return Tagger(record, read, read.weigh(units, held_out))
 
 
 def _evidence(ridge: Ridge, units: Units, models: Rows | None = None) -> NDArray[np.float32]:

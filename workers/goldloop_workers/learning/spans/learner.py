@@ -1,6 +1,7 @@
 """The learner for spans."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -40,6 +41,15 @@ SCORED_UNITS = 20_000
 SCORED_PER_PICKED = 20  # Units, for a round too large for that.
 MAX_SCORED_UNITS = 100_000
 COPY_WIDTH = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    read: Callable[[Units], Reading]
+
+    def guess(self, items: Items) -> Guesses:
+        units = Units.of(items)
+        return guesses_of(units, self.read(units))
 
 
 def prepare(items: Items) -> Pool:
@@ -112,7 +122,8 @@ def fit(pool: Pool, classes: Classes, labels: Labels, request: Request, val: Val
         return Model({"summary": "No labels yet"}, score, predict, None, wanted)
     held_out = tagger.out_of_fold
     out_of_fold = None if held_out is None else guesses_of(examples.units, held_out)
-    return Model(tagger.record, score, predict, out_of_fold, wanted, tagger.state)
+    predictor = Predictor(tagger.read)
+    return Model(tagger.record, score, predict, out_of_fold, wanted, tagger.state, predictor)
 
 
 def _worth_scoring(pool: Pool, request: Request) -> int:

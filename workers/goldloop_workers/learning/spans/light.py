@@ -5,14 +5,14 @@ It is so small that it always runs on the CPU.
 
 import zlib
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from goldloop_workers.learning.encoders import token_batches
-from goldloop_workers.learning.items import Items, Rows
+from goldloop_workers.learning.items import Arrays, Items, Rows
 from goldloop_workers.learning.model import Request
 from goldloop_workers.learning.schedule import Recipe, paces, plan
 from goldloop_workers.learning.spans.light_network import Network, Text, vocabulary
@@ -53,6 +53,21 @@ class _Windows:
         return places * real, torch.from_numpy(real), own
 
 
+@dataclass(frozen=True, eq=False)
+class LightReader:
+    state: Arrays
+    class_count: int
+
+    @cached_property
+    def _network(self) -> Network:
+        network = Network(self.state["known"], self.class_count, np.random.default_rng(0))
+        network.resume(self.state)
+        return network
+
+    def __call__(self, units: Units) -> Reading:
+        return _read(self._network, units)
+
+
 def fit_tagger(pool: Items, examples: Examples, request: Request) -> Tagger:
     rng = np.random.default_rng([request.seed % 2**64, len(examples.rows)])
     network = Network(vocabulary(examples.units), examples.class_count, rng)
@@ -68,7 +83,8 @@ def fit_tagger(pool: Items, examples: Examples, request: Request) -> Tagger:
         "new_labels": int(new.sum()),
         "steps": steps,
     }
-    return Tagger(record, partial(_read, network), state=network.state() | {"taught": taught})
+    read = LightReader(network.state(), examples.class_count)
+    return Tagger(record, read, state=read.state | {"taught": taught})
 
 
 def _codes(examples: Examples) -> Rows:

@@ -5,9 +5,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 from goldloop.errors import Refusal
 
@@ -76,24 +77,38 @@ def word_count(text: str) -> int:
     )
 
 
-def _number(decimal: str, shape: re.Pattern[str], cell: Cell) -> float:
-    if not isinstance(cell, str):
-        return max(-LARGEST, min(cell, LARGEST)) if isinstance(cell, float) else math.nan
-    if len(cell) > MAX_NUMBER_CHARACTERS:
-        return math.nan
-    plain = _ORNAMENTS.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
-    if plain.startswith("(") and plain.endswith(")"):  # An accountant's minus.
-        plain = f"-{plain[1:-1]}"
-    if not shape.fullmatch(plain):
-        return math.nan
-    number = float(plain.replace("." if decimal == "," else ",", "").replace(decimal, "."))
-    return max(-LARGEST, min(number, LARGEST))
+@dataclass(frozen=True)
+class NumberParser:
+    decimal: Literal[".", ","]
+
+    @cached_property
+    def _shape(self) -> re.Pattern[str]:
+        decimal, thousands = (",", ".") if self.decimal == "," else (".", ",")
+        whole = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}|\d+"
+        return re.compile(
+            rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+        )
+
+    def __call__(self, cell: Cell) -> float:
+        if not isinstance(cell, str):
+            return max(-LARGEST, min(cell, LARGEST)) if isinstance(cell, float) else math.nan
+        if len(cell) > MAX_NUMBER_CHARACTERS:
+            return math.nan
+        plain = _ORNAMENTS.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
+        if plain.startswith("(") and plain.endswith(")"):  # An accountant's minus.
+            plain = f"-{plain[1:-1]}"
+        if not self._shape.fullmatch(plain):
+            return math.nan
+        plain = plain.replace("." if self.decimal == "," else ",", "").replace(self.decimal, ".")
+        return max(-LARGEST, min(float(plain), LARGEST))
 
 
-def _numbers_with(decimal: str, thousands: str) -> Parser:
-    whole = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}|\d+"
-    shape = rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
-    return partial(_number, decimal, re.compile(shape))
+@dataclass(frozen=True)
+class DateParser:
+    order: str
+
+    def __call__(self, cell: Cell) -> float:
+        return _seconds(self.order, cell)
 
 
 def _seconds(order: str, cell: Cell) -> float:
@@ -119,5 +134,5 @@ def _seconds(order: str, cell: Cell) -> float:
 
 
 # A column takes the parser that reads most of its cells, or the first of equals.
-NUMBER_PARSERS = (_numbers_with(".", ","), _numbers_with(",", "."))
-DATE_PARSERS: tuple[Parser, ...] = tuple(partial(_seconds, o) for o in ("ymd", "dmy", "mdy"))
+NUMBER_PARSERS: tuple[Parser, ...] = (NumberParser("."), NumberParser(","))
+DATE_PARSERS: tuple[Parser, ...] = tuple(map(DateParser, ("ymd", "dmy", "mdy")))

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -97,19 +96,17 @@ def _features(name: str, kind: Kind, parser: Parser, cells: Cells) -> Iterator[F
     if kind == "category":
         counts = Counter(level for cell in cells if cell is not None for level in levels_of(cell))
         places = {level: place for place, (level, _) in enumerate(counts.most_common(MAX_LEVELS))}
-        yield Feature(name, name, partial(_indicators, places))
+        yield Feature(name, name, Indicators(places))
     if kind not in ("number", "date"):
         return
     numbers = parse(parser, cells)
-    yield Feature(name, name, partial(_scaled, parser, *_scale(numbers[~np.isnan(numbers)])))
-    yield Feature(
-        f"{name} (missing)", name, lambda given: np.isnan(parse(parser, given))[:, None] * 1.0
-    )
+    yield Feature(name, name, Scaled(parser, *_scale(numbers[~np.isnan(numbers)])))
+    yield Feature(f"{name} (missing)", name, Missing(parser))
     if kind == "date":
         for cycle, seconds in CYCLES.items():
             # Within one turn, a cycle repeats what the date itself says.
             if np.nanmax(numbers) - np.nanmin(numbers) > seconds and np.nanstd(numbers % seconds):
-                yield Feature(f"{name} ({cycle})", name, partial(_cycle, parser, seconds))
+                yield Feature(f"{name} ({cycle})", name, Cycle(parser, seconds))
 
 
 def _scale(numbers: Numbers) -> tuple[Numbers, Numbers]:
@@ -143,24 +140,48 @@ def _standard(knots: Numbers, numbers: Numbers) -> Numbers:
     return scores
 
 
-def _scaled(parser: Parser, knots: Numbers, heights: Numbers, cells: Cells) -> Numbers:
-    numbers = parse(parser, cells)
-    return np.where(np.isnan(numbers), 0, np.interp(numbers, knots, heights))[:, None]
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    parser: Parser
+    knots: Numbers
+    heights: Numbers
+
+    def __call__(self, cells: Cells) -> Numbers:
+        numbers = parse(self.parser, cells)
+        return np.where(np.isnan(numbers), 0, np.interp(numbers, self.knots, self.heights))[:, None]
 
 
-def _cycle(parser: Parser, seconds: float, cells: Cells) -> Numbers:
-    angles = parse(parser, cells) % seconds * (2 * np.pi / seconds)
-    circle: Numbers = np.nan_to_num(np.stack([np.cos(angles), np.sin(angles)], 1))
-    return CYCLE_RADIUS * circle
+@dataclass(frozen=True)
+class Missing:
+    parser: Parser
+
+    def __call__(self, cells: Cells) -> Numbers:
+        return np.isnan(parse(self.parser, cells))[:, None] * 1.0
 
 
-def _indicators(places: dict[str, int], cells: Cells) -> Numbers:
+@dataclass(frozen=True)
+class Cycle:
+    parser: Parser
+    seconds: float
+
+    def __call__(self, cells: Cells) -> Numbers:
+        angles = parse(self.parser, cells) % self.seconds * (2 * np.pi / self.seconds)
+        circle: Numbers = np.nan_to_num(np.stack([np.cos(angles), np.sin(angles)], 1))
+        return CYCLE_RADIUS * circle
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
     """A column for each level, then one for all others and one for a missing cell."""
-    found = np.zeros((len(cells), len(places) + 2))
-    columns = {
-        cell: [-1] if cell is None else [places.get(level, -2) for level in levels_of(cell)]
-        for cell in set(cells)
-    }
-    rows = np.repeat(np.arange(len(cells)), [len(columns[cell]) for cell in cells])
-    found[rows, [column for cell in cells for column in columns[cell]]] = 1
-    return found
+
+    places: dict[str, int]
+
+    def __call__(self, cells: Cells) -> Numbers:
+        found = np.zeros((len(cells), len(self.places) + 2))
+        columns = {
+            cell: [-1] if cell is None else [self.places.get(each, -2) for each in levels_of(cell)]
+            for cell in set(cells)
+        }
+        rows = np.repeat(np.arange(len(cells)), [len(columns[cell]) for cell in cells])
+        found[rows, [column for cell in cells for column in columns[cell]]] = 1
+        return found

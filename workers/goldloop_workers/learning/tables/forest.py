@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn.functional import embedding_bag
 
 from goldloop_workers.learning.readers import COLUMNS
 from goldloop_workers.learning.views import Views, unwrap
@@ -36,6 +37,48 @@ class Forest:
         for tree in self.trees:
             total += _leaves(tree, inputs)
         return total.to(self.left_out.device) / len(self.trees)
+
+    def portable(self) -> "PlainForest":
+        trees = [each.tree_ for each in self.trees]
+        roots = np.cumsum([0, *(each.node_count for each in trees[:-1])])
+        children = np.concatenate(
+            [
+                np.stack([each.children_left, each.children_right], 1) + root
+                for each, root in zip(trees, roots, strict=True)
+            ]
+        )
+        return PlainForest(
+            self.names,
+            roots,
+            children,
+            np.concatenate([each.feature for each in trees]),
+            np.concatenate([each.threshold for each in trees]),
+            torch.cat([torch.from_numpy(each.value[:, :, 0]).float() for each in trees]),
+            max(each.max_depth for each in trees),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PlainForest:
+    """The same trees with their M nodes end to end, which need no scikit-learn to be read."""
+
+    names: list[str]
+    roots: NDArray[np.int64]
+    children: NDArray[np.int64]  # [M, 2]
+    inputs: NDArray[np.int64]  # [M], which one a node tests; negative for a leaf
+    thresholds: NDArray[np.float64]  # [M]
+    values: torch.Tensor  # [M, K]
+    depth: int
+
+    def scores(self, views: Views) -> torch.Tensor:
+        given = _inputs(views, self.names)
+        nodes = np.tile(self.roots, (len(given), 1))
+        for _ in range(self.depth):
+            rows, trees = np.nonzero(self.inputs[nodes] >= 0)
+            at = nodes[rows, trees]
+            above = given[rows, self.inputs[at]] > self.thresholds[at]
+            nodes[rows, trees] = self.children[at, above.astype(np.int64)]
+        return embedding_bag(torch.from_numpy(nodes), self.values, mode="mean")
 
 
 def fit_forest(views: Views, targets: torch.Tensor, weights: torch.Tensor, seed: int = 0) -> Forest:

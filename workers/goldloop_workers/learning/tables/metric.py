@@ -13,6 +13,7 @@ import torch
 from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import solving_device
+from goldloop_workers.learning.items import training_only
 from goldloop_workers.learning.readers import COLUMNS
 from goldloop_workers.learning.ridge import JITTER
 from goldloop_workers.learning.tuning import Examples, descend, sample_of
@@ -43,7 +44,7 @@ class Space:
     names: list[str]
     owners: torch.Tensor  # [d], the feature of each column value
     widths: list[int]  # Of each view.
-    sample: torch.Tensor  # [n, D], records of the pool
+    sample: torch.Tensor = training_only()  # [n, D], records of the pool
     variances: torch.Tensor  # [D]
     covariance: torch.Tensor  # [m, m], of the values that may be mixed
 

@@ -1,0 +1,45 @@
+"""A round's model as files to take away."""
+
+from tempfile import TemporaryFile
+from typing import Annotated
+
+from flask import Response, send_file
+from pydantic import Field
+
+from goldloop import packages
+from goldloop.access import Rule, reading, store, writing
+from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.errors import Conflict
+from goldloop.values import Input
+
+route = Routes("packages")
+
+
+class Which(Input):
+    round: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    """The latest if left out."""
+
+
+@route("POST", "/projects/<project>/model/package", Rule.MANAGE, 202)
+def package_model(path: ProjectPath, body: Which) -> Started:
+    """Make a round's model ready to download. The job's result names the `round`."""
+    with writing() as (session, project):
+        return started(packages.start(session, project, body.round))
+
+
+@route("GET", "/projects/<project>/model/package", Rule.MANAGE)
+def download_model(path: ProjectPath, query: Which) -> Response:
+    """Download a packaged model as a zip of its folder, with its card."""
+    with reading() as (session, project):
+        played = packages.find_round(session, project, query.round)
+        if (package := packages.kept(store(), played)) is None:
+            raise Conflict(
+                f"The model of round {played.number} is not packaged yet. "
+                "POST to this address first, and wait for the job."
+            )
+        card = packages.card(session, project, played, package.refit)
+    archive = TemporaryFile(dir=store().settings.home)  # noqa: SIM115 (the reply closes it)
+    packages.write_zip(store(), package, card, archive)
+    archive.seek(0)
+    name = f"{card.project}-round-{card.round}.zip"
+    return send_file(archive, "application/zip", as_attachment=True, download_name=name)

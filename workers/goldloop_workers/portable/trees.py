@@ -1,0 +1,181 @@
+"""A tree of dataclasses as JSON and safetensors. A file can name only the classes listed here."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+from scipy import sparse
+
+from goldloop.errors import Refusal
+from goldloop_workers.learning import (
+    blend,
+    calibration,
+    classifiers,
+    families,
+    graph,
+    head,
+    lexical,
+    pool,
+    readers,
+    ridge,
+    single,
+    views,
+)
+from goldloop_workers.learning.familiarity import Familiarity, Placer
+from goldloop_workers.learning.items import Arrays
+from goldloop_workers.learning.multilabel import evidence, hierarchy, words
+from goldloop_workers.learning.multilabel import head as stack
+from goldloop_workers.learning.multilabel import learner as multilabel
+from goldloop_workers.learning.spans import chain, deep_head, features, light
+from goldloop_workers.learning.spans import evidence as span_evidence
+from goldloop_workers.learning.spans import head as span_head
+from goldloop_workers.learning.spans import learner as spans
+from goldloop_workers.learning.tables import cells, columns, forest, metric
+from goldloop_workers.learning.tables import head as table_head
+from goldloop_workers.portable.model import Fitted
+
+TREE, WEIGHTS, ESTIMATORS = "predictor.json", "weights.safetensors", "estimators.skops"
+
+_CLASSES: tuple[type[Any], ...] = (
+    *(Fitted, Familiarity, Placer, pool.Describer, readers.Reader, lexical.Topics, graph.Graph),
+    *(views.Axes, views.Globe, views.Blend, ridge.Solution, blend.TunedHead),
+    *(single.Predictor, single.Borrowed, single.Tempered, families.Families),
+    *(head.Head, head.Trend, calibration.Calibration),
+    *(classifiers.FittedClassifier, classifiers.Estimate),
+    *(multilabel.Predictor, hierarchy.Hierarchy, words.Vocabulary, words.Keywords),
+    *(stack.Weighed, stack.ByFamily, stack.Corrected, evidence.ByKernel, evidence.ByForest),
+    *(evidence.ByKeywords, evidence.ByNameWords, evidence.ByNameMeaning, evidence.ByClassifiers),
+    *(table_head.TableBlend, metric.Space, forest.PlainForest, columns.Columns, columns.Feature),
+    *(columns.Scaled, columns.Missing, columns.Cycle, columns.Indicators),
+    *(cells.NumberParser, cells.DateParser),
+    *(spans.Predictor, span_head.RidgeReader, span_evidence.Ridge, features.Pool, chain.Chain),
+    *(light.LightReader, deep_head.BlendedReader, deep_head.UnitHead),
+)
+# Moving or renaming one of them, or a field, makes a new `model_cards.FORMAT`.
+NAMES = {each: f"{each.__module__.split('.', 2)[2]}.{each.__name__}" for each in _CLASSES}
+CLASSES = {name: each for each, name in NAMES.items()}
+
+# Beyond scikit-learn's public estimators and NumPy's arrays, which skops itself trusts.
+TRUSTED = [
+    "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+]
+
+
+class Unstorable(Refusal):
+    def __init__(self, part: str) -> None:
+        super().__init__(
+            f"This round's head holds {part}, which cannot be stored without running code on "
+            "loading. Choose a built-in head, start a round, and export that one."
+        )
+
+
+def write(tree: object) -> dict[str, bytes]:
+    """The files, by name."""
+    arrays: Arrays = {}
+    estimators: list[Any] = []
+
+    def keep(array: Any) -> str:
+        """Named by content, so that equal arrays are stored once."""
+        array = np.array(array, order="C")
+        digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+        arrays[name := digest.hexdigest()[:20]] = array
+        return name
+
+    def node(value: Any) -> Any:
+        match value:
+            case None | bool() | int() | float() | str():
+                return value
+            case np.generic():
+                return value.item()
+            case list():
+                return [node(each) for each in value]
+            case tuple():
+                return {"tuple": node(list(value))}
+            case Mapping():
+                return {"dict": [node(list(pair)) for pair in value.items()]}
+            case np.ndarray():
+                return {"array": keep(value)}
+            case torch.Tensor():
+                return {"tensor": keep(value.detach().cpu().numpy())}
+            case torch.device():
+                return {"device": None}
+            case sparse.csr_array():
+                return {"sparse": node([value.data, value.indices, value.indptr, value.shape])}
+            case forest.Forest():
+                return node(value.portable())
+        if (name := NAMES.get(type(value))) is not None:
+            wanted = (each.name for each in fields(value) if not each.metadata.get("training_only"))
+            return {name: {each: node(getattr(value, each)) for each in wanted}}
+        if not hasattr(value, "predict_proba"):
+            raise Unstorable(f"a {type(value).__name__}")
+        estimators.append(value)
+        return {"estimator": len(estimators) - 1}
+
+    files = {TREE: json.dumps(node(tree)).encode(), WEIGHTS: safetensors.numpy.save(arrays)}
+    return files | ({ESTIMATORS: _write_estimators(estimators)} if estimators else {})
+
+
+def read(files: Mapping[str, bytes]) -> Any:
+    """The inverse of `write`, on the CPU."""
+    arrays = safetensors.numpy.load(files[WEIGHTS])
+    estimators = _read_estimators(files[ESTIMATORS]) if ESTIMATORS in files else []
+
+    def value(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return [value(each) for each in node] if isinstance(node, list) else node
+        ((kind, content),) = node.items()
+        match kind:
+            case "tuple":
+                return tuple(value(content))
+            case "dict":
+                return dict(value(content))
+            case "array":
+                return arrays[content]
+            case "tensor":
+                return torch.from_numpy(arrays[content])
+            case "device":
+                return torch.device("cpu")
+            case "sparse":
+                *parts, shape = value(content)
+                matrix = sparse.csr_array(tuple(parts), shape)
+                matrix.check_format()
+                return matrix
+            case "estimator":
+                return estimators[content]
+        if kind not in CLASSES:
+            raise ValueError(f"{kind[:100]!r} is no part of a Goldloop model")
+        return CLASSES[kind](
+            **{
+                each.name: None if each.metadata.get("training_only") else value(content[each.name])
+                for each in fields(CLASSES[kind])
+            }
+        )
+
+    return value(json.loads(files[TREE]))
+
+
+def _write_estimators(estimators: list[Any]) -> bytes:
+    # It imports all of scikit-learn, which the default heads do without.
+    import skops.io
+
+    try:
+        data: bytes = skops.io.dumps(estimators)
+    except Exception as error:  # A plug-in's objects may raise anything.
+        raise Unstorable(f"a {type(estimators[0]).__name__}") from error
+    if others := sorted(set(skops.io.get_untrusted_types(data=data)) - set(TRUSTED)):
+        raise Unstorable(", ".join(others))
+    return data
+
+
+def _read_estimators(data: bytes) -> Any:
+    import skops.io
+
+    return skops.io.loads(data, trusted=TRUSTED)
