@@ -188,7 +188,9 @@ class Split(Input):
         implied = family if TASKS[draft.project.task].HIERARCHICAL else {whole.id}
         draft.recall(implied, f"{quoted(whole.name)} was split into {kind}{names}.")
         if dissolves:
-            split = update(Class).where(Class.id.in_(draft.revision.recalled or ()))
+            split = update(Class).where(
+                Class.project_id == draft.project.id, Class.id.in_(draft.revision.recalled or ())
+            )
             draft.session.execute(split.values(was_split=True))
 
 

@@ -295,6 +295,8 @@ def rewrite(
             code = next(code for code in _candidate_codes(each.name) if code not in codes)
             codes.add(code)
             row = Class(project_id=project.id, code=code, definition="", since=project.version + 1)
+            row.id = project.last_class_id = project.last_class_id + 1
+            row.name = each.name
             session.add(row)
         elif class_id in left:
             row = left.pop(class_id)
@@ -318,7 +320,7 @@ def rewrite(
 
 
 def _fill(row: Class, given: ClassInput) -> None:
-    if row.id and class_key(row.name) != class_key(given.name):
+    if class_key(row.name) != class_key(given.name):
         row.former_names = [*row.former_names, row.name]
     row.name = given.name
     if given.definition is not None:
@@ -341,7 +343,8 @@ def _remove(session: Session, project: Project, rows: Sequence[Class]) -> None:
             "To be rid of a class, merge it into another."
         )
     ids = [each.id for each in rows]
-    session.execute(delete(Class).where(Class.id.in_(ids) | Class.heir_id.in_(ids)))
+    gone = Class.id.in_(ids) | Class.heir_id.in_(ids)
+    session.execute(delete(Class).where(Class.project_id == project.id, gone))
 
 
 def _set_parents(project: Project, wanted: Sequence[ClassInput], rows: Sequence[Class]) -> None:

@@ -23,6 +23,7 @@ class Project(Base):
     guidelines: Mapped[str]
     # Rises with each change to the classes or guidelines.
     version: Mapped[int] = mapped_column(default=1)
+    last_class_id: Mapped[Count]
 
     currency: Mapped[str]
     budget: Mapped[int | None]

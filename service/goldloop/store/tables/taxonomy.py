@@ -2,18 +2,16 @@
 
 from typing import Any
 
-from sqlalchemy import (
-    ForeignKey,
-)
 from sqlalchemy.orm import Mapped, mapped_column
 
-from goldloop.store.tables.base import Base, Count, Id, Now, ProjectId, UserId
+from goldloop.store.tables.base import Base, Count, Now, ProjectId, UserId
 
 
 class Class(Base):
     __tablename__ = "classes"
-    id: Mapped[Id]
-    project_id: Mapped[ProjectId] = mapped_column(index=True)
+    project_id: Mapped[ProjectId] = mapped_column(primary_key=True)
+    # Counted within the project, so that answers mean the same on another server.
+    id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     definition: Mapped[str]
     examples: Mapped[list[Any]] = mapped_column(default=list)
@@ -21,7 +19,7 @@ class Class(Base):
     slots: Mapped[list[Any]] = mapped_column(default=list)
     code: Mapped[str]
     position: Mapped[int]
-    parent_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id"))
+    parent_id: Mapped[int | None]
     # The engineer's, in place of the one that rounds tune.
     threshold: Mapped[float | None]
     # The version that brought it.

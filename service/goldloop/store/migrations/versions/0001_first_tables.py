@@ -18,6 +18,7 @@ def upgrade() -> None:
         sa.Column("task", sa.Text(), nullable=False),
         sa.Column("guidelines", sa.Text(), nullable=False),
         sa.Column("version", WIDE, nullable=False),
+        sa.Column("last_class_id", WIDE, nullable=False),
         sa.Column("currency", sa.Text(), nullable=False),
         sa.Column("budget", WIDE, nullable=True),
         sa.Column("answer_price", WIDE, nullable=False),
@@ -117,8 +118,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "classes",
-        sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("id", WIDE, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("definition", sa.Text(), nullable=False),
         sa.Column("examples", sa.JSON(none_as_null=True), nullable=False),
@@ -131,15 +132,11 @@ def upgrade() -> None:
         sa.Column("former_names", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("heir_id", WIDE, nullable=True),
         sa.Column("was_split", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(["parent_id"], ["classes.id"], name=op.f("fk_classes_parent_id")),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_classes_project_id")
         ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_classes")),
+        sa.PrimaryKeyConstraint("project_id", "id", name=op.f("pk_classes")),
     )
-    with op.batch_alter_table("classes", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_classes_project_id"), ["project_id"], unique=False)
-
     op.create_table(
         "disclosures",
         sa.Column("id", WIDE, nullable=False),
