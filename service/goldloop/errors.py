@@ -23,3 +23,13 @@ class Conflict(Refusal):
     """A valid request that the present state rules out."""
 
     status = 409
+
+
+class Unreachable(Refusal):
+    """No Goldloop server gave a reply, however often it was asked."""
+
+    status = 503
+
+
+class JobFailed(Refusal):
+    """A job ended without its result."""

@@ -19,7 +19,7 @@ def in_process(app: Flask, token: str) -> Client:
         environ["PATH_INFO"] = environ["PATH_INFO"].encode().decode("latin-1")
         return app(environ, start_response)
 
-    return Client("http://localhost", token, httpx.WSGITransport(call))
+    return Client("http://localhost", token, httpx.WSGITransport(call), retries=0)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ settings_options = options(
         nargs=2,
         multiple=True,
         metavar="CLASS PARENT",
-        help="Multi-label: a class that implies another, or `none`.",
+        help="Make a class a subclass of another, or of `none`.",
     ),
     click.option(
         "--threshold",

@@ -1,13 +1,15 @@
 """What the commands share. Heavy imports stay inside functions, so that `--help` is quick."""
 
 import json
-import logging
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
     from goldloop.client import Client, Json
@@ -50,7 +52,25 @@ address_options = options(
 )
 
 
+def remote() -> tuple[str, str]:
+    """The address and token that were given, each empty if it was not."""
+    given = click.get_current_context().find_root().params
+    if given.get("local"):
+        return "", ""
+    return (given.get("url") or "").strip(), (given.get("token") or "").strip()
+
+
 def open_store() -> "Store":
+    """This machine's data, unless the user is working on a server."""
+    if remote()[0]:
+        command = click.get_current_context().command_path.partition(" ")[2]
+        raise Refusal(
+            f"`goldloop {command}` runs only on the server's own machine, but --url or "
+            f"GOLDLOOP_URL names a server. To run it on the data here, use "
+            f"`goldloop --local {command}`."
+        )
+    import logging
+
     from goldloop.settings import Settings
     from goldloop.store import Store
 
@@ -60,8 +80,28 @@ def open_store() -> "Store":
     return store
 
 
+def _remote_client(url: str, token: str) -> "Client":
+    from goldloop.client import Client
+
+    if not url:
+        raise Refusal("A token needs its server: give --url, or set GOLDLOOP_URL.")
+    if not token:
+        raise Refusal("A server needs your API token: set GOLDLOOP_TOKEN, or give --token.")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        api = Client(url, token)
+    for warning in caught:
+        click.echo(f"Warning: {warning.message}", err=True)
+    return api
+
+
 @contextmanager
-def connect() -> Iterator[tuple["Store", "Client"]]:
+def connect() -> Iterator[tuple["Store | None", "Client"]]:
+    """The API, and the store if the API runs in this process and not in a server."""
+    url, token = remote()
+    if url or token:
+        with _remote_client(url, token) as api:
+            yield None, api
+        return
     from goldloop import local
 
     store = open_store()
@@ -80,8 +120,10 @@ def follow(api: "Client", job: "Json") -> "Json":
         return api.wait(job, lambda job: bar.update(task, completed=job["progress"]))
 
 
-def see_through(store: "Store", api: "Client", job: "Json") -> "Json":
-    """Follow a job, and run it here if no worker is there to take it."""
+def see_through(store: "Store | None", api: "Client", job: "Json") -> "Json":
+    """Follow a job. With a store, run it here if no worker is there to take it."""
+    if store is None:
+        return follow(api, job)
     from goldloop import jobs
     from goldloop.processes import workers_running
     from goldloop.store.tables import Job

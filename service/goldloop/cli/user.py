@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from goldloop.cli.shared import DEFAULT_PORT, json_option, open_store, show
+from goldloop.cli.shared import DEFAULT_PORT, connect, json_option, open_store, remote, show
 from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
@@ -18,6 +18,23 @@ def _invitation(settings: "Settings", secret: str) -> str:
     if not settings.public_url and settings.url_file.exists():
         url = settings.url_file.read_text(encoding="utf-8")
     return f"{url}/invitation/{secret}"
+
+
+def _add_member(name: str, role: str, project: str | None, existing: bool, as_json: bool) -> None:
+    """What an engineer can do from afar: a role in one project, and one way in for a newcomer."""
+    from goldloop.client import project_path
+
+    if role == "admin" or not project:
+        raise Refusal(
+            "Admins, and people outside any project, are added on the server's own machine. "
+            "From here, give --project and another --role."
+        )
+    with connect() as (_, api):
+        path = project_path(project, "/members")
+        added = api.post(path, name=name, role=role, existing=existing)
+    text = f"Invitation link, for one use: {added['link']}"
+    text = text if added["link"] else f"{name} is now {role} in {project}."
+    show(added | {"project": project}, as_json, text)
 
 
 @click.group()
@@ -35,7 +52,13 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
     """Give a person a role, an API token and an invitation link.
 
     An engineer may also create projects. Run it again to add someone to another project.
+    With a server's --url, it gives a role in one project, and a link if the account is new.
     """
+    if remote()[0]:
+        _add_member(name, role, project_name, existing, as_json)
+        return
+    store = open_store()
+
     from pydantic import ValidationError
 
     from goldloop import accounts, projects
@@ -46,7 +69,6 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
         name = accounts.Named(name=name).name
     except ValidationError as error:
         raise Refusal(describe(error)) from error
-    store = open_store()
     with store.write() as session:
         person = accounts.find(session, name) or accounts.create(session, name)
         if not existing:
@@ -69,9 +91,10 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
 @json_option
 def link(name: str, as_json: bool) -> None:
     """End a person's password, tokens and sessions, and make a link to set a new password."""
+    store = open_store()
+
     from goldloop import accounts
 
-    store = open_store()
     with store.write() as session:
         secret = accounts.reset(session, accounts.get(session, name))
     address = _invitation(store.settings, secret)

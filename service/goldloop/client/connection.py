@@ -1,0 +1,249 @@
+"""Requests to the HTTP API: where they go, how they are retried, and how they fail."""
+
+import ipaddress
+import json
+import os
+import random
+import ssl
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from goldloop.errors import (
+    Conflict,
+    Forbidden,
+    JobFailed,
+    NotFound,
+    NotSignedIn,
+    Refusal,
+    Unreachable,
+)
+
+TIMEOUT_SECONDS = 120
+CONNECT_SECONDS = 10
+RETRIES = 0
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 60
+POLL_SECONDS = (0.02, 1.0)
+PASSING_STATUSES = (429, 502, 503, 504)
+# A repeat of any other method needs a key, by which the server knows it for a repeat.
+REPEATABLE_METHODS = ("GET", "HEAD", "PUT")
+_REFUSALS = {kind.status: kind for kind in (NotSignedIn, Forbidden, NotFound, Conflict)}
+
+Json = dict[str, Any]
+Outcome = TypeVar("Outcome")
+
+
+class ClearTextWarning(UserWarning):
+    """The token crosses a network unencrypted."""
+
+
+def project_path(name: str, rest: str = "") -> str:
+    return f"/projects/{quote(name, safe='')}{rest}"
+
+
+class Connection:
+    """Each call returns the reply's JSON, or raises a `Refusal` with the server's message."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        transport: httpx.BaseTransport | None = None,
+        *,
+        retries: int = RETRIES,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> None:
+        address = _address(_setting(url, "URL", "the server's address"))
+        token = _setting(token, "TOKEN", "an API token")
+        if not (token.isascii() and token.isprintable()):
+            raise NotSignedIn("That is not an API token. One starts with gl_.")
+        secure, nearby = address.scheme == "https", _is_loopback(address.host)
+        if not (secure or nearby):
+            message = f"Your token goes to {address.host} unencrypted. Use an https:// address."
+            warnings.warn(message, ClearTextWarning, stacklevel=3)
+        self.url = str(address).rstrip("/").removesuffix("/api/v1")
+        self.retries = retries
+        self.http = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            transport=transport,
+            # Reading the trusted certificates takes longer than most commands do.
+            verify=secure or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            # What is meant for this machine must not go to the environment's proxy.
+            trust_env=secure or not nearby,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Goldloop at {self.url}>"
+
+    def close(self) -> None:
+        self.http.close()
+
+    def call(self, method: str, path: str, body: Json | None = None, **request: Any) -> Json:
+        return self._exchange(method, path, self._json, json=body, **request)
+
+    def get(self, path: str, **query: Any) -> Json:
+        return self.call("GET", path, params=query)
+
+    def post(self, path: str, **body: Any) -> Json:
+        return self.call("POST", path, body)
+
+    def put(self, path: str, **body: Any) -> Json:
+        return self.call("PUT", path, body)
+
+    def upload(self, project: str, path: Path, to: str = "/items", **options: Any) -> Json:
+        """Start the import of a file, or a folder of images, and return its job."""
+        form = {name: value for name, value in options.items() if value is not None}
+        with attachment(path) as file:
+            reply = self.call("POST", project_path(project, to), data=form, files={"file": file})
+        job: Json = reply["job"]
+        return job
+
+    def wait(self, job: Json, watch: Callable[[Json], None] = lambda job: None) -> Json:
+        """Return the job once it is done, or raise the cause of its failure."""
+        began, (shortest, longest) = time.monotonic(), POLL_SECONDS
+        while (job := self.get(f"/jobs/{job['id']}"))["state"] != "done":
+            if job["state"] == "failed":
+                raise JobFailed(job["error"])
+            watch(job)
+            # A long job is asked after less often, and is still seen to end within 2% of its time.
+            time.sleep(min(max(shortest, (time.monotonic() - began) / 50), longest))
+        return job
+
+    def download(
+        self,
+        path: str,
+        target: IO[bytes],
+        watch: Callable[[int], None] = lambda size: None,
+        /,
+        **query: Any,
+    ) -> httpx.Headers:
+        """`target` is not touched until the server has agreed, as that may be what opens a file."""
+        written = 0
+
+        def save(response: httpx.Response) -> httpx.Headers:
+            nonlocal written
+            if written:
+                if not target.seekable():
+                    raise Unreachable("The download broke off, and what was written is partial.")
+                target.seek(-written, os.SEEK_CUR)
+                target.truncate()
+                written = 0
+            target.write(b"")
+            for chunk in response.iter_bytes():
+                target.write(chunk)
+                written += len(chunk)
+                watch(written)
+            return response.headers
+
+        return self._exchange("GET", path, save, params=query)
+
+    def export(
+        self, project: str, target: IO[bytes], format: str = "jsonl", **query: Any
+    ) -> list[str]:
+        """Returns a sentence for each thing that was left out."""
+        headers = self.download(project_path(project, "/export"), target, format=format, **query)
+        notes: list[str] = json.loads(headers["Goldloop-Notes"])
+        return notes
+
+    def _exchange(
+        self, method: str, path: str, read: Callable[[httpx.Response], Outcome], **request: Any
+    ) -> Outcome:
+        if self.retries and method.upper() not in REPEATABLE_METHODS:
+            key = {"Idempotency-Key": os.urandom(16).hex()}
+            request["headers"] = key | dict(request.get("headers", ()))
+        # Files are read again from their start each time that this is sent.
+        prepared, arrived = self.http.build_request(method, path, **request), False
+        for attempt in range(self.retries + 1):
+            pause = FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.5, 1)
+            try:
+                with closing(self.http.send(prepared, stream=True)) as response:
+                    if response.is_success:
+                        return read(response)
+                    refusal = self._refusal(response)
+                if response.status_code not in PASSING_STATUSES:
+                    raise refusal
+                cause, arrived = str(refusal), True
+                with suppress(KeyError, ValueError):
+                    pause = max(pause, int(response.headers["Retry-After"]))
+            except httpx.TransportError as error:
+                cause = f"No reply from {self.url}: {str(error).rstrip('.') or repr(error)}."
+                arrived |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                if isinstance(error, httpx.ConnectError) and "SSL" in cause:
+                    break
+            if attempt < self.retries:
+                time.sleep(min(pause, LONGEST_PAUSE_SECONDS))
+        if not arrived:
+            raise Unreachable(f"{cause} Check the address, and that the server is running.")
+        doubt = "" if prepared.method == "GET" else " The change may or may not have been made."
+        raise Unreachable(cause + doubt)
+
+    def _json(self, response: httpx.Response) -> Json:
+        try:
+            reply: Json = json.loads(response.read())
+        except ValueError:
+            raise Unreachable(f"What replies at {self.url} is not Goldloop.") from None
+        return reply
+
+    def _refusal(self, response: httpx.Response) -> Refusal:
+        status = response.status_code
+        message = f"{self.url} replied {status} {response.reason_phrase}."
+        if response.has_redirect_location:
+            elsewhere = response.headers["Location"].partition("/api/v1")[0]
+            message += f" A token never follows a redirect. If you trust {elsewhere}, use that."
+        with suppress(ValueError, LookupError, TypeError):
+            message = json.loads(response.read())["error"]
+        refusal = _REFUSALS.get(status, Refusal)(message)
+        refusal.status = status
+        return refusal
+
+
+@contextmanager
+def attachment(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """A file's name and content for a form. A folder goes as a zip."""
+    if not path.is_dir():
+        with path.open("rb") as file:
+            yield path.name, file
+        return
+    from goldloop.formats import zip_folder
+
+    with TemporaryFile() as archive:
+        zip_folder(path, archive)
+        yield f"{path.resolve().name}.zip", archive
+
+
+def _setting(given: str | None, name: str, meaning: str) -> str:
+    if value := (given or os.environ.get(f"GOLDLOOP_{name}", "")).strip():
+        return value
+    raise Refusal(f"Give {meaning} as `{name.lower()}`, or set GOLDLOOP_{name}.")
+
+
+def _address(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        address = httpx.URL(url)
+        is_bare = not (address.userinfo or address.query or address.fragment)
+        if address.scheme in ("http", "https") and address.host and is_bare:
+            return address
+    raise Refusal("Give the server's address as https://goldloop.example or http://127.0.0.1:8000.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
