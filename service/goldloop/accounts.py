@@ -131,6 +131,12 @@ def reset(session: Session, user: User) -> str:
     return issue_token(session, user.id, TokenKind.INVITATION)
 
 
+def has_access(session: Session, user: User) -> bool:
+    """Whether anyone holds a way into the account."""
+    token = select(Token.digest).where(Token.user_id == user.id).limit(1)
+    return bool(user.password_hash or session.scalar(token))
+
+
 def create(session: Session, name: str, inviter_id: int | None = None) -> User:
     user = User(name=name, inviter_id=inviter_id)
     session.add(user)

@@ -96,7 +96,11 @@ def create_app(store: Store) -> OpenAPI:
 
 
 def _limit_size() -> None:
-    is_upload = request.endpoint in ("imports.upload_items", "automation.upload_predictions")
+    is_upload = request.endpoint in (
+        "imports.upload_items",
+        "archives.unpack_project",
+        "automation.upload_predictions",
+    )
     request.max_content_length = MAX_UPLOAD_BYTES if is_upload else MAX_JSON_BYTES
 
 

@@ -232,7 +232,9 @@ def expire(session: Session, project: Project) -> None:
 
 def overdue_projects(session: Session) -> Sequence[int]:
     overdue = (Assignment.state == AssignmentState.OPEN, Assignment.expires_at < time.time())
-    return session.scalars(select(Assignment.project_id).where(*overdue).distinct()).all()
+    # A project that is being unpacked has no items yet, and its books are not there either.
+    whole = select(Assignment.project_id).join(Project).where(Project.last_item_id > 0)
+    return session.scalars(whole.where(*overdue).distinct()).all()
 
 
 def free_review_money(session: Session, project: Project, item: Item) -> None:

@@ -116,7 +116,7 @@ def ranked(session: Session, project: Project, query: Query) -> Boundaries:
             name=scheme.names[true],
             items=sizes[true],
             mistaken=counts[true, guess],
-            examples=[view(project, item) for item in session.scalars(shown)],
+            examples=[view(project, item) for item in session.scalars(shown.order_by(Item.id))],
         )
 
     return Boundaries(

@@ -42,6 +42,7 @@ class Kind(StrEnum):
     LEARNABILITY = "learnability"
     GENERATE = "generate"
     RELEASE = "release"
+    PACK = "pack"
     UNPACK = "unpack"
     MODEL = "model"
 
@@ -169,6 +170,8 @@ def cancel(session: Session, job_id: int) -> Job:
     job = session.get_one(Job, job_id, with_for_update=True)
     if job.state not in UNFINISHED:
         raise Conflict(f"Job {job.id} has already ended.")
+    if job.kind == Kind.UNPACK and job.attempt:
+        raise Conflict("Unpacking cannot be stopped half-way.")
     finish(session, job, error=CANCELLED)
     return job
 

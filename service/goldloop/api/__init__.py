@@ -1,6 +1,7 @@
 """The HTTP API. A route loads, authorises and delegates; the rules live in the noun modules."""
 
 from goldloop.api import (
+    archives,
     atlas,
     automation,
     boundaries,
@@ -27,6 +28,6 @@ BLUEPRINTS = [
     for module in (
         *(projects, labelling, review, people, team, automation, figures),
         *(explore, atlas, taxonomy, checks, boundaries, hard_cases),
-        *(imports, exports, releases, models, packages, streams),
+        *(imports, exports, releases, archives, models, packages, streams),
     )
 ]

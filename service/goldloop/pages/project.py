@@ -124,4 +124,5 @@ def people(project: str) -> Response:
 def settings(project: str) -> Response:
     with reading() as (session, row):
         view, options = projects.view(session, row), setting_options([row.task], row.modality)
-        return render("settings.html", project=row, settings=view, **options)
+        packing = jobs.recent(session, row, 1, [jobs.Kind.PACK])
+        return render("settings.html", project=row, settings=view, packing=packing, **options)

@@ -34,6 +34,14 @@ class Store:
             yield session
 
     @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """A read that sees nothing written after it began, as every read on SQLite does."""
+        with self.read() as session:
+            if self.engine.dialect.name == "postgresql":
+                session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+            yield session
+
+    @contextmanager
     def write(self, *, synced: bool = True) -> Iterator[Session]:
         """One transaction. Jobs passed to `announce` reach the workers once it has committed.
 

@@ -14,6 +14,8 @@ import numpy.typing as npt
 import safetensors.numpy
 from fsspec.implementations.local import LocalFileSystem
 
+from goldloop.errors import Refusal
+
 # The names that safetensors gives to kinds of number.
 KINDS = {"U": "u", "I": "i", "F": "f"}
 
@@ -23,6 +25,8 @@ class Files:
         self._system, self._root = fsspec.url_to_fs(url)
 
     def _full(self, path: str) -> str:
+        if ".." in path.split("/"):
+            raise Refusal(f"The path {path[:200]!r} leads outside the store.")
         return f"{self._root}/{path}"
 
     def put(self, path: str, source: IO[bytes]) -> None:
@@ -32,6 +36,10 @@ class Files:
         with self._system.open(draft, "wb") as target:
             shutil.copyfileobj(source, target)
         self._system.mv(draft, self._full(path))
+
+    def open(self, path: str) -> IO[bytes]:
+        file: IO[bytes] = self._system.open(self._full(path), "rb")
+        return file
 
     def download(self, path: str, target: Path) -> None:
         self._system.get_file(self._full(path), str(target))
@@ -63,7 +71,7 @@ class Files:
 
     def inside(self, folder: str) -> list[str]:
         self._system.invalidate_cache(self._full(folder))
-        return [f"{folder}/{it.rpartition('/')[2]}" for it in self._system.find(self._full(folder))]
+        return [it.removeprefix(f"{self._root}/") for it in self._system.find(self._full(folder))]
 
     def remove(self, path: str) -> None:
         if self.exists(path):

@@ -17,6 +17,7 @@ from goldloop_workers.jobs import (
     learnability,
     mapping,
     packaging,
+    packing,
     reclassing,
     releasing,
     rescoring,
@@ -46,6 +47,7 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.LEARNABILITY: learnability.try_to_learn,
     Kind.GENERATE: generating.generate,
     Kind.RELEASE: releasing.freeze,
+    Kind.PACK: packing.pack,
     Kind.UNPACK: unpacking.unpack,
     Kind.MODEL: packaging.package_model,
 }

@@ -1,0 +1,100 @@
+"""A whole project as one archive, to move it between servers. Workers pack and unpack it."""
+
+import secrets
+from typing import IO, Literal
+from zipfile import BadZipFile, ZipFile
+
+from pydantic import BaseModel, ValidationError
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop import jobs, projects
+from goldloop.errors import Conflict, Forbidden, NotFound, Refusal
+from goldloop.store import Store
+from goldloop.store.states import UNFINISHED, JobState
+from goldloop.store.tables import Disclosure, Job, Project, User
+from goldloop.values import AddressName
+
+MANIFEST, DATABASE, FILES = "goldloop.json", "project.db", "files/"
+MAX_MANIFEST_BYTES = 10_000
+MAX_UNPACKED_BYTES = 200_000_000_000
+# Half-way through one of these, the project's rows would not make sense without the job.
+UNSETTLING = (jobs.Kind.IMPORT, jobs.Kind.RECLASS, jobs.Kind.RELABEL, jobs.Kind.UNPACK)
+
+
+class Manifest(BaseModel):
+    format: Literal["goldloop project 1"] = "goldloop project 1"
+    name: AddressName
+    task: str
+
+
+def folder(project_id: int) -> str:
+    return f"archives/{project_id}"
+
+
+def require_settled(session: Session, project: Project) -> None:
+    busy = (Job.project_id == project.id, Job.state.in_(UNFINISHED), Job.kind.in_(UNSETTLING))
+    if job := session.scalar(select(Job).where(*busy).limit(1)):
+        raise Conflict(f"Job {job.id} ({job.message}) is under way. Pack the project after it.")
+
+
+def pack(session: Session, project: Project) -> Job:
+    require_settled(session, project)
+    return jobs.ensure(session, project, jobs.Kind.PACK, "Pack the project")
+
+
+def packed(session: Session, project: Project) -> Job | None:
+    """The job that made the archive, if the latest one did."""
+    job = jobs.latest(session, project, jobs.Kind.PACK)
+    return job if job and job.state == JobState.DONE else None
+
+
+def hand_over(session: Session, project: Project, user_id: int) -> str:
+    """The archive's path. It holds Test, so taking it is recorded."""
+    if (job := packed(session, project)) is None:
+        raise NotFound("This project has no archive. Pack it first, and wait for that job.")
+    if not project.unsealed:
+        session.add(Disclosure(project_id=project.id, user_id=user_id, kind="export"))
+    return f"{folder(project.id)}/{job.id}.zip"
+
+
+def read_manifest(file: IO[bytes]) -> Manifest:
+    try:
+        with ZipFile(file) as archive, archive.open(MANIFEST) as member:
+            if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise Refusal(f"The archive unpacks to over {MAX_UNPACKED_BYTES:,} bytes.")
+            return Manifest.model_validate_json(member.read(MAX_MANIFEST_BYTES))
+    except (BadZipFile, KeyError, ValidationError) as error:
+        cause = "This is not a project's archive, or it is from a newer Goldloop."
+        raise Refusal(f"{cause} Make one with `goldloop pack`.") from error
+
+
+def receive(store: Store, user: User, file: IO[bytes], name: str = "") -> tuple[Job, str]:
+    """Make an empty project, and queue the job that fills it."""
+    if not user.admin:
+        raise Forbidden("Only an admin can unpack a project, since that makes accounts.")
+    manifest, path = read_manifest(file), f"archives/incoming/{secrets.token_hex(8)}"
+    new = projects.NewProject(name=name or manifest.name, task=manifest.task)
+    file.seek(0)
+    store.files.put(path, file)
+    try:
+        with store.write() as session:
+            project = _left_empty(session, new.name) or projects.create(
+                session, store.settings, user, new
+            )
+            kind, queue = jobs.Kind.UNPACK, jobs.Queue.HEAVY
+            return jobs.submit(
+                session, project, kind, queue, "Unpack the project", path=path
+            ), new.name
+    except Refusal:
+        store.files.remove(path)
+        raise
+
+
+def _left_empty(session: Session, name: str) -> Project | None:
+    """The project of that name, if unpacking it failed and it has had no items since."""
+    if (project := projects.find(session, name)) and not project.last_item_id:
+        job = jobs.latest(session, project, jobs.Kind.UNPACK)
+        if job and job.state == JobState.FAILED:
+            return projects.lock(session, project.id)
+    return None

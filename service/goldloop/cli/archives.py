@@ -1,0 +1,44 @@
+"""`goldloop pack` and `unpack`, which move a project between servers."""
+
+from pathlib import Path
+
+import click
+
+from goldloop.cli.shared import FILE, connect, json_option, report_job, see_through
+
+
+@click.command()
+@click.argument("project")
+@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+def pack(project: str, output: Path, as_json: bool) -> None:
+    """Write a whole project to one archive. It holds Test, which is recorded."""
+    from goldloop.client import project_path
+
+    path = project_path(project, "/archive")
+    with connect() as (store, api), click.open_file(output, "wb", lazy=True) as target:
+        job = see_through(store, api, api.post(path)["job"])
+        api.download(path, target)
+    report_job(job, as_json)
+
+
+@click.command()
+@click.argument("archive", type=FILE)
+@click.option("--name", help="The project's name here; its own if left out.")
+@json_option
+def unpack(archive: Path, name: str | None, as_json: bool) -> None:
+    """Make a project from an archive that `pack` wrote."""
+    with connect() as (store, api), archive.open("rb") as file:
+        if store is None:
+            form = {"name": name} if name else {}
+            job = api.call("POST", "/archives", data=form, files={"file": file})["job"]
+        else:
+            from goldloop import accounts, archives
+            from goldloop.jobs import JobView
+
+            with store.write() as session:
+                operator = accounts.operator(session)
+            # Not through the API, so that its limit on uploads does not apply.
+            started, _ = archives.receive(store, operator, file, name or "")
+            job = JobView.model_validate(started).model_dump(mode="json")
+        report_job(see_through(store, api, job), as_json)
