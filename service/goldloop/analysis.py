@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 from goldloop import attributes, breakdown, classes, evaluation, items, slots
 from goldloop.breakdown import Bin, Cell, Change, ClassScore, SliceScore
 from goldloop.errors import Forbidden
-from goldloop.estimates import sampling
 from goldloop.evaluation import Predictions, Sample, Scored
 from goldloop.items import ItemView
 from goldloop.stats import Estimate
@@ -121,7 +120,7 @@ def _overall(sample: Sample, model: Model | None) -> Estimate | None:
     if model is None:
         return None
     tally = model.scored.tally
-    return sampling.estimate(tally.by_item, sample.weights, exact=tally.task.EXACT)
+    return sample.estimate(tally.by_item)
 
 
 def report(session: Session, project: Project, query: Query) -> Analysis:

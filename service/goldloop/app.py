@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntit
 from werkzeug.routing import PathConverter
 
 import goldloop_ui
-from goldloop import access, api, pages
+from goldloop import access, api, pages, previews
 from goldloop.api.routing import PREFIX, Problem, json_response
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
@@ -24,7 +24,8 @@ from goldloop.values import describe
 
 MAX_JSON_BYTES = 5_000_000
 # A file's form has a few fields around it.
-MAX_UPLOAD_BYTES = MAX_FILE_BYTES + 100_000
+FORM_BYTES = 100_000
+MAX_UPLOAD_BYTES = MAX_FILE_BYTES + FORM_BYTES
 SECURITY_HEADERS = {
     POLICY: STRICT_POLICY,
     "X-Content-Type-Options": "nosniff",
@@ -82,6 +83,7 @@ def create_app(store: Store) -> OpenAPI:
     for blueprint in api.BLUEPRINTS:
         app.register_api(blueprint)
     pages.register(app)
+    app.jinja_env.globals["upload_limits"] = {"file": MAX_FILE_BYTES, "preview": previews.MAX_BYTES}
 
     @access.allow(access.Rule.ANYONE)
     def health() -> Response:
@@ -102,6 +104,8 @@ def _limit_size() -> None:
         "automation.upload_predictions",
     )
     request.max_content_length = MAX_UPLOAD_BYTES if is_upload else MAX_JSON_BYTES
+    if request.endpoint in ("imports.preview_items", "imports.preview_file"):
+        request.max_content_length = previews.MAX_BYTES + FORM_BYTES
 
 
 def _secure(response: Response) -> Response:

@@ -12,11 +12,13 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Select, bindparam, delete, insert, select, update
+from sqlalchemy import Select, bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from goldloop.errors import Refusal
 from goldloop.formats import class_key
+from goldloop.formats.context import GROUP
+from goldloop.store.inserting import insert_many
 from goldloop.store.tables import Attribute, Item, Project
 
 
@@ -28,6 +30,7 @@ class Name(StrEnum):
     WEIGHT = "weight"
     TAG = "tag"
     PAIR = "pair"
+    GROUP = "group"
     # How a generated item was made, and the id of the item that it, or a paraphrase, came from.
     GENERATED = "generated"
     SEED = "seed"
@@ -42,6 +45,7 @@ HEADINGS = {
     Name.WEIGHT: ("sampling_weight", "sample weight"),
     Name.TAG: ("tags", "tag", "タグ"),
     Name.PAIR: ("pairs", "pair", "pair id", "ペア"),
+    Name.GROUP: (GROUP,),
     Name.GENERATED: ("generated_as",),
     Name.SEED: ("seed_id", "paraphrase of"),
 }
@@ -69,6 +73,11 @@ def _key(text: str) -> str:
 
 
 _BY_HEADING = {_key(heading): name for name, headings in HEADINGS.items() for heading in headings}
+
+
+@lru_cache(maxsize=256)
+def are_among(headings: tuple[str, ...]) -> bool:
+    return any(_key(heading) in _BY_HEADING for heading in headings)
 
 
 def of(fields: Mapping[str, Any]) -> Attributes:
@@ -136,13 +145,14 @@ def checked(name: Name, given: Sequence[Any]) -> list[str]:
 def index(session: Session, project: Project, found: Mapping[int, Attributes]) -> None:
     """Enter the attributes of new items, which are by item id."""
     rows = [
-        {"project_id": project.id, "item_id": item_id, "name": name, "value": value}
+        (item_id, name.value, value)
         for item_id, each in found.items()
         for name, values in each.items()
         for value in values
     ]
     if rows:
-        session.connection().execute(insert(Attribute), rows)
+        columns = dict(zip(("item_id", "name", "value"), zip(*rows, strict=True), strict=True))
+        insert_many(session, Attribute, columns, project_id=project.id)
 
 
 def read(session: Session, item_ids: Sequence[int]) -> dict[int, Attributes]:

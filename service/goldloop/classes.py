@@ -196,8 +196,8 @@ class Scheme:
 
 def _stored(session: Session, project: Project) -> Sequence[Class]:
     """With those that were merged or split away."""
-    mine = select(Class).where(Class.project_id == project.id).order_by(Class.position)
-    return session.scalars(mine).all()
+    mine = select(Class).where(Class.project_id == project.id, ~Class.pending)
+    return session.scalars(mine.order_by(Class.position)).all()
 
 
 def _load(session: Session, project: Project) -> Scheme:
@@ -246,6 +246,11 @@ def _candidate_codes(name: str) -> Iterator[str]:
             yield "".join(code)
 
 
+def fresh_code(name: str, taken: set[str]) -> str:
+    taken.add(code := next(code for code in _candidate_codes(name) if code not in taken))
+    return code
+
+
 @contextmanager
 def revising(session: Session, project: Project, user_id: int | None) -> Iterator[Revision]:
     """Whatever the block changes in the classes or guidelines becomes one new version."""
@@ -292,8 +297,7 @@ def rewrite(
     rows = []
     for position, each in enumerate(wanted):
         if (class_id := each.id or by_key.get(class_key(each.name))) is None:
-            code = next(code for code in _candidate_codes(each.name) if code not in codes)
-            codes.add(code)
+            code = fresh_code(each.name, codes)
             row = Class(project_id=project.id, code=code, definition="", since=project.version + 1)
             row.id = project.last_class_id = project.last_class_id + 1
             row.name = each.name

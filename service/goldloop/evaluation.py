@@ -1,7 +1,7 @@
 """The labelled items that a model is scored on, and a round's answers for them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -12,12 +12,13 @@ import safetensors.numpy
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items
+from goldloop import classes, groups, items, stats
+from goldloop.estimates import sampling
 from goldloop.store.states import GOLD, SILVER, ItemState, Origin, Split
 from goldloop.store.tables import Import, Item, Label, Project
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import Packed, renumber
-from goldloop.tasks.tally import Tally, Truth
+from goldloop.tasks.tally import Counts, Tally, Truth
 
 Ids = npt.NDArray[np.int64]
 
@@ -61,6 +62,8 @@ class Member(NamedTuple):
     origin: str | None
     accepted: list[Value] | None
     slots: list[str] | None = None
+    # For an item in a group, the id of one item of it.
+    group: int | None = None
 
 
 class Scored(NamedTuple):
@@ -94,6 +97,31 @@ class Sample:
     def _truth(self) -> Truth:
         accepted = [[reported(self.scheme, it) for it in each.accepted or ()] for each in self.used]
         return Truth(TASKS[self.scheme.task], accepted)
+
+    @cached_property
+    def groups(self) -> Ids:
+        """Each item's group, numbered from 0. An item with none is one by itself."""
+        return np.unique([each.group or each.id for each in self.used], return_inverse=True)[1]
+
+    @cached_property
+    def group_count(self) -> int:
+        return len(set(self.groups.tolist()))
+
+    def estimate(
+        self, counts: Counts, confidence: sampling.Confidence | None = None
+    ) -> stats.Estimate:
+        """The score, with an interval that allows for the likeness of a group's items."""
+        exact = TASKS[self.scheme.task].EXACT
+        found = sampling.estimate(*self.independent(counts), exact=exact, confidence=confidence)
+        return replace(found, n=len(counts))
+
+    def independent(self, counts: Counts) -> tuple[Counts, sampling.Floats]:
+        """Counts [n, 3] and weights, in which each group is one case."""
+        if self.group_count == len(self.used):
+            return counts, self.weights
+        weights = np.bincount(self.groups, self.weights) / np.bincount(self.groups)
+        sums = [np.bincount(self.groups, each * self.weights) / weights for each in counts.T]
+        return np.stack(sums, 1).round(9), weights
 
     def score(self, predictions: Predictions) -> Scored | None:
         if not self.used or (places := predictions.places(self.item_ids)) is None:
@@ -138,6 +166,9 @@ class Evaluation:
             reach, size = self.draws.get(import_id, (1.0, 0))
             before = len(used)
             for each in group:
+                # It came later to a group that was drawn at a higher rate than its own import's.
+                if self.draws and each.position >= reach:
+                    break
                 if each.tier in tiers and each.origin != Origin.MODEL:
                     used.append(each)
                 elif self.split == Split.TEST and each.state not in passed_over:
@@ -151,12 +182,16 @@ class Evaluation:
 
 def of(session: Session, project: Project, split: Split = Split.TEST) -> Evaluation:
     within = items.scored(project) if split == Split.TEST else items.published(project)
-    rows = session.connection().execute(
-        select(Item.id, Item.import_id, Item.position, Item.state)
-        .add_columns(Label.tier, Label.origin, Label.accepted, Label.slots)
-        .outerjoin(Label)
-        .where(within, Item.split == split)
-        .order_by(Item.import_id, Item.position)
+    rows = (
+        session.connection()
+        .execute(
+            select(Item.id, Item.import_id, Item.position, Item.state)
+            .add_columns(Label.tier, Label.origin, Label.accepted, Label.slots)
+            .outerjoin(Label)
+            .where(within, Item.split == split)
+            .order_by(Item.import_id, Item.position)
+        )
+        .all()
     )
     draws = {}
     if split == Split.TEST and not project.test_supplied:
@@ -166,6 +201,7 @@ def of(session: Session, project: Project, split: Split = Split.TEST) -> Evaluat
         ):
             size = sum(upload.counts.get(each, 0) for each in (Split.TRAIN, Split.TEST))
             draws[upload.id] = (upload.test_rate, size - upload.generated.get(Split.TRAIN, 0))
-    return Evaluation(
-        classes.scheme(session, project), split, [Member(*row) for row in rows], draws
-    )
+    found = groups.among(session, project, [row.id for row in rows if row.tier])
+    firsts = {item_id: group[0] for group in found for item_id in group}
+    members = [Member._make((*row, firsts.get(row.id))) for row in rows]
+    return Evaluation(classes.scheme(session, project), split, members, draws)

@@ -139,7 +139,9 @@ def of_item(session: Session, project: Project, key: str, user_id: int) -> Histo
     for answer in labels.answers_of(session, item):
         voice = voices[answer.source_id]
         kind: str = "answer" if voice.origin == Origin.PERSON else voice.origin
-        kind, note = "undo" if answer.value is None else kind, "Set aside" * voice.set_aside
+        if answer.value is None:
+            kind = "skip" if voice.origin == Origin.IMPORT else "undo"
+        note = "Set aside" * voice.set_aside
         add(kind, voice.name, answer.created_at, [answer.value], note, answer.slots)
     skipped = (Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED)
     for assignment in session.scalars(select(Assignment).where(*skipped)):

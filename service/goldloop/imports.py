@@ -3,22 +3,33 @@
 import hashlib
 import re
 import secrets
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from datetime import datetime
 from io import SEEK_END
-from typing import IO, NamedTuple
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import jobs, projects
-from goldloop.errors import Refusal
-from goldloop.formats import MAX_FILE_BYTES, ReadOptions
+from goldloop import items, jobs, projects, splits
+from goldloop.classes import Scheme
+from goldloop.errors import NotFound, Refusal
+from goldloop.formats import MAX_FILE_BYTES, ReadOptions, Row, read_rows
+from goldloop.formats.context import with_context
+from goldloop.formats.rows import refusing
 from goldloop.modalities import Modality
 from goldloop.store import Store
-from goldloop.store.states import Split
+from goldloop.store.states import EVALUATION, UNFINISHED, Role, Split
 from goldloop.store.tables import Import, Job, Project
-from goldloop.values import Input, Note
+from goldloop.values import Input, Note, View
 
 # A file this small takes about a second, and should not wait behind an hour of encoding.
 QUICK_BYTES = 5_000_000
+# An addition below this share of a pool of this size starts no round, and waits for the next.
+SLIGHT_SHARE, LARGE_POOL = 0.01, 50_000
 # Not optional, because the form parser would then read `1` or `2020` as a number.
 Option = Note
 
@@ -42,10 +53,47 @@ class ImportOptions(Input):
     sheet: Option = ""
     """Of a workbook with several, by name or by number from 1."""
 
+    context_columns: Option = ""
+    """Columns to show on the card beside each item, with commas between them."""
+    group_column: Option = ""
+    """Items with the same value in this column always share a split."""
+
     def for_reading(self) -> ReadOptions:
-        fields = set(ImportOptions.model_fields) - {"gold", "add_classes", "source"}
-        given = self.model_dump(mode="json", include=fields, exclude_defaults=True)
-        return ReadOptions(**given)
+        read = {each.name for each in fields(ReadOptions)} & set(ImportOptions.model_fields)
+        return ReadOptions(**self.model_dump(mode="json", include=read, exclude_defaults=True))
+
+    def for_project(self, project: Project, scheme: Scheme) -> ReadOptions:
+        """How to read the file, given what the project already is."""
+        modality = project.modality or self.modality
+        if self.modality not in (None, modality):
+            raise Refusal(f"This project's modality is {modality}, not {self.modality}.")
+        names, slotted = tuple(scheme.names.values()), bool(scheme.slotted)
+        reading = replace(self.for_reading(), task=project.task, modality=modality)
+        return replace(reading, classes=names, slotted=slotted)
+
+    def rows(
+        self,
+        path: Path,
+        reading: ReadOptions,
+        name: str,
+        notes: list[str],
+        faults: list[tuple[Row, str]] | None = None,
+    ) -> Iterator[Row]:
+        """The file's rows, with their context and group."""
+        rows = read_rows(path, reading, name=name, notes=notes, faults=faults)
+        if self.context_columns or self.group_column:
+            rows = with_context(rows, reading, self.context_columns, self.group_column)
+        with refusing(name):
+            yield from rows
+
+
+class ImportView(View):
+    id: int
+    file_name: str
+    items: int
+    sealed: bool
+    """Whether the file holds rows of a sealed Test, so that only an admin can download it."""
+    created_at: datetime
 
 
 class Kept(NamedTuple):
@@ -55,11 +103,14 @@ class Kept(NamedTuple):
     size: int
 
 
+def plain_name(file_name: str | None) -> str:
+    """Some browsers send the whole path."""
+    return re.sub(r".*[/\\]|[\x00-\x1f]", "", file_name or "")[-200:] or "upload"
+
+
 def keep(store: Store, project_id: int, file_name: str, file: IO[bytes]) -> Kept:
     """Put an upload in the store as it came."""
-    # Some browsers send the whole path.
-    file_name = re.sub(r".*[/\\]|[\x00-\x1f]", "", file_name)[-200:] or "upload"
-    size = file.seek(0, SEEK_END)
+    file_name, size = plain_name(file_name), file.seek(0, SEEK_END)
     if size > MAX_FILE_BYTES:
         raise Refusal(f"{file_name} is over the limit of {MAX_FILE_BYTES:,} bytes. Split it.")
     file.seek(0)
@@ -82,9 +133,27 @@ def receive_predictions(store: Store, project_id: int, kept: Kept, name: str) ->
 
 
 def receive(store: Store, project_id: int, kept: Kept, options: ImportOptions) -> Job:
-    """Queue a file's import."""
+    """Queue a file's import. One that is sent again is kept once, and joins its waiting job."""
     with store.write() as session:
-        return submit(session, projects.lock(session, project_id), kept, options)
+        project = projects.lock(session, project_id)
+        same = select(Import).filter_by(project_id=project_id, digest=kept.digest)
+        earlier = session.scalar(same.order_by(Import.id.desc()).limit(1))
+        if earlier is None or not store.files.exists(earlier.path):
+            return submit(session, project, kept, options)
+        job = jobs.latest(session, project, jobs.Kind.IMPORT)
+        waits = job and job.state in UNFINISHED and job.arguments.get("import_id") == earlier.id
+        if not (job and waits and earlier.options == _columns(kept, options)["options"]):
+            job = submit(session, project, kept._replace(path=earlier.path), options)
+    store.files.remove(kept.path)
+    return job
+
+
+def try_out(store: Store, project_id: int, kept: Kept, options: ImportOptions) -> Job:
+    """Queue a dry run, whose job reports what the import would do and then removes the file."""
+    with store.write() as session:
+        project, message = projects.lock(session, project_id), f"Dry run of {kept.file_name}"
+        given = _columns(kept, options)
+        return jobs.submit(session, project, jobs.Kind.IMPORT, _queue(kept), message, dry_run=given)
 
 
 def submit(
@@ -95,17 +164,63 @@ def submit(
     queued_by: int | None = None,
 ) -> Job:
     """With the user who wants it so, the file's generated items go straight into the queue."""
-    file_name, path, digest, size = kept
-    row = Import(
-        project_id=project.id,
-        file_name=file_name,
-        path=path,
-        digest=digest,
-        source=options.source or file_name,
-        options=options.model_dump(mode="json", include=set(ImportOptions.model_fields)),
-    )
-    session.add(row)
+    session.add(row := Import(project_id=project.id, **_columns(kept, options)))
     session.flush()
-    queue = jobs.Queue.ROUNDS if size <= QUICK_BYTES else jobs.Queue.HEAVY
-    given = {"import_id": row.id, "queued_by": queued_by}
-    return jobs.submit(session, project, jobs.Kind.IMPORT, queue, f"Import {file_name}", **given)
+    given, message = {"import_id": row.id, "queued_by": queued_by}, f"Import {kept.file_name}"
+    return jobs.submit(session, project, jobs.Kind.IMPORT, _queue(kept), message, **given)
+
+
+def _columns(kept: Kept, options: ImportOptions) -> dict[str, Any]:
+    return {
+        "file_name": kept.file_name,
+        "path": kept.path,
+        "digest": kept.digest,
+        "source": options.source or kept.file_name,
+        "options": options.model_dump(mode="json", include=set(ImportOptions.model_fields)),
+    }
+
+
+def _queue(kept: Kept) -> jobs.Queue:
+    return jobs.Queue.ROUNDS if kept.size <= QUICK_BYTES else jobs.Queue.HEAVY
+
+
+def is_slight(session: Session, project: Project, added: Sequence[Import]) -> bool:
+    """Whether these imports add too little to a large pool to be worth reading all of it again."""
+    size, new = items.split_sizes(session, project).total(), Counter[str]()
+    for each in added:
+        new.update(each.counts)
+    for_scoring = any(new[split] for split in EVALUATION if split != Split.TEST) or (
+        project.test_supplied and new[Split.TEST]
+    )
+    return size >= LARGE_POOL and new.total() < SLIGHT_SHARE * size and not for_scoring
+
+
+def listed(session: Session, project: Project, limit: int | None = None) -> list[ImportView]:
+    """The imports that added items, newest first."""
+    mine = select(Import).where(Import.project_id == project.id, Import.published)
+    return [
+        ImportView(
+            id=each.id,
+            file_name=each.file_name,
+            items=sum(each.counts.values()),
+            sealed=_is_sealed(project, each),
+            created_at=each.created_at,
+        )
+        for each in session.scalars(mine.order_by(Import.id.desc()).limit(limit))
+    ]
+
+
+def _is_sealed(project: Project, upload: Import) -> bool:
+    return not project.unsealed and bool(upload.counts.get(Split.TEST) or upload.repeats_test)
+
+
+def original(
+    session: Session, project: Project, import_id: int, user_id: int, role: Role
+) -> Import:
+    """An import whose file may be downloaded. If that breaks the seal on Test, it is recorded."""
+    upload = session.get(Import, import_id)
+    if upload is None or upload.project_id != project.id or not upload.published:
+        raise NotFound(f"This project has no import {import_id}.")
+    if _is_sealed(project, upload):
+        splits.may_export_test(session, project, user_id, role, wanted=True)
+    return upload

@@ -28,6 +28,8 @@ class ItemView(View):
     thumbnail: str | None = None
     record: dict[str, Any] | None = None
     predicate: Stretch | None = None
+    context: dict[str, str] | None = None
+    """By heading, the columns that its import named to be shown with it."""
 
 
 def stretch(predicate: list[int] | None) -> dict[str, int] | None:
@@ -36,7 +38,7 @@ def stretch(predicate: list[int] | None) -> dict[str, int] | None:
 
 def view(project: Project, item: Item) -> ItemView:
     shown = modalities.SHOW[project.modality](project.name, item.text)
-    return ItemView(id=item.key, predicate=stretch(item.predicate), **shown)
+    return ItemView(id=item.key, predicate=stretch(item.predicate), context=item.context, **shown)
 
 
 def published(project: Project) -> ColumnElement[bool]:
@@ -98,6 +100,10 @@ def move(item: Item, state: ItemState) -> None:
 
 def by_key(session: Session, project: Project, keys: Collection[str]) -> dict[str, int]:
     """The internal ids of those of the user's own ids that exist."""
+    return dict(session.execute(select(Item.key, Item.id).where(with_keys(project, keys))).all())
+
+
+def with_keys(project: Project, keys: Collection[str]) -> ColumnElement[bool]:
     # The sum keeps the planner on the keys.
     mine = (Item.project_id == project.id, Item.id + 0 <= project.last_item_id)
-    return dict(session.execute(select(Item.key, Item.id).where(*mine, Item.key.in_(keys))).all())
+    return and_(*mine, Item.key.in_(keys))

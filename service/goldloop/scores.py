@@ -41,6 +41,8 @@ class TestSample(View):
     size: int
     gold: int
     """Items in the Gold prefix, which the score rests on."""
+    groups: int
+    """The independent groups that those make. An item with no group is one by itself."""
     labelled: int
     """Items in the labelled prefix, which agreement rests on."""
     skipped: int
@@ -88,12 +90,12 @@ def measure(session: Session, project: Project, only: int | None = None) -> Meas
             if scored := sample.score(predictions):
                 counts, confidence = scored.tally.by_item, None
                 # The pool says nothing of a test set from elsewhere, or of items added since.
-                if test.draws and row.reference and row.reference["imports"] == imports:
+                alike = test.draws and row.reference and row.reference["imports"] == imports
+                # Nor does the correction allow for groups.
+                if alike and sample.group_count == len(sample.used):
                     pool = (row.reference[name] for name in ("confidence", "n", "labelled"))
                     confidence = sampling.Confidence(scored.confidence, *pool)
-                score = sampling.estimate(
-                    counts, sample.weights, exact=exact, confidence=confidence
-                )
+                score = sample.estimate(counts, confidence)
                 powered = bool(confidence) and sampling.powered(counts, exact=exact)
                 found.append((_point(row.number, row.labels, row.spending, score, powered), scored))
         return found
@@ -109,6 +111,7 @@ def measure(session: Session, project: Project, only: int | None = None) -> Meas
             supplied=project.test_supplied,
             size=len(test.members),
             gold=len(test.gold.used),
+            groups=test.gold.group_count,
             labelled=len(test.labelled.used),
             skipped=sum(each.state in evaluation.SKIPPED for each in test.members),
             covers=test.gold.covers,

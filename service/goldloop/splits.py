@@ -1,16 +1,16 @@
 """The five splits: what each holds, where it came from, carving Val, and the seal on Test."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import ColumnElement, and_, exists, func, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import hard_cases, items, rounds
+from goldloop import groups, hard_cases, items, rounds
 from goldloop.errors import Conflict, Forbidden
 from goldloop.store.states import GOLD, HUMAN, ItemState, Role, Split
 from goldloop.store.tables import Disclosure, Import, Item, Label, PilotItem, Project, User
@@ -77,9 +77,9 @@ def overview(session: Session, project: Project) -> list[SplitView]:
 
 
 def carve(session: Session, project: Project, carving: Carving) -> int:
-    """Move a stratified random share of Train's labelled items to Val, and say how many."""
+    """Move a stratified random share of Train's labelled items to Val, with their groups."""
     rows = session.execute(
-        select(Label.item_id, Label.accepted, Item.import_id)
+        select(Label.item_id, Label.accepted)
         .join(Item)
         .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
         .where(Label.split == Split.TRAIN, Label.origin.in_(HUMAN))
@@ -87,30 +87,62 @@ def carve(session: Session, project: Project, carving: Carving) -> int:
         .where(~hard_cases.related(project))
         .where(*[Label.tier.in_(GOLD)] * carving.gold_only)
     ).all()
-    classes = [[each for each, *_ in TASKS[project.task].marks(row.accepted[0])] for row in rows]
+    marks = TASKS[project.task].marks
+    classes = {item_id: [each for each, *_ in marks(accepted[0])] for item_id, accepted in rows}
+    by_machine = exists().where(Label.item_id == Item.id, Label.origin.not_in(HUMAN))
+    piloted = exists().where(PilotItem.item_id == Item.id)
+    units = _units(session, project, list(classes), ~by_machine & ~piloted)
     share = min(carving.share, MOST_CARVED / max(len(rows), 1))
-    if not (moved := [rows[place] for place in _stratified(classes, share)]):
+    chosen = [units[place] for place in _stratified([classes[unit[0]] for unit in units], share)]
+    if not (moved := [item_id for unit in chosen for item_id in unit]):
         raise Conflict(f"Train has {len(rows):,} such labels, which is too few to carve from.")
-    _move(session, project, {row.item_id: row.import_id for row in moved}, Split.VAL)
+    _move(session, project, moved, Split.VAL)
     return len(moved)
 
 
 def make_challenge(session: Session, project: Project, item_ids: Sequence[int]) -> int:
-    """Move those of the items that are still free to Challenge, to go out before any other."""
-    free = (Item.id.in_(item_ids), Item.state.in_([ItemState.FREE, ItemState.QUEUED]))
-    movable = select(Item.id, Item.import_id).where(*free, ~hard_cases.related(project))
-    moved = dict(session.execute(movable).all())
-    waiting = update(Item).where(Item.id.in_(moved))
+    """Move those of the items that are still free to Challenge, to go out before any other.
+
+    An item takes its group along, if all of that is free too. The others wait their turn.
+    """
+    free = Item.state.in_([ItemState.FREE, ItemState.QUEUED])
+    movable = select(Item.id).where(Item.id.in_(item_ids), free, ~hard_cases.related(project))
+    units = _units(session, project, session.scalars(movable).all(), free)
+    moved = [item_id for unit in units for item_id in unit]
+    picked = set(item_ids).intersection(moved)
+    waiting = update(Item).where(Item.id.in_(picked))
     session.execute(waiting.values(state=ItemState.RETURNED, round_id=None, suggestions=None))
     _move(session, project, moved, Split.CHALLENGE)
-    return len(moved)
+    return len(picked)
 
 
-def _move(session: Session, project: Project, imports: Mapping[int, int], to: Split) -> None:
-    """Take items out of Train. `imports` has each one's import, by its id."""
-    session.execute(update(Item).where(Item.id.in_(imports)).values(split=to))
-    session.execute(update(Label).where(Label.item_id.in_(imports)).values(split=to))
-    for import_id, count in Counter(imports.values()).items():
+def _units(
+    session: Session, project: Project, item_ids: Sequence[int], movable: ColumnElement[bool]
+) -> list[list[int]]:
+    """What moves together, led by one of the items. A group moves whole, or not at all."""
+    found, given = groups.around(session, project, item_ids), set(item_ids)
+    grouped = {item_id for group in found for item_id in group}
+    # What an unfinished import has added to a group would be left behind.
+    may = and_(items.published(project), Item.split == Split.TRAIN, movable)
+    stuck = select(Item.id).where(~and_(may, ~hard_cases.related(project)))
+    chunks = (stuck.where(Item.id.in_(chunk)) for chunk in groups.chunks(grouped - given))
+    held = {item_id for query in chunks for item_id in session.scalars(query)}
+    whole = [
+        sorted(each, key=lambda it: it not in given) for each in found if held.isdisjoint(each)
+    ]
+    return [[item_id] for item_id in item_ids if item_id not in grouped] + whole
+
+
+def _move(session: Session, project: Project, item_ids: Sequence[int], to: Split) -> None:
+    """Take items out of Train, and so out of its queue."""
+    imports: Counter[int] = Counter()
+    for chunk in groups.chunks(item_ids):
+        moved = update(Item).where(Item.id.in_(chunk))
+        imports.update(session.scalars(moved.values(split=to).returning(Item.import_id)))
+        unqueued = moved.values(state=ItemState.FREE, rank=Item.position, round_id=None)
+        session.execute(unqueued.values(suggestions=None).where(Item.state == ItemState.QUEUED))
+        session.execute(update(Label).where(Label.item_id.in_(chunk)).values(split=to))
+    for import_id, count in imports.items():
         upload = session.get_one(Import, import_id)
         sizes = Counter(upload.counts)
         sizes.update({Split.TRAIN: -count, to: count})

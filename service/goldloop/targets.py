@@ -50,7 +50,7 @@ def look(session: Session, project: Project) -> None:
         return
     if scored := gold.score(Predictions.from_bytes(played.predictions)):
         # Of an import with no Gold test item yet, the model might get everything wrong.
-        bound = looks.lower_bound(scored.tally.by_item, gold.weights, number) * gold.covers
+        bound = looks.lower_bound(*gold.independent(scored.tally.by_item), number) * gold.covers
         taken = Look(number=number, rung=rung, round=played.number, n=n, bound=bound)
         project.look = taken.model_dump()
     if reached(project):

@@ -62,8 +62,7 @@ def test_a_failed_import_shows_its_cause_and_an_option_cures_it(make_project, br
     page.locator("[type=file]").set_input_files(file)
     button(page, "Import").click()
     expect(page.locator("#imports")).to_contain_text("could each be the text")
-    page.get_by_text("Columns and encoding").click()
-    page.get_by_label("Text column").fill("comment")
+    page.get_by_label("Text column").select_option("comment")
     button(page, "Import").click()
     expect(page.locator("#summary")).to_contain_text("1 item")
 

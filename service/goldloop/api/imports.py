@@ -1,21 +1,82 @@
 """Files in."""
 
-from flask_openapi import FileStorage
+from dataclasses import replace
+from typing import Annotated, Literal
+from urllib.parse import quote
 
-from goldloop import (
-    imports,
-)
-from goldloop.access import Rule, caller, store
+from flask import Response
+from flask_openapi import FileStorage
+from pydantic import Field
+
+from goldloop import accounts, classes, imports, previews
+from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started, uploaded
+from goldloop.values import View
 
 route = Routes("imports")
 
 
 class Upload(imports.ImportOptions):
     file: FileStorage
+    dry_run: bool = False
+    """Store nothing. The job's result says what would be added, skipped and refused."""
+
+
+class Start(previews.PreviewOptions):
+    file: FileStorage
+
+
+class StartForNewProject(Start):
+    task: Literal["single", "multilabel", "spans"] | None = None
+    """If left out, the file's labels tell."""
+
+
+class ImportPath(ProjectPath):
+    number: Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Imports(View):
+    imports: list[imports.ImportView]
 
 
 @route("POST", "/projects/<project>/items", Rule.MANAGE, 202)
 def upload_items(path: ProjectPath, form: Upload) -> Started:
     """Import a file of texts or records, or a zip of images."""
-    return started(imports.receive(store(), caller().project_id, uploaded(form.file), form))
+    start = imports.try_out if form.dry_run else imports.receive
+    return started(start(store(), caller().project_id, uploaded(form.file), form))
+
+
+@route("POST", "/projects/<project>/preview", Rule.MANAGE)
+def preview_items(path: ProjectPath, form: Start) -> previews.Preview:
+    """See the columns and first rows that an import would find in a file, or in its start."""
+    with reading() as (session, project):
+        options = form.for_project(project, classes.scheme(session, project))
+    return previews.of(form.file.stream, imports.plain_name(form.file.filename), form, options)
+
+
+@route("POST", "/preview", Rule.SIGNED_IN)
+def preview_file(form: StartForNewProject) -> previews.Preview:
+    """The same before there is a project, for those who may create one."""
+    accounts.require_creator(caller().user)
+    options = replace(form.for_reading(), task=form.task)
+    return previews.of(form.file.stream, imports.plain_name(form.file.filename), form, options)
+
+
+@route("GET", "/projects/<project>/imports", Rule.MANAGE)
+def list_imports(path: ProjectPath) -> Imports:
+    """List the imports that added items, newest first."""
+    with reading() as (session, project):
+        return Imports(imports=imports.listed(session, project))
+
+
+@route("GET", "/projects/<project>/imports/<int:number>/file", Rule.MANAGE)
+def download_original(path: ImportPath) -> Response:
+    """Download a file as it was imported. With rows of a sealed Test, that is like exporting it."""
+    with writing() as (session, project):
+        upload = imports.original(session, project, path.number, caller().user.id, caller().role)
+    name = quote(upload.file_name, safe="")
+    return Response(
+        store().files.blocks(upload.path),
+        content_type="application/octet-stream",
+        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
+    )

@@ -10,9 +10,17 @@ from goldloop.cli.shared import (
     column_options,
     connect,
     json_option,
+    options,
     report_job,
     see_through,
     wait_option,
+)
+
+context_options = options(
+    click.option(
+        "--context-columns", help="Columns to show on the card, with commas between them."
+    ),
+    click.option("--group-column", help="Items with the same value in it always share a split."),
 )
 
 
@@ -25,6 +33,8 @@ from goldloop.cli.shared import (
 @click.option("--ignore-labels", is_flag=True, help="Import the items only.")
 @click.option("--add-classes", is_flag=True, help="Make a class of each new label.")
 @click.option("--source", help="Where the items come from; the file's name if left out.")
+@context_options
+@click.option("--dry-run", is_flag=True, help="Check the whole file, and store nothing.")
 @column_options
 @wait_option
 @json_option
@@ -36,4 +46,7 @@ def import_file(
         options |= {"split": "test", "gold": True}
     with connect() as (store, api):
         job = api.upload(project, file, **options)
-        report_job(see_through(store, api, job) if wait else job, as_json)
+        job = see_through(store, api, job) if wait else job
+    report_job(job, as_json)
+    if job["result"] and job["result"].get("faults"):
+        raise SystemExit(1)

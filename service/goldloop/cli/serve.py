@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from goldloop.cli.imports import context_options
 from goldloop.cli.project import adjusted, amend, settings_body, settings_options, task_option
 from goldloop.cli.shared import (
     FILE_OR_FOLDER,
@@ -55,6 +56,7 @@ def serve(host: str, port: int) -> None:
 @click.argument("file", type=FILE_OR_FOLDER)
 @click.option("--project", "name", help="The project's name; the file's if left out.")
 @click.option("--ignore-labels", is_flag=True, help="Import the items only.")
+@context_options
 @task_option
 @settings_options
 @column_options
@@ -69,6 +71,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
 
     columns = ("modality", "text_column", "label_column", "id_column", "encoding", "ignore_labels")
     reading = {option: given.pop(option) for option in (*columns, "sheet")}
+    shown = {option: given.pop(option) for option in ("context_columns", "group_column")}
     task, settings = given.pop("task"), settings_body(given)
     name, store = name or file.resolve().stem.strip(), open_store()
     with local.client(store) as api:
@@ -92,7 +95,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
             else:
                 task = task or inspect(file, options).task or "single"
                 api.post("/projects", name=name, task=task, **adjusted(settings))
-            job = api.upload(name, file, **reading)
+            job = api.upload(name, file, **reading, **shown)
             job = see_through(store, api, job) if store.dispatcher else follow(api, job)
         click.echo(job["result"]["summary"])
         announce(server, project_path(name, "/label"), browser=browser)

@@ -56,7 +56,7 @@ def cases(counts: Counts, weights: Floats) -> tuple[float, float]:
     score, parts = residuals(counts, weights)
     most = equal_items(weights)
     variance = float(np.square(parts).sum())
-    if not variance:
+    if variance < 1e-20:
         return float(score), most
     most *= max(float(counts[:, 1:].mean()), 1.0)
     return float(score), min(float(score * (1 - score)) / variance, most)

@@ -27,15 +27,22 @@ class Dialect:
     spaced: bool = False  # Whether a space follows each delimiter.
 
 
-def split_cells(lines: Iterable[str], dialect: Dialect, first_line: int = 1) -> Iterator[CellRow]:
-    """Every row that is not empty."""
+def split_cells(
+    lines: Iterable[str], dialect: Dialect, first_line: int = 1, *, cut: bool = False
+) -> Iterator[CellRow]:
+    """Every row that is not empty. In a file that is `cut`, the last may end within quotes."""
     delimiter, spaced = dialect.delimiter, dialect.spaced
     source = iter(lines)
     number = first_line
     for line in source:
         span = 1
         if spaced or ('"' in line if delimiter else line.startswith('"')):
-            cells, span = _quoted(line, source, dialect, number)
+            try:
+                cells, span = _quoted(line, source, dialect, number)
+            except Unreadable:
+                if cut and next(source, None) is None:
+                    return
+                raise
         else:
             cells = _plain(line, delimiter)
         if cells and (cells[0].strip() or "".join(cells).strip()):

@@ -34,7 +34,7 @@ def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
     repeated_header = layout.header if width > 1 else None
 
     lines = islice(chain(head, file), layout.first_line - 1, None)
-    for line, cells, span in split_cells(lines, layout.dialect, layout.first_line):
+    for line, cells, span in split_cells(lines, layout.dialect, layout.first_line, cut=options.cut):
         if cells == repeated_header:
             continue
         if len(cells) != width:

@@ -33,7 +33,7 @@ _Object = tuple[int, Record, str]
 
 
 def read_json(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
-    objects = _objects(file)
+    objects = _objects(file, cut=options.cut)
     head = list(islice(objects, SAMPLE_ROWS))
     if not head:
         return
@@ -85,7 +85,7 @@ def _widened(
     return wider
 
 
-def _objects(file: TextIO) -> Iterator[_Object]:
+def _objects(file: TextIO, *, cut: bool = False) -> Iterator[_Object]:
     """Each object of the file, however it is laid out over lines, holding one block at a time."""
     buffer, position, line = "", 0, 1
     in_array = exhausted = False
@@ -105,7 +105,9 @@ def _objects(file: TextIO) -> Iterator[_Object]:
             if first and first != "{":
                 found = shown(buffer[start : start + 80].splitlines()[0])
                 raise Unreadable(f"{found} is not a JSON object. {_SHAPE}", start_line)
-        parsed = _parse(buffer, start, start_line, exhausted)
+        parsed = _parse(buffer, start, start_line, exhausted and not cut)
+        if parsed is None and exhausted:
+            return
         if parsed is None:
             more = file.read(max(_BLOCK_CHARACTERS, len(buffer) - position))
             buffer, position, exhausted = buffer[position:] + more, 0, not more
@@ -115,7 +117,7 @@ def _objects(file: TextIO) -> Iterator[_Object]:
         line = start_line + source.count("\n")
         if record:
             yield start_line, record, source
-    if in_array:
+    if in_array and not cut:
         raise Unreadable(
             'The array has no closing "]", so the file may be cut short. Export it again.', line
         )

@@ -86,6 +86,9 @@ def build_row(
         if columns.modality != "table":
             row.extra = _kept(record, line)
     if columns.modality == "table":
+        if columns.exported and isinstance(extra := parsed(record.get("extra")), dict | None):
+            record.pop("extra", None)
+            row.extra = _kept(extra or {}, line)
         row.text = _table_item(record, columns, line)
     if columns.remark:
         note(notes, columns.remark)

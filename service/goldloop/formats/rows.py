@@ -56,6 +56,7 @@ class ReadOptions:
     pictures: Path | None = None  # A folder for each image as it is shown, and its thumbnail.
     classes: tuple[str, ...] = ()  # The project's, as evidence of how the labels are written.
     sheet: str | None = None  # Of a workbook, by name or by number from 1.
+    cut: bool = False  # Whether this is only the start of the file, as for a preview.
     slotted: bool = False  # Whether the project has slots, and so a column for them may be read.
 
     @cached_property
@@ -96,6 +97,7 @@ class Row:
     opinions: tuple[Opinion, ...] = ()
     classes: tuple[ClassNote, ...] = ()  # Any row may bring some.
     origin: str | None = None  # What gave the answer, if the file is one of our exports.
+    context: dict[str, str] | None = None  # The columns to show with it.
 
 
 class Unreadable(Exception):

@@ -2,7 +2,18 @@
 
 from flask import Blueprint, Response, request, url_for
 
-from goldloop import access, accounts, exports, history, jobs, notices, progress, projects, splits
+from goldloop import (
+    access,
+    accounts,
+    exports,
+    history,
+    imports,
+    jobs,
+    notices,
+    progress,
+    projects,
+    splits,
+)
 from goldloop.access import Rule, allow, reading
 from goldloop.errors import NotFound
 from goldloop.finetuning import TUNABLE
@@ -89,6 +100,7 @@ def data(project: str) -> Response:
             project=row,
             splits=parts,
             seal=splits.seal(session, row),
+            originals=imports.listed(session, row, SHOWN_ROUNDS),
             notices=notices.of_data(session, row, parts),
             jobs=jobs.recent(session, row, kinds=kinds),
             unserved=jobs.unserved_queues(session),

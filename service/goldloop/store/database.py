@@ -1,9 +1,10 @@
 """Engines and migrations."""
 
 import json
+import sqlite3
+import time
 from functools import partial
 from pathlib import Path
-from sqlite3 import Connection as SqliteConnection
 
 from alembic import command
 from alembic.config import Config
@@ -11,6 +12,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event, make_url, text
+from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from goldloop.errors import Refusal
@@ -19,6 +21,8 @@ from goldloop.store import triggers
 SQLITE_BUSY_SECONDS = 30
 # The request that triggers a checkpoint waits for it, so they should be rare.
 SQLITE_CHECKPOINT_PAGES = 8_000
+# For each connection: enough to hold what one chunk of an import changes.
+SQLITE_CACHE_KILOBYTES = 16_000
 POOL_SIZE = 12
 MIGRATION_LOCK = 0x601D1009
 
@@ -45,11 +49,12 @@ def make_engine(url: str, *, migrating: bool = False) -> Engine:
 
 def _configure_sqlite(engine: Engine, *, foreign_keys: bool) -> None:
     @event.listens_for(engine, "connect")
-    def connect(connection: SqliteConnection, _: object) -> None:
+    def connect(connection: sqlite3.Connection, _: object) -> None:
         connection.isolation_level = None
         connection.execute(f"PRAGMA busy_timeout = {SQLITE_BUSY_SECONDS * 1000}")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute(f"PRAGMA wal_autocheckpoint = {SQLITE_CHECKPOINT_PAGES}")
+        connection.execute(f"PRAGMA cache_size = -{SQLITE_CACHE_KILOBYTES}")
         connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
 
     @event.listens_for(engine, "begin")
@@ -59,8 +64,27 @@ def _configure_sqlite(engine: Engine, *, foreign_keys: bool) -> None:
             cursor.execute(
                 f"PRAGMA synchronous = {'NORMAL' if options.get('unsynced') else 'FULL'}"
             )
-        # A transaction that starts by reading cannot wait for the write lock later.
-        cursor.execute("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+            # A transaction that starts by reading cannot wait for the write lock later.
+            _take_write_lock(cursor)
+        else:
+            cursor.execute("BEGIN")
+
+
+def _take_write_lock(cursor: DBAPICursor) -> None:
+    """SQLite would wait ever longer between tries, and miss the gaps between a job's chunks."""
+    deadline = time.monotonic() + SQLITE_BUSY_SECONDS
+    cursor.execute("PRAGMA busy_timeout = 1")
+    try:
+        while True:
+            try:
+                cursor.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                busy = error.sqlite_errorname.startswith("SQLITE_BUSY")
+                if not busy or time.monotonic() > deadline:
+                    raise
+    finally:
+        cursor.execute(f"PRAGMA busy_timeout = {SQLITE_BUSY_SECONDS * 1000}")
 
 
 def _configure_postgresql(engine: Engine) -> None:

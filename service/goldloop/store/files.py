@@ -3,7 +3,7 @@
 import json
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
@@ -52,6 +52,11 @@ class Files:
 
     def read(self, path: str) -> bytes:
         return bytes(self._system.cat_file(self._full(path)))
+
+    def blocks(self, path: str) -> Iterator[bytes]:
+        with self._system.open(self._full(path), "rb") as file:
+            while block := file.read(1 << 20):
+                yield block
 
     def arrays(self, path: str) -> dict[str, npt.NDArray[Any]]:
         return safetensors.numpy.load(self.read(path))

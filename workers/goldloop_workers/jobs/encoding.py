@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, jobs, modalities, rounds
+from goldloop import classes, imports, items, jobs, modalities, rounds
 from goldloop.errors import Refusal
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Item, Project
@@ -22,7 +22,8 @@ LANGUAGE_SAMPLE = 1_000
 def encode_project(run: Run) -> None:
     """Encoders go one after the other, so that rounds can use the first while the next runs."""
     with run.read() as (session, project):
-        names = _wanted(session, project)
+        slight = _only_slight_news(session, project)
+        names = project.active_encoders if slight else _wanted(session, project)
     with run.write() as (_, project, _):
         project.active_encoders = names
         # Also while another head is chosen, so that it is ready when its own head comes back.
@@ -40,7 +41,7 @@ def encode_project(run: Run) -> None:
         except EncoderUnavailable as error:
             faults.append(str(error))
             continue
-        if encode_all(run, name, encoder, report):
+        if encode_all(run, name, encoder, report) and not slight:
             with run.write() as (session, project, _):
                 rounds.refresh(session, project)
     with run.write() as (session, project, job):
@@ -52,6 +53,17 @@ def encode_project(run: Run) -> None:
             finish(session, job, f"Encoded with {', '.join(used)}." if used else "No encoder.")
     if faults:
         raise Refusal(" ".join(faults))
+
+
+def _only_slight_news(session: Session, project: Project) -> bool:
+    """Whether the encoders in use have read all but a small addition, which changes no choice."""
+    names, covered = project.active_encoders, features.coverage(session, project)
+    if not names or project.encoders not in (None, names):
+        return False
+    read = {source.name: ids for source, ids in covered.items()}
+    published = features.published_imports(session, project)
+    new = [each for each in published if any(each.id not in read.get(name, ()) for name in names)]
+    return bool(new) and imports.is_slight(session, project, new)
 
 
 def _wanted(session: Session, project: Project) -> list[str]:

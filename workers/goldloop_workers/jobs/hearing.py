@@ -1,6 +1,6 @@
 """A project's answers and reviews, read as the votes and the Gold that a judgement takes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -104,6 +104,8 @@ def hear(session: Session, project: Project) -> Hearing:
         if place in rulings and not (review and review.chosen == Chosen.BULK):
             gold[place] = list(map(placed, rulings[place].accepted))
 
+    named = Counter(each.item_id for each in answers if everyone[voices[each.source_id]].annotator)
+
     def counts(answer: Said) -> bool:
         source, place = everyone[voices[answer.source_id]], places.get(answer.item_id)
         if place is None or source.set_aside or not labels.is_heard(project.task, source.origin):
@@ -111,6 +113,9 @@ def hear(session: Session, project: Project) -> Hearing:
         if review := last_review.get(answer.item_id):
             # Nobody is a witness to their own answer.
             return bool(review.user_id != source.user_id)
+        if source.annotator:
+            # Imported Gold with one annotator is only their own word.
+            return place not in gold or named[answer.item_id] > 1
         return source.origin != Origin.IMPORT or place not in gold
 
     def first_shown(answer: Said) -> Value | None:

@@ -1,112 +1,154 @@
 """The import job: check the whole file, write it unseen, then publish it with one update."""
 
-import random
+import gc
 import time
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
-from itertools import chain, count, islice
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-from sqlalchemy import delete, insert, select
-from sqlalchemy.orm import Session
-
 from goldloop import (
-    attributes,
     bulk,
     classes,
+    imports,
     items,
     jobs,
-    labels,
     modalities,
+    new_classes,
     rounds,
     rules,
-    slots,
     sources,
     targets,
     testing,
 )
-from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, class_key, inspect, read_rows
+from goldloop.formats import ReadOptions, Row, inspect
+from goldloop.formats.rows import counted
 from goldloop.imports import ImportOptions
-from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier
-from goldloop.store.tables import Answer, Attribute, Features, Import, Item, Label, Project
-from goldloop_workers.jobs import features, lineage
+from goldloop.store.states import Split
+from goldloop.store.tables import Features, Import
+from goldloop_workers.jobs import features, lineage, placing
 from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.spool import Spool
+from goldloop_workers.jobs.storing import Writer, Written, remove_unpublished
 from goldloop_workers.jobs.survey import Survey, rename_namesakes, survey
 
-# Rows in one transaction: few enough that annotators do not notice the wait.
+# Rows in one transaction: few enough that annotators do not notice the wait. Long rows make fewer.
 CHUNK = 2_000
-# The test sample takes this share of an import, or less to stay near the project's test size.
-TEST_RATE = 0.2
-
-
-@dataclass
-class _Written:
-    test_rate: float
-    counts: Counter[str] = field(default_factory=Counter)
-    generated: Counter[str] = field(default_factory=Counter)
-    labelled: int = 0
-    last_item_id: int = 0
-    shards: int = 0
-    source_ids: dict[Origin, int] = field(default_factory=dict)
+CHUNK_CHARACTERS = 2_000_000
+# The first pass's share of the progress bar, and how often it moves.
+CHECKING = 0.35
+REPORT_SECONDS = 0.25
+LISTED_FAULTS = 20
 
 
 def import_file(run: Run) -> None:
+    if "dry_run" in run.arguments:
+        return _try_out(run, Import(**run.arguments["dry_run"]))
     with run.read() as (session, _):
         upload = session.get_one(Import, run.arguments["import_id"])
+    remove_unpublished(run)
+    try:
+        with _checked(run, upload, found := Survey(None)) as (writer, spool, pictures):
+            _keep_pictures(run, pictures)
+            writer.write(spool, CHECKING)
+        lineage.pair_seeds(run, found.lineage)
+        _publish(run, upload, found, writer.written)
+    except Exception:
+        remove_unpublished(run)
+        raise
+
+
+@contextmanager
+def _checked(run: Run, upload: Import, found: Survey) -> Iterator[tuple[Writer, Spool, Path]]:
+    """The file's new rows once all of it has passed, and the folder with any images."""
     options = ImportOptions.model_validate(upload.options)
-    _remove_unpublished(run)
-    with TemporaryDirectory() as folder:
+
+    def refuse(line: int, cause: str) -> None:
+        if found.faults is None:
+            raise Refusal(f"{upload.file_name}, line {line}: {cause}")
+        found.faults.append((Row(line, None, ""), cause))
+
+    with TemporaryDirectory() as folder, Path(folder, "rows").open("w+b") as file, _fewer_sweeps():
         run.store.files.download(upload.path, path := Path(folder, "upload"))
         (pictures := Path(folder, "pictures")).mkdir()
-        reading = _reading(run, upload, options, path, pictures)
-
-        def chunks(notes: list[str] | None = None) -> Iterator[list[Row]]:
-            rows = _with_ids(read_rows(path, reading, name=upload.file_name, notes=notes), upload)
-            found = iter(lambda: list(islice(rows, CHUNK)), [])
-            return (
-                map(partial(rename_namesakes, run), found) if reading.modality == "image" else found
-            )
-
-        found = Survey(reading.modality)
-        survey(run, upload, options, chunks(found.notes), found)
-        positions, test_rate = _draw(run, upload, found)
+        reading = replace(_reading(run, upload, options, path), pictures=pictures)
+        found.modality, spool = reading.modality, Spool(file)
+        rows = options.rows(path, reading, upload.file_name, found.notes, found.faults)
+        chunks = _chunks(run, rows, upload, _length(path, reading))
+        if reading.modality == "image":
+            chunks = map(partial(rename_namesakes, run), chunks)
+        for new in survey(run, upload, options, chunks, found):
+            spool.add(new)
+        found.grouping.settle(run, refuse)
+        real = found.new - len(found.lineage.links)
+        draw = placing.draw(
+            run, upload.digest, real, found.grouping, supplies_test=found.supplies_test
+        )
         if found.lineage.links:
-            others = _real_rows(found, chunks(), iter(positions), test_rate)
-            lineage.trace(run, upload.file_name, found.lineage, others)
+            place, derived = draw.placer(), found.lineage.links
+            others = (
+                (it, place(it)[1]) for it in chain.from_iterable(spool) if it.id not in derived
+            )
+            lineage.trace(run, upload.file_name, found.lineage, others, found.known)
             found.new -= found.lineage.left_out
-        _add_classes(run, found.new_classes.values())
-        _keep_pictures(run, pictures)
-        written = _write(run, upload, options, found, chunks(), iter(positions), test_rate)
-    lineage.pair_seeds(run, found.lineage)
-    _publish(run, upload, found, written)
+        yield Writer(run, upload, options, found, draw), spool, pictures
 
 
-def _reading(
-    run: Run, upload: Import, options: ImportOptions, path: Path, pictures: Path
-) -> ReadOptions:
-    """How to read the file, given what the project already is."""
+@contextmanager
+def _fewer_sweeps() -> Iterator[None]:
+    """Rows make no cycles, yet the collector would walk each chunk of them again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50 * CHUNK + usual[0])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _reading(run: Run, upload: Import, options: ImportOptions, path: Path) -> ReadOptions:
     with run.read() as (session, project):
-        scheme = classes.scheme(session, project)
-    modality = project.modality or options.modality
-    if options.modality not in (None, modality):
-        raise Refusal(f"This project's modality is {modality}, not {options.modality}.")
-    reading = replace(
-        options.for_reading(),
-        task=project.task,
-        modality=modality,
-        classes=tuple(scheme.names.values()),
-        slotted=bool(scheme.slotted),
-        pictures=pictures,
-    )
-    modality = modality or inspect(path, reading, name=upload.file_name).modality
+        reading = options.for_project(project, classes.scheme(session, project))
+    modality = reading.modality or inspect(path, reading, name=upload.file_name).modality
     return replace(reading, modality=modality)
+
+
+def _length(path: Path, reading: ReadOptions) -> int:
+    """About how many lines or images the file has, or 0 where only reading it would tell."""
+    if reading.modality == "image":
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return len(archive.infolist())
+    with path.open("rb") as file:
+        if (start := file.read(4)) == b"PAR1":
+            from pyarrow import ArrowException, parquet
+
+            with suppress(ArrowException, OSError):
+                return int(parquet.read_metadata(path).num_rows)
+        if start.startswith((b"PK", b"\x1f\x8b")):
+            return 0
+        return sum(block.count(b"\n") for block in iter(partial(file.read, 1 << 20), b""))
+
+
+def _chunks(run: Run, rows: Iterable[Row], upload: Import, length: int) -> Iterator[list[Row]]:
+    """Rows with no id are known by the file's hash and their number."""
+    chunk, characters, reported = [], 0, time.monotonic()
+    for number, row in enumerate(rows, 1):
+        row.id = row.id or f"{upload.digest[:10]}-{number}"
+        chunk.append(row)
+        characters += len(row.text)
+        if len(chunk) == CHUNK or characters > CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+        if not number % 50 and time.monotonic() - reported > REPORT_SECONDS:
+            reached = max(number, row.line)
+            run.report(CHECKING * reached / length if reached <= length else 0.0)
+            reported = time.monotonic()
+    yield chunk
 
 
 def _keep_pictures(run: Run, folder: Path) -> None:
@@ -116,177 +158,45 @@ def _keep_pictures(run: Run, folder: Path) -> None:
         with picture.open("rb") as file:
             run.store.files.put(path, file)
         if not number % CHUNK:
-            run.report(0.0)
+            run.report(CHECKING)
 
 
-def _with_ids(rows: Iterable[Row], upload: Import) -> Iterator[Row]:
-    for number, row in enumerate(rows, 1):
-        row.id = row.id or f"{upload.digest[:10]}-{number}"
-        yield row
-
-
-def _remove_unpublished(run: Run) -> None:
-    """Clear away what a crashed or cancelled import wrote."""
-    while True:
-        with run.write() as (session, project, _):
-            unfinished = select(Import.id).where(Import.project_id == project.id, ~Import.published)
-            left = select(Item.id).where(Item.import_id.in_(unfinished)).limit(CHUNK)
-            if not (ids := session.scalars(left).all()):
-                return
-            for table in (Label, Answer, Attribute):
-                session.execute(delete(table).where(table.item_id.in_(ids)))
-            session.execute(delete(Item).where(Item.id.in_(ids)))
-
-
-def _add_classes(run: Run, names: Iterable[str]) -> None:
-    with run.write() as (session, project, _):
-        scheme = classes.scheme(session, project)
-        new = [ClassInput(name=name) for name in sorted(names) if class_key(name) not in scheme.ids]
-        if new:
-            old = [ClassInput(**each.model_dump(exclude={"code"})) for each in scheme.classes]
-            classes.replace(session, project, old + new)
-
-
-def _draw(run: Run, upload: Import, found: Survey) -> tuple[list[float], float]:
-    """A random position for each new real item, and the position below which it is a test item."""
-    rng = np.random.default_rng(int(upload.digest, 16))
-    with run.read() as (session, project):
-        before, new = items.count_real(session, project), found.new - len(found.lineage.links)
-    rate = min(TEST_RATE, project.test_size / max(before + new, 1))
-    rate *= bool(new) and not (project.test_supplied or found.supplies_test)
-    # Rounded at random, or a run of small imports would never be tested.
-    size = int(new * rate + (rng.random() if before else 1e-9))
-    drawn = rng.permutation(new) < size
-    positions = np.where(drawn, 0, rate) + np.where(drawn, rate, 1 - rate) * rng.random(new)
-    return positions.tolist(), rate
-
-
-def _is_drawn(row: Row, position: float, test_below: float) -> bool:
-    return row.split in (None, Split.TRAIN) and position < test_below
-
-
-def _real_rows(
-    found: Survey, chunks: Iterable[list[Row]], positions: Iterator[float], test_below: float
-) -> Iterator[tuple[Row, bool | None]]:
-    for at, row in enumerate(chain.from_iterable(chunks)):
-        if at in found.known:
-            yield row, None
-        elif row.id not in found.lineage.links:
-            yield row, _is_drawn(row, next(positions), test_below)
-
-
-def _write(
-    run: Run,
-    upload: Import,
-    options: ImportOptions,
-    found: Survey,
-    chunks: Iterable[list[Row]],
-    positions: Iterator[float],
-    test_below: float,
-) -> _Written:
-    written, derived = _Written(test_below), found.lineage.links
-    for start, chunk in zip(count(0, CHUNK), chunks):
-        rows = [row for at, row in enumerate(chunk, start) if at not in found.known]
-        if not (rows := [it for it in rows if it.id not in derived or found.lineage.inherit(it)]):
-            continue
-        values = []
-        described = [attributes.of_item(found.modality, row.text, row.extra) for row in rows]
-        for row, its in zip(rows, described, strict=True):
-            split = row.split or Split.TRAIN
-            if row.id in derived:
-                # Among the pool's positions, which lie above the test sample's.
-                position = random.uniform(test_below, 1)
-                written.generated[split] += 1
-                found.note_source(row, its, upload)
-            else:
-                position = next(positions)
-            drawn = _is_drawn(row, position, test_below)
-            if row.origin in MACHINES and (drawn or split != Split.TRAIN):
-                row.labels = ()
-            row.gold = (
-                bool(row.labels) and (row.gold or options.gold) and row.origin not in MACHINES
-            )
-            if split == Split.TEST and not row.gold:
-                # What the user has checked counts at once, ahead of items that still need work.
-                position += 1
-            values.append(
-                {
-                    "project_id": run.project_id,
-                    "import_id": upload.id,
-                    "key": row.id,
-                    "text": row.text,
-                    "predicate": row.predicate,
-                    "extra": row.extra or None,
-                    "split": Split.TEST if drawn else split,
-                    "drawn": drawn,
-                    "state": ItemState.LABELLED if row.labels else ItemState.FREE,
-                    "position": position,
-                    "rank": position,
-                }
-            )
-        if found.embedding_width:
-            vectors = np.array([row.embedding for row in rows], dtype=np.float32)
-            shard = features.shard_path(run.project_id, upload.id, features.OWN, written.shards)
-            run.store.files.put_arrays(shard, {"vectors": vectors})
-            written.shards += 1
-        with run.write() as (session, project, job):
-            session.connection().execute(insert(Item), values)
-            added = select(Item.id).where(
-                Item.import_id == upload.id, Item.id > written.last_item_id
-            )
-            ids = session.scalars(added.order_by(Item.id)).all()
-            attributes.index(session, project, dict(zip(ids, described, strict=True)))
-            labelled = [each for each in zip(ids, rows, values, strict=True) if each[1].labels]
-            _write_labels(session, project, upload, labelled, written.source_ids)
-            written.counts.update(str(each["split"]) for each in values)
-            written.labelled += len(labelled)
-            written.last_item_id = ids[-1]
-            job.progress = written.counts.total() / found.new
-    return written
-
-
-def _write_labels(
-    session: Session,
-    project: Project,
-    upload: Import,
-    labelled: Sequence[tuple[int, Row, dict[str, Any]]],
-    source_ids: dict[Origin, int],
-) -> None:
-    if not labelled:
-        return
-    scheme, now = classes.scheme(session, project), time.time()
-    answers, values = [], []
-    for item_id, row, item in labelled:
-        accepted = scheme.parse_all(row.labels, row.text)
-        # What a machine made stays marked as such through an export and an import.
-        origin = Origin(row.origin) if row.origin in MACHINES else Origin.IMPORT
-        if origin not in source_ids:
-            source_ids[origin] = sources.add(session, project, origin, upload.file_name).id
-        common = {"project_id": project.id, "item_id": item_id}
-        answers.append(
-            common
-            | {"source_id": source_ids[origin], "value": accepted[0], "version": project.version}
-            | {"created_at": now, "slots": (said := slots.within(scheme, accepted, row.slots))}
+def _try_out(run: Run, upload: Import) -> None:
+    """A dry run: report what the import would do, and keep nothing, not even the file."""
+    faults: list[tuple[Row, str]] = []
+    found, written, stopped = Survey(None, faults=faults), Written(0.0), []
+    try:
+        with _checked(run, upload, found) as (writer, spool, _):
+            for chunk in spool:
+                writer.settle(chunk)
+            written = writer.written
+    except Refusal as refusal:
+        stopped = [str(refusal)]
+    first = sorted(faults, key=lambda fault: fault[0].line)[:LISTED_FAULTS]
+    causes = stopped + [f"{upload.file_name}, line {row.line}: {cause}" for row, cause in first]
+    summary = f"Dry run, nothing stored. {_summary(found, written, 'Would add', 'Would skip')}"
+    if causes:
+        rows = f" for {counted(len(faults), 'row')}" if faults else ""
+        rest = (
+            "" if stopped else f" The rest: {found.new:,} new, {len(found.known):,} already there."
         )
-        if row.gold:
-            label = labels.gold(item["split"], accepted, origin)
-        else:
-            trust = labels.MACHINE_ACCURACY if origin in MACHINES else labels.PRIOR_ACCURACY
-            label = labels.columns(item["split"], accepted[:1], Tier.SILVER, trust, origin)
-        values.append(common | label | {"slots": said})
-    session.connection().execute(insert(Answer), answers)
-    session.connection().execute(insert(Label), values)
+        summary = "\n".join([f"Dry run: the file would be refused{rows}.{rest}", *causes])
+    with run.write() as (session, _, job):
+        result = {"dry_run": True, "refused": len(faults), "faults": causes}
+        finish(session, job, summary, **_result(found, written), **result)
+    run.store.files.remove(upload.path)
 
 
-def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None:
+def _publish(run: Run, upload: Import, found: Survey, written: Written) -> None:
     queued = ""
     with run.write() as (session, project, job):
+        new_classes.publish(session, project, found.new_classes, found.definitions)
         if found.new:
             row = session.get_one(Import, upload.id)
             row.published, row.counts = True, written.counts
             row.test_rate, row.generated = written.test_rate, written.generated
             row.sources = {split: sorted(names) for split, names in found.sources.items()}
-            row.columns = list(found.columns)
+            row.columns, row.repeats_test = list(found.columns), found.known_in_test
             project.last_item_id, project.modality = written.last_item_id, found.modality
             project.test_supplied |= found.supplies_test
             project.changes += written.labelled
@@ -314,31 +224,40 @@ def _publish(run: Run, upload: Import, found: Survey, written: _Written) -> None
             testing.reserve(session, project)
             jobs.ensure(session, project, jobs.Kind.INDEX, "Index the items for search")
             rounds.encode(session, project)
-            rounds.refresh(session, project)
+            if not imports.is_slight(session, project, [row]):
+                rounds.refresh(session, project)
             rules.keep_up(session, project)
-        finish(
-            session,
-            job,
-            queued or _summary(found, written),
-            added=found.new,
-            skipped=len(found.known),
-            labelled=written.labelled,
-            splits=written.counts,
-        )
+            if found.annotators:
+                sources.judge(session, project)
+        finish(session, job, queued or _summary(found, written), **_result(found, written))
 
 
-def _summary(found: Survey, written: _Written) -> str:
-    parts = [f"Added {found.new:,} {'item' if found.new == 1 else 'items'}"]
+def _result(found: Survey, written: Written) -> dict[str, Any]:
+    return {
+        "added": found.new,
+        "skipped": len(found.known),
+        "labelled": written.labelled,
+        "splits": written.counts,
+        "new_classes": sorted(each.name for each in found.new_classes.values()),
+    }
+
+
+def _summary(
+    found: Survey, written: Written, added: str = "Added", skipped: str = "Skipped"
+) -> str:
+    parts = [f"{added} {counted(found.new, 'item')}"]
     if written.labelled:
         parts.append(f"{written.labelled:,} with labels")
     if tested := written.counts[Split.TEST]:
         parts.append(f"{tested:,} for the test {'set' if found.supplies_test else 'sample'}")
     text = ", ".join(parts) + "."
     if found.known:
-        text += f" Skipped {len(found.known):,} that were already there"
+        text += f" {skipped} {len(found.known):,} that were already there"
         text += ", and their labels." if found.known_with_labels else "."
     if found.replaces_sample:
         text += " The score now rests on this test set, not on the drawn sample."
     if found.new_classes:
         text += f" New classes: {len(found.new_classes):,}."
+    if found.annotators:
+        text += f" Annotators: {len(found.annotators):,}."
     return " ".join([text, *found.lineage.sentences(), *found.notes])

@@ -155,7 +155,8 @@ def _drift(right: Floats) -> Drift | None:
 
 
 def _agreement(hearing: Hearing) -> Estimate | None:
-    people = [place for place, each in enumerate(hearing.sources) if each.origin == Origin.PERSON]
+    listed = enumerate(hearing.sources)
+    people = [place for place, each in listed if each.origin == Origin.PERSON or each.annotator]
     theirs = _only(hearing.votes, np.isin(hearing.votes.sources, people))
     return crowd.agreement(hearing.scheme.task, theirs)
 

@@ -1,14 +1,13 @@
 """The rows of an import that derive from a seed: paraphrases, and generated hard cases."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import select
 
-from goldloop import attributes, hard_cases, items
+from goldloop import attributes, groups, hard_cases, items
 from goldloop.attributes import Attributes, Name
 from goldloop.errors import Refusal
 from goldloop.formats import Row
@@ -19,7 +18,6 @@ from goldloop_workers.jobs.running import Run
 
 PARAPHRASE = "paraphrase"
 TOP_GRADE = 6
-CHUNK = 500
 
 
 class Link(NamedTuple):
@@ -94,6 +92,7 @@ def _unlabel(row: Row, link: Link) -> bool:
     """Only our own export holds a person's answer. Any other label is what someone expected."""
     if dropped := bool(row.labels) and not (link.made and row.origin in HUMAN):
         row.labels, row.slots, row.gold, row.origin = (), None, False, None
+        row.opinions = ()
     return dropped
 
 
@@ -102,26 +101,29 @@ def _pair(key: str, seed: str) -> str:
 
 
 def trace(
-    run: Run, file_name: str, lineage: Lineage, others: Iterable[tuple[Row, bool | None]]
+    run: Run,
+    file_name: str,
+    lineage: Lineage,
+    others: Iterable[tuple[Row, bool]],
+    known: Iterable[str | None],
 ) -> None:
     """Settle each derived row's split and grade, or refuse the file.
 
-    `others` are the file's other rows, each with whether it is drawn for Test; None if not new.
+    `others` are the file's other new rows, each with whether it is drawn for Test, and `known`
+    the ids of those that the project has.
     """
     links, standings = lineage.links, lineage.standings
     wanted = {link.seed for link in links.values() if link.seed} - links.keys()
-    in_file = set()
+    in_file = wanted.intersection(known)
     for row, drawn in others:
         if row.id in wanted:
-            in_file.add(row.id)
-            if drawn is not None:
-                grade = _grade(attributes.of(row.extra)) or 1
-                standings[row.id] = Standing(row.split or Split.TRAIN, grade, drawn)
-    for chunk in _chunks(wanted - standings.keys()):
+            grade = _grade(attributes.of(row.extra)) or 1
+            standings[row.id] = Standing(row.split or Split.TRAIN, grade, drawn)
+    for chunk in groups.chunks(wanted - standings.keys()):
         with run.read() as (session, project):
             stored = select(Item.key, Item.split, Item.drawn, Item.extra)
             for key, split, was_drawn, extra in session.execute(
-                stored.where(items.published(project), Item.key.in_(chunk))
+                stored.where(items.with_keys(project, chunk))
             ):
                 grade = _grade(attributes.of(extra or {})) or 1
                 standings[key] = Standing(split, grade, was_drawn and key in in_file)
@@ -169,13 +171,8 @@ def pair_seeds(run: Run, lineage: Lineage) -> None:
     for key, link in lineage.kept().items():
         if link.seed:
             pairs[link.seed].append(_pair(key, link.seed))
-    for chunk in _chunks(pairs):
+    for chunk in groups.chunks(pairs):
         with run.write() as (session, project, _):
             seeds = (Item.project_id == project.id, Item.key.in_(chunk))
             found = session.execute(select(Item.id, Item.key).where(*seeds))
             attributes.add_each(session, project, Name.PAIR, {i: pairs[key] for i, key in found})
-
-
-def _chunks(keys: Iterable[str]) -> Iterator[Sequence[str]]:
-    source = iter(keys)
-    return iter(lambda: list(islice(source, CHUNK)), [])

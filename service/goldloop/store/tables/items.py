@@ -24,6 +24,8 @@ class Import(Base):
     published: Mapped[bool] = mapped_column(default=False)
     # Items added, by split.
     counts: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Whether its file also has rows that were in Test already.
+    repeats_test: Mapped[bool] = mapped_column(default=False)
     # Those of them that derive from a seed. The test sample does not stand for these.
     generated: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Where its items come from unless they say, and by split, all that they do come from.
@@ -76,6 +78,8 @@ class Item(Base):
     text: Mapped[str]
     # Where the predicate starts and ends, for role labelling.
     predicate: Mapped[list[Any] | None]
+    # By heading, the other columns that are shown with it.
+    context: Mapped[dict[str, Any] | None]
     extra: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
 

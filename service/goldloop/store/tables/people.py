@@ -48,6 +48,8 @@ class Source(Base):
     project_id: Mapped[ProjectId]
     origin: Mapped[str]
     name: Mapped[str]
+    # A person whom imported files name, where other imported sources are whole files.
+    annotator: Mapped[bool] = mapped_column(default=False)
     # Its answers are kept, and count for nothing.
     set_aside: Mapped[bool] = mapped_column(default=False)
     # As last judged: the weight of its votes, and its record, with classes by id.

@@ -1,3 +1,5 @@
+import { element } from "./dom.js";
+
 const LONG_CHARACTERS = 320;
 
 let media;
@@ -12,10 +14,22 @@ export async function prepare(items) {
 /** Fetch the images of prepared items that are about to be shown. */
 export const prefetch = (items) => items.forEach((item) => item.image && media.picture(item));
 
+/** It stands outside the item's own element, in which spans are counted. */
+function showContext(place, context) {
+  if (place.nextElementSibling?.matches(".item-context")) place.nextElementSibling.remove();
+  if (!context) return;
+  const parts = Object.entries(context).flatMap(([name, value]) => [
+    element("dt", { dir: "auto" }, name),
+    element("dd", { dir: "auto" }, value),
+  ]);
+  place.after(element("dl", { class: "item-context", "aria-label": "Context" }, ...parts));
+}
+
 /** Put an item on the card, exactly as it was imported. */
 export function showItem(place, item) {
   if (isMedia(item)) place.replaceChildren(media.view(item));
   else place.textContent = item.text;
+  showContext(place, item.context);
   place.classList.toggle("long", item.text.length > LONG_CHARACTERS);
   // Scrolling lays the page out, so it waits for the frame that has to do that anyway.
   requestAnimationFrame(() => (place.scrollTop = 0));

@@ -10,12 +10,14 @@ const KINDS = {
 
 export const fileField = byId("upload").elements.file;
 
-function uploadForm() {
+export function uploadForm() {
   const form = new FormData();
   for (const field of byId("upload").querySelectorAll("input, select")) {
     if (field.type === "file") form.set("file", field.files[0]);
     else if (field.type === "radio" && field.checked) {
       for (const option of Object.entries(KINDS[field.value])) form.set(...option);
+    } else if (field.checked && form.has(field.name)) {
+      form.set(field.name, `${form.get(field.name)},${field.value}`);
     } else if (field.checked || (field.matches("select, :read-write") && field.value.trim())) {
       form.set(field.name, field.value);
     }
@@ -23,8 +25,19 @@ function uploadForm() {
   return form;
 }
 
+/** The server would refuse it too, but only after a long wait. */
+export function requireSize() {
+  const most = Number(fileField.dataset.mostBytes);
+  if (fileField.files[0]?.size > most) {
+    throw new Error(`The file is over the limit of ${most.toLocaleString("en")} bytes. Split it.`);
+  }
+}
+
 /** Send the chosen file with its options. This is not `fetch`, which reports no progress. */
-export function upload(project, to = "items") {
+export function upload(project, to = "items", more = {}) {
+  requireSize();
+  const form = uploadForm();
+  for (const option of Object.entries(more)) form.set(...option);
   const bar = byId("upload").querySelector("progress");
   const sending = new XMLHttpRequest();
   sending.open("POST", `${projectApi(project)}/${to}`);
@@ -38,6 +51,6 @@ export function upload(project, to = "items") {
       if (sending.status === 202) resolve();
       else reject(new ApiError(sending.status, sending.responseText));
     };
-    sending.send(uploadForm());
+    sending.send(form);
   });
 }

@@ -132,6 +132,7 @@ def upgrade() -> None:
         sa.Column("former_names", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("heir_id", WIDE, nullable=True),
         sa.Column("was_split", sa.Boolean(), nullable=False),
+        sa.Column("pending", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_classes_project_id")
         ),
@@ -190,6 +191,7 @@ def upgrade() -> None:
         sa.Column("options", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("published", sa.Boolean(), nullable=False),
         sa.Column("counts", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("repeats_test", sa.Boolean(), nullable=False),
         sa.Column("generated", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("sources", sa.JSON(none_as_null=True), nullable=False),
@@ -281,6 +283,7 @@ def upgrade() -> None:
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("origin", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("annotator", sa.Boolean(), nullable=False),
         sa.Column("set_aside", sa.Boolean(), nullable=False),
         sa.Column("accuracy", sa.Double(), nullable=True),
         sa.Column("record", sa.JSON(none_as_null=True), nullable=True),
@@ -436,6 +439,7 @@ def upgrade() -> None:
         sa.Column("route", WIDE, nullable=True),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("predicate", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("context", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("extra", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_items_import_id")),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_items_project_id")),

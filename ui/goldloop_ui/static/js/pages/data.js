@@ -1,12 +1,16 @@
+import { projectApi } from "../api.js";
 import { byId } from "../dom.js";
 import { submit } from "../forms.js";
+import { previewUploads } from "../preview.js";
 import { refresh } from "../regions.js";
 import { upload } from "../upload.js";
+
+previewUploads(`${projectApi()}/preview`);
 
 // The file stays chosen, because a failed import is usually cured by one option and another try.
 byId("import").onsubmit = (event) =>
   submit(event, async () => {
-    await upload();
+    await upload(undefined, "items", { dry_run: event.submitter === byId("dry-run") });
     await refresh();
     byId("imports").scrollIntoView({ block: "nearest" });
     return "Uploaded.";
@@ -21,7 +25,7 @@ byId("import").onchange = ({ target }) => {
   ready = kind.value === "test";
 };
 
-byId("seal").onclick = (event) => {
+byId("seal").onclick = byId("imports").onclick = (event) => {
   const question = event.target.closest("a")?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 };

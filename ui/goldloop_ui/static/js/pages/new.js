@@ -2,12 +2,14 @@ import { API, projectApi, projectPage, request } from "../api.js";
 import { parseClasses } from "../class-lines.js";
 import { byId } from "../dom.js";
 import { fieldsOf, submit } from "../forms.js";
-import { fileField, upload } from "../upload.js";
+import { previewUploads } from "../preview.js";
+import { fileField, requireSize, upload } from "../upload.js";
 
 // If the upload fails, the project already exists, and trying again must not be refused for that.
 let created = null;
 
 async function create(form) {
+  requireSize();
   const { name, task, ...settings } = fieldsOf(form);
   const nested = "nested" in form.querySelector("[name=task]:checked").dataset;
   settings.classes = parseClasses(byId("class-lines").value, nested);
@@ -27,7 +29,22 @@ function showTaskFields() {
 }
 
 byId("new").onsubmit = (event) => submit(event, create);
-byId("task").onchange = showTaskFields;
+
+// Until the user has chosen a task, the file's labels choose it.
+const { task } = byId("new").elements;
+let taskChosen = false;
+const preview = previewUploads(
+  `${API}/preview`,
+  () => (taskChosen ? { task: task.value } : {}),
+  (found) => {
+    if (!taskChosen && found.task) task.value = found.task;
+    showTaskFields();
+  },
+);
+byId("task").onclick = () => (taskChosen = true);
+byId("task").onchange = () => {
+  showTaskFields();
+  preview();
+};
 // A reload may bring back the task that was chosen.
 addEventListener("pageshow", showTaskFields);
-fileField.onchange = () => byId("upload").classList.toggle("chosen", fileField.files.length > 0);
