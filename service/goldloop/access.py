@@ -33,6 +33,7 @@ class Rule(Enum):
     LABEL = "label"
     REVIEW = "review"
     WATCH = "watch"
+    PREDICT = "predict"
     MANAGE = "manage"
     ADMIN = "admin"
 
@@ -42,6 +43,8 @@ ROLES = {
     Rule.LABEL: {Role.ENGINEER, Role.REVIEWER, Role.ANNOTATOR},
     Rule.REVIEW: {Role.ENGINEER, Role.REVIEWER},
     Rule.WATCH: {Role.ENGINEER, Role.REVIEWER, Role.VIEWER},
+    # Whoever labels or reviews test items must not read the model's answers for them.
+    Rule.PREDICT: {Role.ENGINEER, Role.VIEWER},
     Rule.MANAGE: {Role.ENGINEER},
     Rule.ADMIN: {Role.ADMIN},
 }

@@ -33,3 +33,9 @@ class Unreachable(Refusal):
 
 class JobFailed(Refusal):
     """A job ended without its result."""
+
+
+class Unavailable(Refusal):
+    """A valid request that may succeed a little later."""
+
+    status = 503

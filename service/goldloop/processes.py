@@ -1,4 +1,4 @@
-"""Worker processes that live and die with the command that started them."""
+"""Processes that live and die with the command that started them."""
 
 import signal
 import subprocess
@@ -6,19 +6,22 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 RESTART_SECONDS = 1.0
 STOP_SECONDS = 5
 
 
-def _start(queue: str) -> subprocess.Popen[bytes]:
-    # A worker leaves when its standard input closes, which even a killed parent brings about.
+def start(arguments: Iterable[str], **options: Any) -> subprocess.Popen[bytes]:
+    # It leaves when its standard input closes, which even a killed parent brings about.
     # In a process group of its own, it does not also get the terminal's Ctrl-C.
-    command = [sys.executable, "-P", "-m", "goldloop", "worker", "--queue", queue, "--supervised"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=sys.stderr, process_group=0)
+    command = [sys.executable, "-P", "-m", "goldloop", *arguments]
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=sys.stderr, process_group=0, **options
+    )
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def stop(process: subprocess.Popen[bytes]) -> None:
     with process:
         try:
             process.communicate(timeout=STOP_SECONDS)
@@ -33,10 +36,10 @@ def workers_running(queues: Iterable[str]) -> Iterator[None]:
 
     def supervise(queue: str) -> None:
         while not stopping.is_set():
-            process = _start(queue)
+            process = start(["worker", "--queue", queue, "--supervised"])
             while not stopping.wait(RESTART_SECONDS) and process.poll() is None:
                 pass
-            _stop(process)
+            stop(process)
 
     threads = [threading.Thread(target=supervise, args=(queue,)) for queue in queues]
     for thread in threads:
@@ -52,7 +55,7 @@ def workers_running(queues: Iterable[str]) -> Iterator[None]:
 @contextmanager
 def stop_on_terminate() -> Iterator[None]:
     """Let Ctrl-C and SIGTERM both end the block, as an ordinary exit."""
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield

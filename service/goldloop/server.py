@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from waitress.server import create_server
+from waitress.task import ThreadedTaskDispatcher
 
 from goldloop import accounts, jobs
 from goldloop.app import MAX_UPLOAD_BYTES, create_app
@@ -40,28 +41,48 @@ class Server:
         self.waitress.run()
 
 
+class _Lanes(ThreadedTaskDispatcher):
+    """Requests that wait for the predictor have their own threads, and take no annotator's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.set_thread_count(THREADS)
+        self.predicting = ThreadedTaskDispatcher()
+        self.predicting.set_thread_count(THREADS)
+
+    def add_task(self, task: Any) -> None:
+        if getattr(task.requests[0], "path", "").endswith(("/predict", "/stream")):
+            self.predicting.add_task(task)
+        else:
+            super().add_task(task)
+
+
+def bind(app: Any, host: str, port: int, **options: Any) -> tuple[Any, str]:
+    """A waitress server that has taken the port, and its URL."""
+    try:
+        server: Any = create_server(app, host=host, port=port, **options)
+    except (OSError, ValueError) as error:
+        cause = f"Cannot listen on {host}:{port}: {error}. Choose another with --port."
+        raise Refusal(cause) from error
+    name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    return server, f"http://{name}:{port or server.effective_port}"
+
+
 @contextmanager
 def listening(store: Store, host: str, port: int) -> Iterator[Server]:
     """Take the port and start the workers. Requests are answered once `run` is called."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    store.predictor.shared = True
     with stop_on_terminate(), workers_running([] if store.dispatcher else jobs.Queue):
-        try:
-            server: Any = create_server(
-                create_app(store),
-                host=host,
-                port=port,
-                threads=THREADS,
-                connection_limit=CONNECTIONS,
-                asyncore_use_poll=True,
-                max_request_body_size=MAX_UPLOAD_BYTES,
-                ident="goldloop",
-            )
-        except (OSError, ValueError) as error:
-            cause = f"Cannot listen on {host}:{port}: {error}. Choose another with --port."
-            raise Refusal(cause) from error
-        name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
-            host, f"[{host}]" if ":" in host else host
+        server, url = bind(
+            create_app(store),
+            host,
+            port,
+            _dispatcher=_Lanes(),
+            connection_limit=CONNECTIONS,
+            asyncore_use_poll=True,
+            max_request_body_size=MAX_UPLOAD_BYTES,
+            ident="goldloop",
         )
-        url = f"http://{name}:{port or server.effective_port}"
         store.settings.url_file.write_text(url, encoding="utf-8")
         yield Server(store, store.settings.public_url or url, server)

@@ -21,6 +21,9 @@ class Settings:
     encoders: tuple[str, ...] = ()
     # Whether webhooks may go to addresses that are not on the public internet.
     private_webhooks: bool = False
+    # A predictor that the operator runs, and what the service proves itself to it with.
+    predictor_url: str | None = None
+    predictor_secret: str = ""
 
     @property
     def url_file(self) -> Path:
@@ -40,5 +43,7 @@ class Settings:
             redis_url=get("REDIS_URL") or None,
             public_url=get("PUBLIC_URL").rstrip("/") or None,
             private_webhooks=get("PRIVATE_WEBHOOKS").lower() in ("1", "true", "yes"),
+            predictor_url=get("PREDICTOR_URL") or None,
+            predictor_secret=get("PREDICTOR_SECRET"),
             encoders=tuple(name.strip() for name in get("ENCODERS").split(",") if name.strip()),
         )

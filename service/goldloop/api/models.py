@@ -1,5 +1,49 @@
-"""Predictions, and models to take away."""
+"""Predictions."""
 
-from goldloop.api.routing import Routes
+import base64
+from typing import TypeVar
+
+from flask import request
+from pydantic import ValidationError
+
+from goldloop import serving
+from goldloop.access import Rule, caller, store
+from goldloop.api.routing import ProjectPath, Routes
+from goldloop.errors import Refusal
+from goldloop.inquiries import MAX_ITEMS, MAX_REQUEST_BYTES, Batch, Inquiry, Predictions
+from goldloop.values import describe
+
+Body = TypeVar("Body", bound=Batch)
 
 route = Routes("models")
+
+
+@route.blueprint.before_request
+def allow_images() -> None:
+    """Once a form has been read, the JSON body is an empty one."""
+    request.max_content_length = MAX_REQUEST_BYTES
+    request.max_form_parts = 2 * MAX_ITEMS
+    if request.mimetype == "multipart/form-data":
+        request.get_data(parse_form_data=True)
+
+
+def with_form(body: Body) -> Body:
+    """The body, or what came as a form in its place."""
+    if not (request.files or request.form):
+        return body
+    images = [
+        {"id": file.filename or None, "image": base64.b64encode(file.read()).decode()}
+        for file in request.files.getlist("file")
+    ]
+    try:
+        return body.model_validate(request.form.to_dict() | {"items": images or None})
+    except ValidationError as error:
+        raise Refusal(describe(error)) from error
+
+
+@route("POST", "/projects/<project>/predict", Rule.PREDICT)
+def predict(path: ProjectPath, body: Inquiry) -> Predictions:
+    """Ask the model about texts, records or images. Nothing is stored."""
+    body = with_form(body)
+    given = serving.items_of(body)
+    return serving.ask(store(), caller().project_id, given, body.wait, body.round)[1]

@@ -10,6 +10,7 @@ from goldloop.settings import Settings
 from goldloop.store.database import make_engine, migrate
 from goldloop.store.dispatch import Dispatcher
 from goldloop.store.files import Files
+from goldloop.store.predictor import Predictor
 from goldloop.store.tables import Job
 
 
@@ -20,6 +21,7 @@ class Store:
         self.settings = settings
         self.files = Files(settings.store_url)
         self.dispatcher = Dispatcher(settings.redis_url) if settings.redis_url else None
+        self.predictor = Predictor(settings)
         self.engine = make_engine(settings.database_url)
         self._writers = {
             synced: self.engine.execution_options(writes=True, unsynced=not synced)
@@ -56,6 +58,7 @@ class Store:
                 self.dispatcher.send(job.queue, job.id)
 
     def close(self) -> None:
+        self.predictor.close()
         self.engine.dispose()
         if self.dispatcher:
             self.dispatcher.redis.close()

@@ -1,0 +1,56 @@
+"""`goldloop predictor`."""
+
+import os
+import socket
+import sys
+import threading
+
+import click
+
+from goldloop.cli.shared import DEFAULT_PORT, open_store
+from goldloop_workers.cli.worker import NICENESS
+
+THREADS = 16
+SECRET_CHARACTERS = 16
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", default=DEFAULT_PORT + 1, type=click.IntRange(0, 65535))
+@click.option("--supervised", "descriptor", type=int, hidden=True)
+def predictor(host: str, port: int, descriptor: int | None) -> None:
+    """Answer the service's predictions on another machine."""
+    from werkzeug import Request
+
+    from goldloop.inquiries import MAX_REQUEST_BYTES
+    from goldloop.processes import stop_on_terminate
+    from goldloop.server import bind
+    from goldloop_workers.predictor.app import Predictor
+
+    def leave_with_parent() -> None:
+        sys.stdin.read()
+        os._exit(0)
+
+    store = open_store()
+    if len(store.settings.predictor_secret) < SECRET_CHARACTERS:
+        raise click.ClickException(
+            f"Set GOLDLOOP_PREDICTOR_SECRET to at least {SECRET_CHARACTERS} random characters, "
+            "here and for the service. On one machine, `goldloop serve` runs a predictor itself."
+        )
+    os.nice(NICENESS["rounds"])
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    app = Request.application(Predictor(store).respond)
+    # A form's images grow by a third in base64.
+    limits = {"threads": THREADS, "max_request_body_size": 2 * MAX_REQUEST_BYTES}
+    if descriptor is None:
+        server, url = bind(app, host, port, **limits)
+        click.echo(f"The predictor is at {url}. Give the service that as GOLDLOOP_PREDICTOR_URL.")
+    else:
+        from waitress.server import create_server
+
+        threading.Thread(target=leave_with_parent, daemon=True).start()
+        server = create_server(app, sockets=[socket.socket(fileno=descriptor)], **limits)
+    with stop_on_terminate():
+        server.run()
+    # A model that is being loaded would hold up an ordinary exit.
+    os._exit(0)

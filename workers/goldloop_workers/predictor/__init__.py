@@ -1,0 +1,1 @@
+"""The warm process that answers the service's requests for predictions."""
