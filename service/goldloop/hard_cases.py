@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from goldloop import attributes, budget, classes, items, jobs, modalities, variants
 from goldloop.errors import Conflict, Refusal
 from goldloop.formats.pictures import picture_type
+from goldloop.history import LabelView
 from goldloop.items import ItemView
 from goldloop.store import Store
 from goldloop.store.states import ItemState, Split
@@ -101,6 +102,12 @@ def obstacle(project: Project) -> str | None:
     if project.embedding_width:
         return "This project's embeddings came with its files, so a new item would have none."
     return None
+
+
+def offers(project: Project, row: LabelView) -> bool:
+    """Whether a page that shows this item should offer it as a seed."""
+    fits = not row.item.predicate and len(row.item.text) <= MAX_SEED_CHARACTERS
+    return bool(row.tier) and row.split not in BARRED and fits and not obstacle(project)
 
 
 def seed(session: Session, project: Project, key: str) -> Item:

@@ -12,13 +12,11 @@ from goldloop import (
     assignments,
     budget,
     certifications,
-    classes,
     flags,
     items,
     labels,
     orders,
     recalls,
-    sources,
 )
 from goldloop.projects import MAX_BATCH
 from goldloop.store.states import GOLD, AssignmentState, ItemState, Split
@@ -177,10 +175,8 @@ def restore(move: Move, rows: Rows) -> Counter[str]:
     past = select(Exclusion.item_id, Exclusion.gold).where(Exclusion.item_id.in_(_ids(rows)))
     kept = dict(session.execute(past.order_by(Exclusion.id)).all())
     _record(move, rows, restored=True)
-    scheme = classes.scheme(session, project)
     for item, _ in rows:
-        gold = kept.get(item.id)
-        if gold and all(scheme.knows(it) and scheme.stands(it) for it in gold["accepted"]):
+        if gold := kept.get(item.id):
             session.add(Label(item_id=item.id, project_id=project.id, split=item.split, **gold))
             _place(item, ItemState.LABELLED)
             project.changes += 1
@@ -188,12 +184,7 @@ def restore(move: Move, rows: Rows) -> Counter[str]:
             _place(item, ItemState.FREE)
     session.flush()
     labels.derive_all(session, project, _ids(rows))
-    if scheme.lineage.recalls:
-        voices = sources.voices(session, project)
-        for item, _ in rows:
-            # A change of classes may have sent its like back to review in the meantime.
-            for answer in labels.standing(labels.answers_of(session, item), voices)[item.id]:
-                recalls.catch_late(session, project, item, answer)
+    recalls.catch_up(session, project, _ids(rows))
     return move.skipped
 
 

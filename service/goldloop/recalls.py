@@ -1,6 +1,7 @@
 """Bringing labels in line with a change of classes: rewriting them, or sending them to review."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -21,11 +22,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, orders
+from goldloop import classes, items, labels, orders, sources
 from goldloop.classes import Scheme
 from goldloop.lineage import UNMARKED, Recall
 from goldloop.store.states import GOLD, ItemState, Split, Tier
-from goldloop.store.tables import Answer, Exclusion, Flag, Item, Label, Project, Review, Revision
+from goldloop.store.tables import Answer, Flag, Item, Label, Project, Review, Revision
 from goldloop.tasks import TASKS, Value
 
 CHUNK = 1_000
@@ -37,6 +38,8 @@ WAITING_CONFIDENCE = 0.5
 WAITING = Flag.open & Flag.version.is_not(None)
 
 Found = Row[*tuple[Any, ...]]
+# By item, what it was labelled, and its text.
+Due = dict[int, tuple[list[Value], str]]
 
 
 def mentioning(class_ids: Collection[int]) -> ColumnElement[bool]:
@@ -83,23 +86,7 @@ def step(session: Session, project: Project, revision: Revision) -> None:
         _recall(session, project, revision, [row for row in rows if row.split != Split.TEST])
     else:
         _merge(session, project, rows)
-    end = rows[-1].item_id if len(rows) == CHUNK else None
-    _follow_excluded(session, project, revision, end)
-    revision.reached = end
-
-
-def _follow_excluded(
-    session: Session, project: Project, revision: Revision, end: int | None
-) -> None:
-    """An excluded item keeps its Gold for when it is restored, unless that is now in doubt."""
-    scheme = classes.scheme(session, project)
-    kept = select(Exclusion).join(Item).where(items.published(project), Exclusion.gold.is_not(None))
-    within = Exclusion.item_id.between(revision.reached, end or project.last_item_id)
-    for each in session.scalars(kept.where(within, Exclusion.created_at < revision.created_at)):
-        assert each.gold
-        doubted = covered(scheme, recall_of(revision), each.gold["accepted"])
-        accepted = scheme.distinct(each.gold["accepted"])
-        each.gold = None if doubted else each.gold | {"accepted": accepted}
+    revision.reached = rows[-1].item_id if len(rows) == CHUNK else None
 
 
 def _merge(session: Session, project: Project, rows: Sequence[Found]) -> None:
@@ -133,15 +120,21 @@ def _waiting(session: Session, item_ids: Collection[int]) -> set[int]:
     return set(session.scalars(select(Flag.item_id).where(Flag.item_id.in_(item_ids), WAITING)))
 
 
+def _versions(session: Session, item_ids: Collection[int]) -> dict[int, int]:
+    """A label is as new as its last review, or else its first answer."""
+    versions: dict[int, int] = {}
+    for table, version in ((Answer, func.min(Answer.version)), (Review, func.max(Review.version))):
+        said = select(table.item_id, version).where(table.item_id.in_(item_ids))
+        versions.update(session.execute(said.group_by(table.item_id)).all())
+    return versions
+
+
 def _recall(session: Session, project: Project, revision: Revision, rows: Sequence[Found]) -> None:
     scheme = classes.scheme(session, project)
     recall = recall_of(revision)
     due = {row.item_id: row for row in rows if covered(scheme, recall, row.accepted)}
-    # People have gone on working. A label is as new as its last review, or else its first answer.
-    versions: dict[int, int] = {}
-    for table, version in ((Answer, func.min(Answer.version)), (Review, func.max(Review.version))):
-        said = select(table.item_id, version).where(table.item_id.in_(due))
-        versions.update(session.execute(said.group_by(table.item_id)).all())
+    # People have gone on working.
+    versions = _versions(session, due.keys())
     old = {
         item_id: (row.accepted, row.text)
         for item_id, row in due.items()
@@ -150,10 +143,8 @@ def _recall(session: Session, project: Project, revision: Revision, rows: Sequen
     revision.sent_back += _send_back(session, project, recall, old)
 
 
-def _send_back(
-    session: Session, project: Project, recall: Recall, due: dict[int, tuple[list[Value], str]]
-) -> int:
-    """`due` has what each item was labelled, and its text. A label that cannot stand is removed."""
+def _send_back(session: Session, project: Project, recall: Recall, due: Due) -> int:
+    """A label that cannot stand is removed."""
     if not due:
         return 0
     scheme, run = classes.scheme(session, project), session.connection().execute
@@ -193,6 +184,43 @@ def catch_late(session: Session, project: Project, item: Item, answer: Answer) -
         was = label.accepted if label else [answer.value]
         sent = _send_back(session, project, recall, {item.id: (was, item.text)})
         session.get_one(Revision, (project.id, recall.version)).sent_back += sent
+
+
+def catch_up(session: Session, project: Project, item_ids: Collection[int]) -> None:
+    """Labels that come back into play meet the changes of classes that they have missed."""
+    scheme = classes.scheme(session, project)
+    if scheme.lineage.recalls:
+        for recall, due in _missed(session, project, scheme, item_ids).items():
+            sent = _send_back(session, project, recall, due)
+            session.get_one(Revision, (project.id, recall.version)).sent_back += sent
+    if scheme.lineage.heirs:
+        theirs = _found(project).where(Label.item_id.in_(item_ids))
+        _merge(session, project, session.execute(theirs).all())
+
+
+def _missed(
+    session: Session, project: Project, scheme: Scheme, item_ids: Collection[int]
+) -> dict[Recall, Due]:
+    answers = session.execute(labels.SAID.where(Answer.item_id.in_(item_ids)).order_by(Answer.id))
+    said = labels.standing(answers, sources.voices(session, project))
+    versions, missed = _versions(session, item_ids), defaultdict[Recall, Due](dict)
+    both = select(Item.id, Item.text, Label.accepted, Label.tier).outerjoin(Label)
+    at_rest = Item.state.in_([ItemState.FREE, ItemState.LABELLED])
+    for key, text, accepted, tier in session.execute(both.where(Item.id.in_(item_ids), at_rest)):
+        grounds = [(each.value, each.version) for each in said[key]]
+        if tier in GOLD:
+            grounds = [(value, versions.get(key, 0)) for value in accepted]
+        for value, version in grounds:
+            recall = scheme.lineage.recall_of(scheme.named(value), version * scheme.stands(value))
+            # Otherwise other answers have outvoted it.
+            if recall and (
+                accepted is None
+                or covered(scheme, recall, accepted)
+                or (scheme.stands(value) and scheme.complete(value) in accepted)
+            ):
+                missed[recall][key] = (accepted or [value], text)
+                break
+    return missed
 
 
 def draft(session: Session, scheme: Scheme, item_id: int) -> Value | None:

@@ -12,7 +12,11 @@ def test_a_selected_phrase_is_counted_then_queued_and_paraphrases_come_in(
 ):
     project = make_project([*texts.rows(12), SEED], labels=True, answer_price=2, currency="$")
     page = browse(project.path("/hard-cases"))
-    page.get_by_role("link", name=SEED["text"]).click()
+    expect(page.get_by_role("link", name=SEED["text"])).to_be_visible()
+    for place in ("/explore", "/labels/history"):
+        page.goto(page.url.partition("/hard-cases")[0] + f"{place}?item=s")
+        page.get_by_role("link", name="Make hard cases").click()
+        page.wait_for_url("**/hard-cases?item=s")
     expect(page.locator("#proposal")).to_contain_text("Give the key phrase")
     select = "(it) => getSelection().setBaseAndExtent(it.firstChild, 6, it.firstChild, 11)"
     page.locator("#seed").evaluate(select)

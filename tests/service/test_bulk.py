@@ -141,3 +141,43 @@ def test_an_item_whose_class_was_split_meanwhile_is_restored_to_review(sqlite_si
     act(project, "restore", filter={})
     assert list(rows(project, state="flagged", tier="none")) == ["sport"]
     assert set(rows(project, tier="gold")) == set(texts.CLASSES) - {"sport"}
+
+
+def change(project, **body):
+    project.admin.post(project.path("/classes/changes"), **body)
+
+
+NARROW = {"name": "sport", "definition": "Ball games only."}
+
+
+@pytest.mark.parametrize("gold", [True, False])
+@pytest.mark.parametrize("before_the_job", [True, False])
+def test_a_restored_label_meets_every_change_that_it_missed(sqlite_site, gold, before_the_job):
+    project = sqlite_site.project(0)
+    project.add([{"id": it, "text": it, "label": it} for it in texts.CLASSES], True, gold=gold)
+    if before_the_job:
+        change(project, narrow=NARROW)
+    act(project, "exclude", *texts.CLASSES)
+    if not before_the_job:
+        change(project, narrow=NARROW)
+    sqlite_site.run_jobs()
+    change(project, merge={"classes": ["sport", "weather"], "into": "cooking"})
+    sqlite_site.run_jobs()
+    act(project, "restore", *texts.CLASSES)
+    after = rows(project, **{"class": "cooking"})
+    assert after["weather"]["tier"] == ("gold_verified" if gold else "silver")
+    assert after["sport"]["tier"] == "silver_ambiguous"
+    assert [it["item"]["id"] for it in project.get("/reviews", lane="flag")["cases"]] == ["sport"]
+
+
+def test_the_answers_of_a_source_that_is_brought_back_meet_a_narrowing(sqlite_site):
+    project = sqlite_site.project(9)
+    project.round(9)
+    project.label(project.person("ann"), 9)
+    project.terms("ann", set_aside=True)
+    change(project, narrow=NARROW)
+    sqlite_site.run_jobs()
+    project.terms("ann", set_aside=False)
+    sport = {key for key, label in project.truth.items() if label == "sport"}
+    assert set(rows(project, tier="silver_ambiguous")) == sport != set()
+    assert {it["item"]["id"] for it in project.get("/reviews", lane="flag")["cases"]} == sport

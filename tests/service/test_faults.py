@@ -122,11 +122,24 @@ def test_a_leak_names_no_sealed_item(site):
 
 
 def test_a_minimal_pair_is_no_near_duplicate(sqlite_site):
-    louder = {number: ROWS[number]["text"].upper() for number in (0, 1)}
     project = checked(
-        sqlite_site, copy(0, "a", text=louder[0], pair="x"), copy(1, "b", text=louder[1])
+        sqlite_site, *(copy(n, f"c{n}", text=ROWS[n]["text"].upper()) for n in (0, 1))
     )
-    assert list(map(blame, found(project, "near_duplicate"))) == [{"t1": False, "b": True}]
+    project.admin.post(project.path("/actions"), action="pair", items=["t0", "c0"])
+    check_again(project)
+    assert list(map(blame, found(project, "near_duplicate"))) == [{"t1": False, "c1": True}]
+
+
+def test_a_seed_is_a_copy_of_strangers_but_not_of_its_own_family(sqlite_site):
+    project, text = checked(sqlite_site), ROWS[0]["text"]
+    project.add([{"id": f"p{n}", "text": text + "!" * n, "seed_id": "t0"} for n in (1, 2)])
+    project.gold("p1", label="sport")
+    check_again(project)
+    assert not found(project, "near_duplicate") + found(project, "conflict")
+    project.add([copy(0, "stranger", text=text.upper())], labels=True)
+    [finding] = found(project, "near_duplicate")
+    assert (blame(finding), finding["message"][:7]) == ({"t0": False, "stranger": True}, "2 items")
+    assert not found(project, "conflict")
 
 
 def test_a_large_project_is_checked_unasked_only_once_it_has_grown(sqlite_site, monkeypatch):

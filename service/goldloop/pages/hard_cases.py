@@ -15,6 +15,7 @@ from goldloop.store.tables import Item, Label, Project
 from goldloop.values import Input, ItemId
 
 pages = Blueprint("hard_cases_pages", __name__, url_prefix="/projects/<project>")
+pages.add_app_template_global(hard_cases.offers, "can_seed")
 
 OFFERED_SEEDS = 6
 SHOWN_IMPORTS = 2

@@ -1,8 +1,8 @@
 """From what the checks found to what is stored: which items a finding's fix acts on."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from goldloop import faults
 from goldloop.classes import Scheme
@@ -11,6 +11,13 @@ from goldloop.tasks import TASKS
 from goldloop.tasks.marks import renumber
 from goldloop_workers.jobs.noting import Noted
 from goldloop_workers.learning.checks import Data, Finding, Kind
+
+# What is said of a group once those that were made alike on purpose are left out.
+ALIKE = {
+    Kind.NEAR_DUPLICATE: "{:,} items are nearly the same.",
+    Kind.CONFLICT: "{:,} items are the same input, with different labels.",
+}
+EXPECTED_OF_GENERATED = (Kind.LENGTH_OUTLIER, Kind.OUTLIER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +31,22 @@ class Context:
     # The rest hold item ids.
     gold: Collection[int]
     reviewed: Collection[int]
-    # Generated or paired items, which are meant to differ only a little from others.
-    deliberate: Collection[int]
+    generated: Collection[int]
+    # Paired items are meant to differ only a little, as a generated one does from its seed.
+    # Those that pairs link have the same number here.
+    families: Mapping[int, int]
 
     def note(self, found: Finding) -> Noted | None:
-        """None for what a person has already decided."""
-        rows, kind = list(found.rows), found.kind
+        """None for what a person has already decided, or made on purpose."""
+        rows, kind, message = list(found.rows), found.kind, found.message
         inexact = len({self.data.items.texts[row] for row in rows}) > 1
-        if inexact and kind in (Kind.NEAR_DUPLICATE, Kind.CONFLICT):
-            rows = [row for row in rows if self.ids[row] not in self.deliberate]
-            if len(rows) < 2:
+        if inexact and kind in ALIKE and len(rows := self._strangers(rows)) < len(found.rows):
+            differ = len(set(filter(None, map(self._label, rows)))) > 1
+            if len(rows) < 2 or (kind == Kind.CONFLICT and not differ):
                 return None
+            found, message = replace(found, suggested=None), ALIKE[kind].format(len(rows))
+        if kind in EXPECTED_OF_GENERATED and all(self.ids[row] in self.generated for row in rows):
+            return None
         if kind == Kind.LABEL_ERROR and all(self.ids[row] in self.reviewed for row in rows):
             return None
         fix, blamed = faults.KINDS[kind.value].fix, rows
@@ -56,7 +68,7 @@ class Context:
             suggested = self.scheme.describe(value, self.data.items.texts[rows[0]])
         return Noted(
             kind.value,
-            found.message,
+            message,
             float(found.score),
             fix,
             [self.ids[row] for row in shown if row in culprits],
@@ -64,6 +76,13 @@ class Context:
             suggested,
             [class_ids[place] for place in found.classes],
         )
+
+    def _strangers(self, rows: Sequence[int]) -> list[int]:
+        """The eldest of each family."""
+        eldest: dict[int, int] = {}
+        for row in sorted(rows, key=lambda row: (self.ids[row] in self.generated, row)):
+            eldest.setdefault(self.families.get(self.ids[row], self.ids[row]), row)
+        return list(eldest.values())
 
     def _label(self, row: int) -> str | None:
         return repr(self.data.answers[row]) if row in self.data.answers else None
@@ -77,8 +96,10 @@ class Context:
     def _extra(self, rows: Sequence[int]) -> list[int]:
         """All but the best copy for each label."""
 
-        def rank(row: int) -> tuple[bool, bool, int]:
-            return self.splits[row] == Split.TRAIN, self.ids[row] not in self.gold, row
+        def rank(row: int) -> tuple[int, ...]:
+            key = self.ids[row]
+            lesser = key in self.generated, key not in self.gold, key not in self.families
+            return self.splits[row] == Split.TRAIN, *lesser, row
 
         best = {self._label(row): row for row in sorted(rows, key=rank, reverse=True)}
         if len(best) > 1 and None in best and self.splits[best[None]] == Split.TRAIN:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -105,7 +106,6 @@ def _context(session: Session, project: Project, corpus: Corpus, whole: Part) ->
         splits,
         [own.get(item_id) or origins[import_id] for item_id, _, import_id in rows],
     )
-    made = (attributes.holders(project, name) for name in (Name.GENERATED, Name.PAIR))
     return Context(
         data,
         scheme,
@@ -116,8 +116,19 @@ def _context(session: Session, project: Project, corpus: Corpus, whole: Part) ->
         reviewed=set(
             session.scalars(select(Review.item_id).where(Review.project_id == project.id))
         ),
-        deliberate={item_id for holders in made for item_id in session.scalars(holders)},
+        generated=set(session.scalars(attributes.holders(project, Name.GENERATED))),
+        families=_families(session, project),
     )
+
+
+def _families(session: Session, project: Project) -> dict[int, int]:
+    """For each paired item, one id that stands for all that its pairs link it to."""
+    held = attributes.holders(project, Name.PAIR).add_columns(Attribute.value)
+    rows = session.connection().execute(held).all()
+    linked, firsts = DisjointSet(item_id for item_id, _ in rows), dict[str, int]()
+    for item_id, pair in rows:
+        linked.merge(firsts.setdefault(pair, item_id), item_id)
+    return {item_id: linked[item_id] for item_id in linked}
 
 
 def _on_disk(corpus: Corpus, whole: Part, rows: Ids) -> Part:

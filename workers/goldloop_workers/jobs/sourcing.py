@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Row, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, hard_cases, items, labels, rounds, rules, sources
+from goldloop import classes, hard_cases, items, labels, recalls, rounds, rules, sources
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions
 from goldloop.formats.votes import read_votes
@@ -155,6 +155,7 @@ def relabel(run: Run) -> None:
         ids = session.scalars(theirs.where(Answer.item_id <= project.last_item_id)).all()
     for start in range(0, len(ids), CHUNK):
         with run.write() as (session, project, job):
-            labels.derive_all(session, project, ids[start : start + CHUNK])
+            labels.derive_all(session, project, chunk := ids[start : start + CHUNK])
+            recalls.catch_up(session, project, chunk)
             job.progress = start / len(ids)
     _done(run, f"The labels of {len(ids):,} items are up to date.", items=len(ids))

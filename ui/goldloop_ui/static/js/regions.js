@@ -21,13 +21,16 @@ export async function refresh() {
   document.dispatchEvent(new Event("refreshed"));
 }
 
-/** Keep a page that has a data-live region up to date, more often while a job is under way. */
+/**
+ * Keep a page that has a data-live region up to date, more often while a job is under way.
+ * One that is dear to draw says when it is data-settled, and is then left alone between jobs.
+ */
 export function keepLive() {
   if (!document.querySelector("[data-live]")) return;
   const busy = () => document.querySelector("[data-state=queued], [data-state=running]");
   let due = performance.now() + CALM_MS;
   const check = async () => {
-    if (!busy() && performance.now() < due) return;
+    if (!busy() && (performance.now() < due || document.querySelector("[data-settled]"))) return;
     due = performance.now() + CALM_MS;
     await refresh();
   };
