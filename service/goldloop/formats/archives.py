@@ -13,9 +13,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkstemp
 from typing import IO
 
+from goldloop.formats.conll import CONLL_SUFFIXES
 from goldloop.formats.rows import (
     MAX_FILE_BYTES,
     MAX_IMAGES,
@@ -31,6 +32,16 @@ IMAGE_SUFFIXES = (
     *(".avif", ".pbm", ".pgm", ".ppm", ".heic", ".heif", ".svg"),
 )
 LIST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+DATA_SUFFIXES = (
+    *LIST_SUFFIXES,
+    ".json",
+    ".parquet",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".txt",
+    *CONLL_SUFFIXES,
+)
 # What reading a damaged member raises.
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError)
 
@@ -63,6 +74,25 @@ class Member:
     def is_list(self) -> bool:
         return self.path.lower().endswith(LIST_SUFFIXES) or self.name.lower() == "metadata.json"
 
+    @property
+    def is_data(self) -> bool:
+        return self.path.lower().removesuffix(".gz").endswith(DATA_SUFFIXES)
+
+    @property
+    def is_read(self) -> bool:
+        return self.is_image or self.is_data or self.name.lower() == "def.md"
+
+
+@contextmanager
+def located(member: Member | None) -> Iterator[None]:
+    """Name the member in any fault that is found meanwhile."""
+    try:
+        yield
+    except Unreadable as problem:
+        if member and not problem.member:
+            problem.member = member.path[-200:] if member.path.isprintable() else shown(member.path)
+        raise
+
 
 def is_archive(path: Path, suffix: str) -> bool:
     if path.is_dir():
@@ -93,10 +123,10 @@ def open_zip(path: Path) -> zipfile.ZipFile:
 @contextmanager
 def unpacked(opener: Callable[[], IO[bytes] | gzip.GzipFile]) -> Iterator[Path]:
     """A temporary copy of a compressed file."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "unpacked")
+    handle, name = mkstemp()
+    try:
         try:
-            with opener() as source, path.open("wb") as copy:
+            with os.fdopen(handle, "wb") as copy, opener() as source:
                 while block := source.read(1 << 20):
                     copy.write(block)
                     if copy.tell() > MAX_FILE_BYTES:
@@ -106,7 +136,9 @@ def unpacked(opener: Callable[[], IO[bytes] | gzip.GzipFile]) -> Iterator[Path]:
                         )
         except (*DAMAGE, gzip.BadGzipFile):
             raise Unreadable("This file is damaged. Compress it again.") from None
-        yield path
+        yield Path(name)
+    finally:
+        Path(name).unlink()
 
 
 @contextmanager
@@ -121,7 +153,7 @@ def open_members(path: Path) -> Iterator[list[Member]]:
         if size > max(_RATIO_FROM_BYTES, _MAX_RATIO * path.stat().st_size):
             raise Unreadable(
                 f"This zip unpacks to {size:,} bytes, over {_MAX_RATIO} times its size. "
-                "Save its images as PNG or JPEG, and zip only those."
+                "Import its files one by one, or zip only images saved as PNG or JPEG."
             )
         yield members
 
@@ -130,7 +162,7 @@ def zip_folder(folder: Path, target: IO[bytes]) -> None:
     """Pack what an import would read. The same files always make the same bytes."""
     with refusing(folder.name), zipfile.ZipFile(target, "w") as archive:
         for member in _checked(_in_folder(folder)):
-            if member.is_image or member.is_list:
+            if member.is_read:
                 info = zipfile.ZipInfo(member.path)
                 info.file_size = member.size
                 with member.open() as source, archive.open(info, "w") as copy:
@@ -138,7 +170,7 @@ def zip_folder(folder: Path, target: IO[bytes]) -> None:
 
 
 def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _CLUTTER
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
 
 
 def _in_folder(folder: Path, prefix: str = "") -> Iterator[Member]:
@@ -218,7 +250,7 @@ def _checked(found: Iterator[Member]) -> list[Member]:
         members[member.path] = member
         if len(members) > MAX_IMAGES:
             raise Unreadable(_TOO_MANY)
-    size = sum(each.size for each in members.values() if each.is_image or each.is_list)
+    size = sum(each.size for each in members.values() if each.is_read)
     if size > MAX_UNPACKED_BYTES:
         raise Unreadable(
             f"Its files come to {size:,} bytes, and the limit is {MAX_UNPACKED_BYTES:,}. "

@@ -45,6 +45,8 @@ class Columns:
     embedding: str | None = None
     extra: str | None = None
     predicate: str | None = None
+    answers: str | None = None  # A list of what each annotator said.
+    task: str | None = None  # If the format itself tells it.
     record: str | None = None  # In an export of a table, the item as an object.
     dropped: tuple[str, ...] = ()  # Columns of a table that are no part of the item.
     exported: bool = False
@@ -86,6 +88,9 @@ def choose_columns(
 
     id_ = id_ or free.take("id", *ID)
     columns = Columns("text", id=id_, split=free.take("split"), embedding=free.take("embedding"))
+    if answers := _answers_column(free, sample, exported):
+        free.remove(answers)
+        columns = replace(columns, answers=answers)
     index = [name for name in free if name == unheaded or _INDEX.fullmatch(name)]
     if not (text or tokens or table):
         # Labels are set aside first: they are not the text, and do not make a file a wide table.
@@ -99,7 +104,7 @@ def choose_columns(
             if text is None and _is_nested(sample):
                 raise Unreadable(
                     f"None of the fields ({listed(headings)}) is the text, and some hold objects. "
-                    'Give each row a "text" of its own (from Label Studio, export JSON-MIN). '
+                    'Give each row a "text" of its own. '
                     "To label whole records, use the modality option (--modality table)."
                 )
         free.remove(text)
@@ -180,6 +185,16 @@ def _of_table(
         exported=exported,
         remark=remark,
     )
+
+
+def _answers_column(free: Free, sample: Sequence[Record], exported: bool) -> str | None:
+    """Anyone's file may have a column of this name, as questions with their answers do."""
+    if "answers" not in free:
+        return None
+    lists = [given for row in sample if (given := parsed(row.get("answers")))]
+    firsts = [given[0] if isinstance(given, list) else None for given in lists]
+    ours = all(isinstance(first, dict) and "annotator" in first for first in firsts)
+    return "answers" if ours and (lists or exported) else None
 
 
 def _is_nested(sample: Sequence[Record]) -> bool:

@@ -19,7 +19,7 @@ from goldloop.formats.rows import (
 )
 from goldloop.formats.spans import TAG, UNSPACED
 
-_SUFFIXES = (".conll", ".conll03", ".conll2003", ".conllu", ".iob", ".iob2", ".bio", ".bioes")
+CONLL_SUFFIXES = (".conll", ".conll03", ".conll2003", ".conllu", ".iob", ".iob2", ".bio", ".bioes")
 _DOCUMENT = "-DOCSTART-"
 # A line that only starts with # is the token #, or a hashtag.
 _COMMENT = re.compile(r"# (?:[\w.]+ ?[=:] ?\S|newdoc|newpar)")
@@ -33,7 +33,7 @@ _NAMED_IDS = 5
 
 
 def is_conll(start: str, suffix: str, options: ReadOptions) -> bool:
-    if suffix in _SUFFIXES or start.startswith(_DOCUMENT):
+    if suffix in CONLL_SUFFIXES or start.startswith(_DOCUMENT):
         return True
     # The last line may be cut short.
     lines = [line for line in re.split(r"\r\n?|\n", start)[:-1] if not _COMMENT.match(line)]

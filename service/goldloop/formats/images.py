@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,11 +10,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from goldloop.formats import pictures
-from goldloop.formats.archives import DAMAGE, Member, open_members, unpacked
+from goldloop.formats import opinions, pictures
+from goldloop.formats.archives import DAMAGE, Member, located, open_members, unpacked
 from goldloop.formats.columns import Entry
 from goldloop.formats.inference import kind_of
-from goldloop.formats.records import SPLITS, build_row
+from goldloop.formats.records import SPLITS
 from goldloop.formats.rows import (
     MAX_ID_CHARACTERS,
     MAX_IMAGE_BYTES,
@@ -26,9 +27,8 @@ from goldloop.formats.rows import (
     note,
     shown,
 )
-from goldloop.formats.text_files import read_entries, suffix_of
-
-_UNLABELLED = ("unlabelled", "unlabeled")
+from goldloop.formats.text_files import read_entries, suffix_of, tool_in
+from goldloop.formats.tree import UNLABELLED, Tree, is_tree
 
 
 def task_of(path: Path, options: ReadOptions) -> str | None:
@@ -41,7 +41,7 @@ def task_of(path: Path, options: ReadOptions) -> str | None:
                     return "multilabel" if task == "spans" else task
             if _has_label_column(member, options):
                 return None
-    classes = any(name for _, name in _folders(images).values())
+    classes = is_tree(images) or any(name for _, name in folders_of(images).values())
     return "single" if classes and not options.ignore_labels else None
 
 
@@ -51,20 +51,26 @@ def read_images(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[
         by_folder = not options.ignore_labels and not any(
             _has_label_column(member, options) for member in metadata
         )
-        folders = _folders(images)
+        folders = folders_of(images)
         unique = max(Counter(image.name for image in images).values()) == 1
+        tree = Tree(members, options, notes) if is_tree(images) else None
         damaged, read = [], 0
         for image, row in _listed_first(images, metadata, options, notes):
             if (digest := _digest(image, options)) is None:
                 damaged.append(image.path)
                 continue
             split, name = folders[image.path]
-            if by_folder and name:
+            if tree:
+                label = tree.label(image) if by_folder else None
+                row.labels = row.labels if label is None else (label,)
+            elif by_folder and name:
                 row.labels = ([name] if options.task == "multilabel" else name,)
             # Annotators see the id, and a class folder in it would give the label away.
             row.id = row.id or (image.name if unique else image.path)[-MAX_ID_CHARACTERS:]
             row.text, row.split = digest, row.split or split
             row.extra["file"] = image.path
+            if tree:
+                tree.complete(row, image)
             read += 1
             yield row
     if not read:
@@ -73,12 +79,15 @@ def read_images(path: Path, options: ReadOptions, notes: list[str]) -> Iterator[
         )
     if damaged:
         count = counted(len(damaged), "image")
-        note(notes, f"Left out {count} that cannot be read: {_paths(damaged)}.")
-    if unread := [each.path for each in members if not each.is_image and each not in metadata]:
-        note(notes, f"Ignored {counted(len(unread), 'other file')}: {_paths(unread)}.")
+        note(notes, f"Left out {count} that cannot be read: {some_paths(damaged)}.")
+    if tree:
+        tree.finish()
+    others = [it for it in members if not (it.is_image or it in metadata)]
+    if unread := [it.path for it in others if not (tree and tree.reads(it))]:
+        note(notes, f"Ignored {counted(len(unread), 'other file')}: {some_paths(unread)}.")
 
 
-def _paths(paths: Sequence[str]) -> str:
+def some_paths(paths: Sequence[str]) -> str:
     """A long path keeps its end, which is the file's name."""
     return listed((path if len(path) <= 60 else f"...{path[-57:]}" for path in paths), 20)
 
@@ -86,8 +95,8 @@ def _paths(paths: Sequence[str]) -> str:
 def _images(members: Sequence[Member]) -> list[Member]:
     if not (images := [member for member in members if member.is_image]):
         raise Unreadable(
-            "There are no images in it. To import texts or a table, unpack it first and give "
-            "the file itself."
+            "There are no images in it. A project of images takes JPEG, PNG and the like, and "
+            "others take files such as CSV, xlsx or JSON Lines."
         )
     if large := next((image for image in images if image.size > MAX_IMAGE_BYTES), None):
         raise Unreadable(
@@ -109,7 +118,7 @@ def _digest(image: Member, options: ReadOptions) -> str | None:
     return digest if pictures.prepare(data, image.path, target) else None
 
 
-def _folders(images: Sequence[Member]) -> dict[str, tuple[str | None, str | None]]:
+def folders_of(images: Sequence[Member]) -> dict[str, tuple[str | None, str | None]]:
     """For each image, the split and the class that its folders name."""
     directories = {posixpath.dirname(image.path) for image in images}
     rest = {each: each.split("/") if each else [] for each in directories}
@@ -120,16 +129,16 @@ def _folders(images: Sequence[Member]) -> dict[str, tuple[str | None, str | None
         names = {class_key(name) for name in level.values()}
         named = {SPLITS[name] for name in names if name in SPLITS}
         # Beside "car" and "ship", a folder called "train" is a class.
-        if not splits and (names.issubset([*SPLITS, *_UNLABELLED]) or len(named) > 1) and named:
+        if not splits and (names.issubset([*SPLITS, *UNLABELLED]) or len(named) > 1) and named:
             for each, name in level.items():
                 if split := SPLITS.get(class_key(name)):
                     splits[each] = split
-                elif class_key(name) in _UNLABELLED:
+                elif class_key(name) in UNLABELLED:
                     classes.setdefault(each, name)
         elif len(names) > 1 or len(level) < len(rest):
             classes = level | classes
     known = {
-        each: name.strip() for each, name in classes.items() if class_key(name) not in _UNLABELLED
+        each: name.strip() for each, name in classes.items() if class_key(name) not in UNLABELLED
     }
     places = {each: (splits.get(each), known.get(each)) for each in directories}
     return {image.path: places[posixpath.dirname(image.path)] for image in images}
@@ -138,23 +147,25 @@ def _folders(images: Sequence[Member]) -> dict[str, tuple[str | None, str | None
 def _metadata(members: Sequence[Member]) -> list[Member]:
     """Every file called metadata, since each split may have its own, or else the only list."""
     lists = [member for member in members if member.is_list]
+    lists = lists or [it for it in members if suffix_of(it.name) == ".json" and _is_export(it)]
     named = [member for member in lists if member.name.lower().startswith("metadata.")]
     return named or (lists if len(lists) == 1 else [])
 
 
 @contextmanager
 def _entries(member: Member, options: ReadOptions) -> Iterator[Iterator[Entry]]:
-    try:
-        with unpacked(member.open) as path:
-            yield read_entries(path, suffix_of(member.name), options)
-    except Unreadable as problem:
-        problem.member = shown(member.path)[1:-1]
-        raise
+    with located(member), unpacked(member.open) as path:
+        yield read_entries(path, suffix_of(member.name), options)
+
+
+def _is_export(member: Member) -> bool:
+    with located(member), unpacked(member.open) as path:
+        return bool(tool_in(path, ".json", ReadOptions()))
 
 
 def _has_label_column(member: Member, options: ReadOptions) -> bool:
     with _entries(member, options) as entries:
-        return any(columns.label or columns.indicators for _, _, columns in entries)
+        return any(it.label or it.indicators or it.answers for _, _, it in entries)
 
 
 def _listed_first(
@@ -167,7 +178,7 @@ def _listed_first(
         missing, found = [], 0
         with _entries(member, options) as entries:
             for line, record, columns in entries:
-                row = build_row(line, record, columns, options, notes)
+                row = opinions.build(line, record, columns, options, notes)
                 if columns.exported:
                     row.extra.pop("image", None)
                 if image := index.find(row.text, posixpath.dirname(member.path), line):
@@ -183,7 +194,7 @@ def _listed_first(
                 )
         if missing:
             count = counted(len(missing), "row")
-            note(notes, f"Left out {count} whose image is not there: {_paths(missing)}.")
+            note(notes, f"Left out {count} whose image is not there: {some_paths(missing)}.")
     for number, image in enumerate(images, 1):
         if image.path not in done:
             yield image, Row(number, None, "", split=options.split)
@@ -219,4 +230,6 @@ class _Index:
                 )
             if found:
                 return found[0]
-        return None
+        # Label Studio puts a code before the name of a file that was uploaded to it.
+        bare = re.sub(r"^[0-9a-f]{8}-", "", parts[-1])
+        return self.find(bare, folder, line) if bare != parts[-1] else None

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from goldloop.formats import answers
 from goldloop.formats.columns import Columns, Entry
-from goldloop.formats.headings import SPANS, heading_key
+from goldloop.formats.headings import LABEL, SPANS, heading_key
+from goldloop.formats.opinions import answer_in, listed_answers
 from goldloop.formats.rows import Kind, ReadOptions, class_key
 from goldloop.formats.spans import are_spans
 from goldloop.formats.values import is_blank
@@ -17,15 +18,21 @@ _LABELS = 2_000
 def kind_of(entries: Iterable[Entry], options: ReadOptions) -> Kind:
     modality, labelled = options.modality or "text", None
     values: list[object] = []
-    for _, record, columns in entries:
+    for line, record, columns in entries:
         modality = columns.modality
-        if options.task or options.ignore_labels or len(values) == _LABELS:
+        if options.task or options.ignore_labels or len(values) >= _LABELS:
             break
+        if columns.task:
+            return Kind(modality, columns.task)
         if any(not is_blank(record.get(name)) for name in columns.indicators):
             return Kind(modality, "multilabel")
         if columns.label and not is_blank(value := record.get(columns.label)):
             values.append(value)
             labelled = columns
+        elif columns.answers:
+            said = map(answer_in, listed_answers(record.get(columns.answers), line))
+            values += [value for value in said if value is not None]
+            labelled = columns if values else None
     return Kind(modality, _task(values, labelled, options) if labelled else options.task)
 
 
@@ -40,6 +47,10 @@ def _task(values: Sequence[object], columns: Columns, options: ReadOptions) -> s
     lists = [answers.as_list(value, options) for value in (*cells, *others)]
     if any(map(are_spans, lists)):
         return "spans"
+    # Other tools write a choice of one as a list, under a heading in the singular.
+    sizes = {1 if each is None else len(each) for each in lists}
+    if (sizes == {1} and heading in LABEL[0]) or (max(sizes) == 1 and not heading):
+        lists = []
     if any(each is not None for each in lists) or _are_separated(cells, heading, options):
         return "multilabel"
     return "single"

@@ -24,6 +24,12 @@ _NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]?\.?\d[\d.,:/\-'\s]*(?:[eE][-+]?\d+
 _MISSING = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
 
 
+class NoHeader(Unreadable):
+    """The first row could be a header or an item."""
+
+    one_column = False
+
+
 @dataclass(frozen=True)
 class Layout:
     dialect: Dialect
@@ -239,10 +245,12 @@ def _unsure(rows: Sequence[CellRow]) -> Unreadable:
     sizes = [sum(map(len, values)) for values in distinct]
     text = sizes.index(max(sizes))
     heading = first[text].strip() if len(first[text]) < 40 else None
-    return Unreadable(
+    problem = NoHeader(
         f"Goldloop cannot tell whether this row ({listed(first, 4)}) is a header or an item. "
         f"If it is a header, give the text's heading in {option('text', heading)}. "
         f"If the file has no header, give the column's number (--text-column {text + 1}). "
         "To label whole records, use the modality option (--modality table).",
         line,
     )
+    problem.one_column = len(first) == 1
+    return problem

@@ -1,10 +1,12 @@
 """Reading Parquet, a batch at a time. A row's number stands for its line."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +22,7 @@ from goldloop.formats.rows import (
     Unreadable,
 )
 
-_BATCH_ROWS = 1_000
+_BATCH_ROWS, _BATCH_IMAGES = 1_000, 20
 _BUFFER_BYTES = 1 << 20
 _PLAIN = (
     pa.types.is_string,
@@ -33,6 +35,8 @@ _PLAIN = (
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Entry]:
+    if image_column(path, options):
+        raise Unreadable("This Parquet file holds images. Import it by itself, not in a zip.")
     with _opened(path) as file:
         records = _records(file)
         if not (head := list(islice(records, SAMPLE_ROWS))):
@@ -46,6 +50,35 @@ def read_parquet(path: Path, options: ReadOptions) -> Iterator[Entry]:
                 if (value := record[name]) is not None and not value % 1 > 0:
                     record[name] = int(value) if value % 1 == 0 else None
             yield line, record, columns
+
+
+def image_column(path: Path, options: ReadOptions) -> str | None:
+    """The column in which Hugging Face keeps images, if they are the items."""
+    with _opened(path) as file:
+        schema = file.schema_arrow
+    if options.modality != "image" and (
+        options.modality or options.text_column or "text" in schema.names
+    ):
+        return None
+    kinds = _features(schema).items()
+    return next(
+        (name for name, it in kinds if isinstance(it, dict) and it.get("_type") == "Image"), None
+    )
+
+
+@contextmanager
+def as_folder(path: Path, column: str, rows: int | None = None) -> Iterator[Path]:
+    """Its images as files that are named by their content, and the rest as their metadata."""
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        with _opened(path) as file, (folder / "metadata.jsonl").open("w") as metadata:
+            for line, record in enumerate(islice(_records(file, column), rows), 1):
+                if not (content := (record.pop(column) or {}).get("bytes")):
+                    raise Unreadable("This row's image is not in the file. Embed it.", line)
+                record["file_name"] = f"{hashlib.sha256(content).hexdigest()[:16]}.png"
+                (folder / record["file_name"]).write_bytes(content)
+                metadata.write(json.dumps(record) + "\n")
+        yield folder
 
 
 @contextmanager
@@ -65,13 +98,13 @@ def _opened(path: Path) -> Iterator[Any]:
         raise Unreadable("This Parquet file is damaged or cut short. Write it again.") from None
 
 
-def _records(file: Any) -> Iterator[Record]:
+def _records(file: Any, images: str | None = None) -> Iterator[Record]:
     features = _features(file.schema_arrow)
-    for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+    for batch in file.iter_batches(_BATCH_IMAGES if images else _BATCH_ROWS, use_threads=False):
         names, columns = batch.schema.names, []
         for name, column in zip(names, batch.columns, strict=True):
             values, feature = column.to_pylist(), features.get(name)
-            if not _is_plain(column.type):
+            if not _is_plain(column.type) and name != images:
                 values = _as_json(values)
             if "ClassLabel" in str(feature):
                 values = [_named(value, feature) for value in values]

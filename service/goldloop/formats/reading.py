@@ -1,20 +1,23 @@
 """The way in for every file: find what it holds, and check what goes for the file as a whole."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from goldloop.formats import images
-from goldloop.formats.archives import is_archive
+from goldloop.formats import bundles, images, opinions
+from goldloop.formats.archives import is_archive, open_members
 from goldloop.formats.columns import Entry
 from goldloop.formats.inference import kind_of
-from goldloop.formats.records import build_row, split_named
+from goldloop.formats.records import split_named
 from goldloop.formats.rows import (
     FIELDS,
     MAX_FILE_BYTES,
     MAX_ID_CHARACTERS,
     MAX_ROWS,
     MODALITIES,
+    SAMPLE_ROWS,
     Kind,
     ReadOptions,
     Row,
@@ -23,7 +26,7 @@ from goldloop.formats.rows import (
     refusing,
     shown,
 )
-from goldloop.formats.text_files import read_entries, suffix_of
+from goldloop.formats.text_files import is_parquet, read_entries, suffix_of
 
 _DEFAULTS = ReadOptions()
 
@@ -31,12 +34,14 @@ _DEFAULTS = ReadOptions()
 def inspect(path: Path, options: ReadOptions = _DEFAULTS, *, name: str | None = None) -> Kind:
     """What a file or folder holds, as far as the options leave that open."""
     name = name or path.name
-    with refusing(name):
+    with refusing(name), _opened_up(path, options, SAMPLE_ROWS) as path:
         suffix = suffix_of(name)
         if _holds_images(path, suffix, options):
             return Kind("image", options.task or images.task_of(path, options))
         if options.modality and (options.task or options.ignore_labels):
             return Kind(options.modality, options.task)
+        if is_archive(path, suffix):
+            return bundles.kind_in(path, options)
         return kind_of(read_entries(path, suffix, options), options)
 
 
@@ -60,10 +65,14 @@ def read_rows(
         split = split_named(options.split) if options.split else None
         options = replace(options, split=split, task=kind.task, modality=kind.modality)
         if kind.modality == "image":
-            yield from _checked(images.read_images(path, options, notes))
+            with _opened_up(path, options) as folder:
+                yield from _checked(images.read_images(folder, options, notes))
             return
-        entries = read_entries(path, suffix_of(name), options)
-        yield from _checked(_built(entries, options, notes, faults))
+        build = partial(_built, options=options, notes=notes, faults=faults)
+        if is_archive(path, suffix_of(name)):
+            yield from _checked(bundles.read_bundle(path, options, notes, build))
+        else:
+            yield from _checked(build(read_entries(path, suffix_of(name), options)))
 
 
 def _built(
@@ -75,12 +84,24 @@ def _built(
     for line, record, columns in entries:
         id_ = record.get(columns.id) if columns.id else None
         try:
-            yield build_row(line, record, columns, options, notes)
+            yield opinions.build(line, record, columns, options, notes)
         except Unreadable as problem:
             if faults is None:
                 raise
             name = "" if id_ is None else str(id_).strip()[:MAX_ID_CHARACTERS]
             faults.append((Row(line, name or None, ""), str(problem)))
+
+
+def _opened_up(
+    path: Path, options: ReadOptions, rows: int | None = None
+) -> AbstractContextManager[Path]:
+    """A Parquet file of images is read as a folder of them."""
+    if is_parquet(path) and path.stat().st_size <= MAX_FILE_BYTES:
+        from goldloop.formats import parquet
+
+        if column := parquet.image_column(path, options):
+            return parquet.as_folder(path, column, rows)
+    return nullcontext(path)
 
 
 def _holds_images(path: Path, suffix: str, options: ReadOptions) -> bool:
@@ -94,15 +115,18 @@ def _holds_images(path: Path, suffix: str, options: ReadOptions) -> bool:
             "Divide it into smaller files."
         )
     found = is_archive(path, suffix)
-    if options.modality == "image" and not found:
+    if found:
+        with open_members(path) as members:
+            found = not bundles.holds_data(members, options)
+    elif options.modality == "image":
         raise Unreadable(
             "Images come as a folder or a zip. Put this file in one with the images, or import "
             "it to a project of texts or tables."
         )
     if found and options.modality not in (None, "image"):
         raise Unreadable(
-            "A folder or a zip archive is read as images, which this project does not hold. "
-            "Import the files inside it one by one, or make a project of images."
+            "It has no files of texts or tables, such as CSV, xlsx or JSON Lines. For images, "
+            "make a project of images."
         )
     if options.task == "spans" and (found or options.modality == "table"):
         raise Unreadable("Spans are marked in texts only. Choose another task (--task).")

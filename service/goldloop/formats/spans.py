@@ -47,7 +47,7 @@ def read(
     spans = [_span(each, column, row.line) for each in given]
     if spans and not trusted and not row.text.isascii() and _ASTRAL.search(row.text):
         doccano = isinstance(given[0], list) or "start_offset" in given[0]
-        spans = _in_code_points(spans, row, notes if doccano else [])
+        spans = _in_code_points(spans, row, notes, doccano)
     return _checked(spans, row)
 
 
@@ -145,11 +145,15 @@ def _offset(value: object) -> int | None:
     return int(whole[1]) if whole else None
 
 
-def _in_code_points(spans: list[_Span], row: Row, notes: list[str]) -> list[_Span]:
-    """Tools that run in a browser count an emoji as two. Convert only what is certain."""
-    text = row.text
+def code_points(text: str) -> dict[int, int]:
+    """Each offset in code points, by the same offset in UTF-16."""
     units = accumulate((1 + (character > "\uffff") for character in text), initial=0)
-    points = {unit: point for point, unit in enumerate(units)}
+    return {unit: point for point, unit in enumerate(units)}
+
+
+def _in_code_points(spans: list[_Span], row: Row, notes: list[str], doccano: bool) -> list[_Span]:
+    """Tools that run in a browser count an emoji as two. Convert only what is certain."""
+    text, points = row.text, code_points(row.text)
     if not all(span.start in points and span.end in points for span in spans):
         return spans
     other = [span._replace(start=points[span.start], end=points[span.end]) for span in spans]
@@ -161,6 +165,8 @@ def _in_code_points(spans: list[_Span], row: Row, notes: list[str]) -> list[_Spa
         return spans
     if all(_is_words(span, text) for span in other):
         if odd := next((span for span in spans if not _is_words(span, text)), None):
+            if doccano:
+                return other
             raise Unreadable(
                 f"The span {odd.start}..{odd.end} marks {shown(text[odd.start : odd.end])}, so "
                 f"its offsets seem to count an emoji or rare character as two (UTF-16). {_OFFSETS} "
@@ -168,7 +174,7 @@ def _in_code_points(spans: list[_Span], row: Row, notes: list[str]) -> list[_Spa
                 row.line,
             )
         note(
-            notes,
+            notes if doccano else [],
             "Some spans follow an emoji or rare character. Their offsets were read as code "
             "points, so check them if the file comes from doccano, which counts those as two.",
         )

@@ -3,19 +3,20 @@
 import gzip
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path, PurePath
 from typing import TextIO
 
-from goldloop.formats.archives import is_workbook, unpacked
+from goldloop.formats import tools
+from goldloop.formats.archives import DAMAGE, is_workbook, unpacked
 from goldloop.formats.columns import Entry
 from goldloop.formats.conll import is_conll, read_conll
 from goldloop.formats.decoding import open_text
 from goldloop.formats.delimited import read_delimited
 from goldloop.formats.json_objects import read_json
 from goldloop.formats.plain_text import is_plain_text, read_lines
-from goldloop.formats.rows import ReadOptions, Unreadable
+from goldloop.formats.rows import ReadOptions, Record, Unreadable
 
 Reader = Callable[[TextIO, ReadOptions], Iterator[Entry]]
 
@@ -44,6 +45,31 @@ def suffix_of(name: str) -> str:
 
 
 def read_entries(path: Path, suffix: str, options: ReadOptions) -> Iterator[Entry]:
+    if tool := tool_in(path, suffix, options):
+        return tools.read_export(tool, partial(read_records, path, suffix, options), options)
+    return _entries(path, suffix, options)
+
+
+def read_records(path: Path, suffix: str, options: ReadOptions) -> Iterator[tuple[int, Record]]:
+    """Each row with every column as it comes."""
+    for line, record, _ in _entries(path, suffix, tools.as_they_come(options)):
+        yield line, record
+
+
+def tool_in(path: Path, suffix: str, options: ReadOptions) -> tools.Tool | None:
+    """The other tool that exported this file, if one did."""
+    with suppress(Unreadable, gzip.BadGzipFile, *DAMAGE):
+        with gzip.open(path) if _starts(path).startswith(_GZIP) else path.open("rb") as file:
+            start = file.read(tools.SIGN_BYTES).replace(b"\0", b"")
+        # Such a CSV file may have been saved again as a workbook, and that is quick only if small.
+        small = path.stat().st_size < tools.SIGN_BYTES and is_workbook(path, suffix)
+        if small or tools.SIGNS.search(start):
+            for _, record in read_records(path, suffix, options):
+                return tools.tool_of(record, options)
+    return None
+
+
+def _entries(path: Path, suffix: str, options: ReadOptions) -> Iterator[Entry]:
     with ExitStack() as stack:
         if _starts(path).startswith(_GZIP):
             path = stack.enter_context(unpacked(partial(gzip.GzipFile, path)))

@@ -8,7 +8,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from goldloop.formats import answers, spans
+from goldloop.formats.archives import is_archive
 from goldloop.formats.headings import ID, LABEL, SEVERAL, SPANS, TEXT, heading_key, named, option
+from goldloop.formats.reading import inspect, read_rows
 from goldloop.formats.records import checked_id
 from goldloop.formats.rows import (
     MAX_ROWS,
@@ -25,7 +27,7 @@ from goldloop.formats.rows import (
     refusing,
     shown,
 )
-from goldloop.formats.text_files import read_entries, suffix_of
+from goldloop.formats.text_files import read_entries, suffix_of, tool_in
 from goldloop.formats.values import is_blank, parsed, string
 
 
@@ -91,8 +93,9 @@ def read_votes(
     # Read as a table, every column comes as it is.
     plain = replace(options, modality="table", task=None, id_column=None, ignore_labels=True)
     with refusing(name):
-        entries = read_entries(path, suffix_of(name), plain)
-        rows = ((line, record) for line, record, _ in entries)
+        if _lists_answers(path, suffix_of(name), plain, bool(annotator)):
+            return _of_items(path, replace(options, ignore_labels=False), name, annotator)
+        rows = ((line, record) for line, record, _ in read_entries(path, suffix_of(name), plain))
         head = list(islice(rows, SAMPLE_ROWS))
         if not head:
             raise Unreadable("The file has no votes. Add rows of item, annotator and label.")
@@ -107,6 +110,27 @@ def read_votes(
         else:
             _read_classes(votes, column, replace(options, task=task))
     return VoteFile(task, votes, _classes(votes, task), own_texts, notes)
+
+
+def _lists_answers(path: Path, suffix: str, options: ReadOptions, one_source: bool) -> bool:
+    if is_archive(path, suffix) or tool_in(path, suffix, options):
+        return True
+    head = () if one_source else islice(read_entries(path, suffix, options), SAMPLE_ROWS)
+    return any(columns.answers for _, _, columns in head)
+
+
+def _of_items(path: Path, options: ReadOptions, name: str, annotator: str | None) -> VoteFile:
+    """The votes in an export, ours or another tool's."""
+    notes, texts, cast = list[str](), {}, []
+    task = inspect(path, options, name=name).task or "single"
+    for row in read_rows(path, replace(options, task=task), name=name, notes=notes):
+        texts[item := row.id or row.text] = row.text
+        said = [(annotator, label) for label in row.labels[:1]] if annotator else row.opinions
+        cast += [Vote(row.line, item, who, answer) for who, answer in said]
+    if not any(vote.answer is not None for vote in cast):
+        raise Unreadable("No answer in it names its annotator. Export it with the annotators.")
+    votes = _standing(cast, notes)
+    return VoteFile(task, votes, _classes(votes, task), texts, notes)
 
 
 @dataclass(frozen=True)

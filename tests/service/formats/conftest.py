@@ -1,4 +1,8 @@
+import io
+import zipfile
+
 import pytest
+from PIL import Image
 
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, inspect, read_rows
@@ -48,3 +52,24 @@ def refusal(read):
         return str(caught.value)
 
     return refusal
+
+
+@pytest.fixture
+def zip_of():
+    """A zip of these files, by path."""
+
+    def zip_of(files):
+        out = io.BytesIO()
+        with zipfile.ZipFile(out, "w") as archive:
+            for path, content in files.items():
+                archive.writestr(path, content)
+        return out.getvalue()
+
+    return zip_of
+
+
+@pytest.fixture
+def png():
+    out = io.BytesIO()
+    Image.new("RGB", (2, 2)).save(out, "PNG")
+    return out.getvalue()

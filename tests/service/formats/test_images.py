@@ -217,7 +217,7 @@ def declaring(side):
         (zipped({"a.png": declaring(60_000)}), "pixels"),
         (zipped(["a.png"], zipfile.ZIP_BZIP2), "Deflate"),
         (zipped({"a.png": b"no"}), "None of its images"),
-        (zipped({"a.csv": "text\nHello\n"}), "unpack it"),
+        (zipped({"a.pdf": "Hello"}), "no images"),
         (zipped({"[Content_Types].xml": "", "xl/workbook.xml": "", "xl/a.png": DOT}), "CSV UTF-8"),
         (zipped(["a.png"])[:-10], "damaged"),
     ],

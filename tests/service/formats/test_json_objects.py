@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from goldloop.formats import json_objects, read_rows
+from goldloop.formats import json_objects
 
 RECORDS = [{"id": "a", "text": "One\u2028{line}\n", "label": "x"}, {"id": "b", "text": "東京 😀"}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -81,10 +81,3 @@ def test_a_bad_row_is_reported_with_its_line_and_cause(refusal, row, cause):
 
 def test_an_array_cut_short_is_refused(refusal):
     assert "cut short" in refusal('[{"text": "a"},\n', "items.json")
-
-
-def test_a_label_that_a_prodigy_annotator_turned_down_is_not_a_label(tmp_path):
-    line = '{{"text": "a text", "label": "news", "_task_hash": 1, "answer": "{}"}}\n'
-    path = tmp_path / "tasks.jsonl"
-    path.write_text("".join(map(line.format, ["accept", "reject", "ignore"])))
-    assert [row.labels for row in read_rows(path)] == [("news",), (), ()]

@@ -50,3 +50,10 @@ def test_a_damaged_or_oversized_file_is_refused(refusal, monkeypatch):
     assert "damaged" in refusal(content[:-20])
     monkeypatch.setattr(parquet, "MAX_ROWS", 1)
     assert "smaller files" in refusal(content)
+
+
+def test_embedded_images_are_the_items(read, kind, png):
+    features = {"image": {"_type": "Image"}, "label": NAMES}
+    content = written(features, image=[{"bytes": png, "path": None}], label=[1])
+    assert kind(content).modality == "image"
+    assert [row.labels for row in read(content)] == [("B-PER",)]

@@ -129,7 +129,8 @@ def test_utf16_offsets_are_converted_when_certain_and_never_misread_silently(rea
     for spans in ([[2, 5, "PER"]], [{"start": 3, "end": 6, "label": "PER", "text": "Ana"}]):
         assert marked(read(line(text=text, spans=spans))[0]) == [("Ana", "PER")]
     assert marked(read(line(text=text, label=[[10, 14, "LOC"]]))[0]) == [("Oslo", "LOC")]
-    assert "UTF-16" in refusal(line(text=text, label=[[3, 6, "PER"]]))
+    assert marked(read(line(text=text, label=[[3, 6, "PER"]]))[0]) == [("Ana", "PER")]
+    assert "UTF-16" in refusal(line(text=text, spans=[{"start": 3, "end": 6, "label": "PER"}]))
     notes = []
     read(line(text="𠮷田と川崎へ行く", label=[[4, 6, "LOC"]]), notes=notes)
     assert "doccano" in notes[0]

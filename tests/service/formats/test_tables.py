@@ -106,7 +106,7 @@ def test_json_values_keep_their_types(records):
         ("a,b,c,label\n1,2,3,x\n1,2,x\n", "line 3: This row has 3 cells"),
         ("a,b,c,label\n1,2,3,x\n1,2\n", "line 3: This row has 2 cells"),
         ("a,b,label\n1,2,x\n1,\0,x\n", "NUL"),
-        ('[{"id": 1, "data": {"text": "a"}, "annotations": []}]', "JSON-MIN"),
+        ('[{"id": 1, "data": {"text": "a"}, "notes": []}]', "hold objects"),
     ],
 )
 def test_a_record_that_would_be_misread_is_refused(refusal, content, cause):

@@ -38,6 +38,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--label-column", metavar="NAME", help="Where its label is.")
 @click.option("--id-column", metavar="NAME", help="Where the id is in the file of items.")
 @click.option("--text-column", metavar="NAME", help="Where the text is in the file of items.")
+@click.option("--sheet", metavar="NAME", help="The votes' sheet, if a workbook has several.")
 @click.option("--encoding", metavar="NAME", help="The files' encoding, if that is unclear.")
 def consensus(
     votes: Path,
@@ -51,12 +52,14 @@ def consensus(
     label_column: str | None,
     id_column: str | None,
     text_column: str | None,
+    sheet: str | None,
     encoding: str | None,
 ) -> None:
     """Work out each item's label from several people's votes.
 
-    VOTES has a row for each vote, with its item, annotator and label (or labels, or spans). Prints
-    each item's likeliest label and the chance that it is right: CSV, or JSON Lines for spans.
+    VOTES has a row for each vote, with its item, annotator and label (or labels, or spans), or is
+    an export of Label Studio, doccano or Prodigy. Prints each item's likeliest label and the
+    chance that it is right: CSV, or JSON Lines for spans.
     """
     if encoders and no_encoder:
         raise Refusal("--encoder and --no-encoder contradict each other. Give one of them.")
@@ -76,7 +79,7 @@ def consensus(
 
     about = ReadOptions(text_column, id_column=id_column, encoding=encoding, ignore_labels=True)
     with ballot.read_items(items, about) as content:
-        options = ReadOptions(None, label_column, item_column, encoding, task=task)
+        options = ReadOptions(None, label_column, item_column, encoding, task=task, sheet=sheet)
         file = read_votes(votes, options, annotator_column=annotator_column, texts=content.texts)
         cast = ballot.ballot_of(file, content)
         judgement = cast.judge()
