@@ -1,117 +1,163 @@
-"""A project's items with their labels, streamed."""
+"""Exports: which items go out, and in what file."""
 
-from collections.abc import Iterator
-from functools import partial
-from itertools import chain
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from tempfile import TemporaryFile
-from typing import Any, Literal
+from typing import Annotated, Any
 
-from sqlalchemy import select
+from pydantic import AfterValidator, Field
 
-from goldloop import classes, items, modalities, slots
+from goldloop import attributes, export_records, modalities, selection
 from goldloop.errors import Refusal
-from goldloop.formats import WRITERS, Kind
+from goldloop.export_records import Contents
+from goldloop.formats import WRITERS, Kind, Writer
+from goldloop.formats.exported import Export, rewound
+from goldloop.formats.rows import Record, counted
+from goldloop.selection import AnyOf, Filter, TierName
 from goldloop.store import Store
 from goldloop.store.states import Split
-from goldloop.store.tables import Import, Item, Label, Project
-from goldloop.tasks import TASKS
+from goldloop.store.tables import Project
 from goldloop.values import Input
 
-CHUNK = 2_000
-LOSSY = ("conll",)
+# These hold each annotator's answers whether or not they are asked for.
+WITH_ANSWERS = ("label-studio",)
 
 
-class ExportQuery(Input):
-    format: Literal["jsonl", "csv", "conll"] = "jsonl"
-    test: bool | None = None
-    """Whether to include Test. If left out, it is for an admin, which is recorded."""
+def _known(name: str) -> str:
+    if name not in WRITERS:
+        raise ValueError(f"must be one of {', '.join(WRITERS)}")
+    return name
 
 
-def formats(project: Project) -> list[str]:
-    return [name for name, writer in WRITERS.items() if project.task in writer.tasks]
+class Choice(Input):
+    """What can be asked of the present and of a release alike."""
 
-
-def require_format(project: Project, query: ExportQuery) -> None:
-    if query.format not in formats(project):
-        raise Refusal(f"This project can be exported as {' or '.join(formats(project))}.")
-
-
-def stream(store: Store, project_id: int, query: ExportQuery) -> tuple[Iterator[bytes], list[str]]:
-    """The file, and a sentence for each thing that its format cannot hold."""
-    with store.read() as session:
-        project = session.get_one(Project, project_id)
-        uploads = select(Import.columns).where(Import.project_id == project_id).order_by(Import.id)
-        columns = list(dict.fromkeys(chain.from_iterable(session.scalars(uploads))))
-        tested = items.split_sizes(session, project)[Split.TEST]
-    kind = Kind(project.modality or "text", project.task)
-    notes = [f"The {tested:,} items of Test are left out."] if tested and not query.test else []
-    blocks = WRITERS[query.format].write(
-        _records(store, project_id, bool(query.test)), kind, columns, notes=notes
+    format: Annotated[str, AfterValidator(_known)] = Field(
+        "jsonl", json_schema_extra={"enum": list(WRITERS)}
     )
-    return _written_ahead(blocks) if query.format in LOSSY else blocks, notes
+    split: AnyOf[Split]
+    tier: AnyOf[TierName]
+    answers: bool = False
+    """Add each annotator's answer or skip."""
+    test: bool | None = None
+    """Whether to include Test. While it is sealed, only an admin may, and that is recorded."""
+
+    def wants_test(self) -> bool | None:
+        if self.test is False and Split.TEST in self.split:
+            raise Refusal("To export the test split, also ask to include Test (--with-test).")
+        return Split.TEST in self.split if self.split else self.test
+
+    def splits(self) -> list[Split]:
+        return [each for each in self.split or Split if self.test or each != Split.TEST]
+
+    def has_answers(self) -> bool:
+        return self.answers or self.format in WITH_ANSWERS
+
+    def filters(self) -> dict[str, Any]:
+        given = self.model_dump(exclude={"format", "answers", "test"}, by_alias=True)
+        return {name: value for name, value in given.items() if value not in (None, "", [])}
+
+
+class ExportQuery(Choice, Filter):
+    """If `test` is left out, an admin's export has Test, and so has any once it is unsealed."""
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    media_type: str
+    blocks: Iterator[bytes]
+    # A sentence for each thing that is left out, or that the format cannot hold.
+    notes: list[str]
+
+
+def formats(kind: Project | Kind) -> dict[str, Writer]:
+    return {
+        name: writer
+        for name, writer in WRITERS.items()
+        if kind.task in writer.tasks and (kind.modality or "text") in writer.modalities
+    }
+
+
+def filter_in(address: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """The part of a page's address that is a filter."""
+    names = (each.alias or name for name, each in Filter.model_fields.items())
+    return {name: address[name] for name in names if any(address.get(name, ()))}
+
+
+def of_project(store: Store, project_id: int, query: ExportQuery) -> Download:
+    def parts() -> Generator[Any, None, None]:
+        with export_records.snapshot(store, project_id) as (session, project):
+            item_ids = None
+            if query.filters().keys() - {"split", "tier"}:
+                wanted = query.model_copy(update={"split": query.splits()})
+                picked = selection.select_items(
+                    store, session, project, wanted, thorough=True, with_test=bool(query.test)
+                )
+                item_ids = sorted(picked.ids.tolist())
+            yield export_records.contents(session, project)
+            yield from export_records.read(
+                session, project, query.splits(), item_ids, answers=query.has_answers()
+            )
+
+    # The snapshot stays open for as long as its records are read.
+    contents = next(records := parts())
+    try:
+        return download(store, project_id, contents, records, query)
+    except Refusal:
+        records.close()
+        raise
+
+
+def download(
+    store: Store, project_id: int, contents: Contents, records: Iterable[Record], choice: Choice
+) -> Download:
+    """`records` are those of the chosen splits."""
+    kind, about, filters = contents.kind, contents.about, choice.filters()
+    if not (writer := formats(kind).get(choice.format)):
+        raise Refusal(f"This project can be exported as {', '.join(formats(kind))}.")
+    count = sum(contents.sizes.get(each, 0) for each in choice.splits())
+    if writer.most_rows and count > writer.most_rows and filters.keys() <= {"split"}:
+        raise Refusal(
+            f"{writer.title} holds {writer.most_rows:,} items, and these are {count:,}. "
+            "Leave some out with a filter, or export CSV."
+        )
+    if choice.tier:
+        tiers = {it for name in choice.tier for it in selection.TIERS.get(name, [name]) or [None]}
+        records = (each for each in records if each["tier"] in tiers)
+
+    def described(record: Record) -> Mapping[Any, list[str]]:
+        item = record.get("record")
+        return attributes.of((record.get("extra") or {}) | (item if isinstance(item, dict) else {}))
+
+    rare = about.rare + ("answers",) * choice.has_answers()
+    export = Export(
+        records,
+        kind,
+        contents.columns,
+        list(_notes(contents, choice)),
+        replace(about, rare=rare, chosen_by=tuple(filters)),
+        lambda digest: store.files.read(modalities.picture_path(project_id, digest)),
+        described,
+    )
+    blocks = _written_ahead(writer.run(export)) if writer.late else writer.run(export)
+    name = "-".join(filter(None, [about.project, about.release]))
+    return Download(f"{name}.{writer.suffix}", writer.media_type, blocks, export.notes)
+
+
+def _notes(contents: Contents, choice: Choice) -> Iterator[str]:
+    if (tested := contents.sizes.get(Split.TEST)) and not (choice.test or choice.split):
+        yield f"Test is left out: {counted(tested, 'item')}."
 
 
 def _written_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Headers go first, and what is lost is known only at the end."""
+    """Headers go first, and what is lost or refused is known only at the end."""
 
     def spool() -> Iterator[bytes]:
         with TemporaryFile() as file:
             file.writelines(blocks)
-            file.seek(0)
             yield b""
-            yield from iter(partial(file.read, 1 << 16), b"")
+            yield from rewound(file)
 
     next(spooled := spool())
     return spooled
-
-
-def _records(store: Store, project_id: int, test: bool) -> Iterator[dict[str, Any]]:
-    with store.read() as session:
-        if store.engine.dialect.name == "postgresql":
-            # One snapshot, as on SQLite: no label may name a class that was added meanwhile.
-            session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
-        project = session.get_one(Project, project_id)
-        scheme = classes.scheme(session, project)
-        field = TASKS[project.task].FIELD
-        imports = select(Import.id).where(Import.project_id == project_id, Import.published)
-        for import_id in session.scalars(imports.order_by(Import.id)).all():
-            rows = session.connection().execute(
-                select(Item.key, Item.text, Item.predicate, Item.split, Item.extra)
-                .add_columns(
-                    Label.tier, Label.accepted, Label.confidence, Label.origin, Label.slots
-                )
-                .outerjoin(Label)
-                .where(Item.import_id == import_id, *[Item.split != Split.TEST] * (not test))
-                .order_by(Item.id)
-                .execution_options(yield_per=CHUNK)
-            )
-            for (
-                key,
-                text,
-                predicate,
-                split,
-                extra,
-                tier,
-                accepted,
-                confidence,
-                origin,
-                said,
-            ) in rows:
-                values = [scheme.render(value) for value in accepted or ()]
-                shown = modalities.SHOW[project.modality](project.name, text)
-                if "image" in shown:
-                    # Its address here means nothing elsewhere.
-                    shown = dict.fromkeys(["text", "image"], extra.pop("file"))
-                yield {
-                    "id": key,
-                    **shown,
-                    "predicate": items.stretch(predicate),
-                    "split": split,
-                    "tier": tier,
-                    field: values[0] if values else None,
-                    "accepted": values if len(values) > 1 else None,
-                    "slots": slots.within(scheme, accepted or (), said),
-                    "confidence": confidence and round(confidence, 4),
-                    "origin": origin,
-                    "extra": extra or {},
-                }

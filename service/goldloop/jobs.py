@@ -40,6 +40,7 @@ class Kind(StrEnum):
     CHECK = "check"
     GRADE = "grade"
     LEARNABILITY = "learnability"
+    COMPARE = "compare"
     GENERATE = "generate"
     RELEASE = "release"
     PACK = "pack"

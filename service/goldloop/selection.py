@@ -100,8 +100,10 @@ class Selection:
     behind: int
 
 
-def _conditions(session: Session, project: Project, wanted: Filter) -> list[Condition]:
-    if Split.TEST in wanted.split and not project.unsealed:
+def _conditions(
+    session: Session, project: Project, wanted: Filter, with_test: bool
+) -> list[Condition]:
+    if Split.TEST in wanted.split and not (project.unsealed or with_test):
         raise Forbidden("Test is sealed, so its items cannot be listed.")
     splits = wanted.split or [each for each in Split if project.unsealed or each != Split.TEST]
     given: dict[str, list[Any]] = {"split": splits, "state": wanted.state}
@@ -165,10 +167,11 @@ def select_items(
     *,
     thorough: bool = False,
     scored: bool = False,
+    with_test: bool = False,
 ) -> Selection:
     """In order of `like` or `item`, or else oldest first. A job can afford to be `thorough`."""
     read = segments.Reading(store, session, project, thorough)
-    matcher = facts.Matcher(_conditions(session, project, wanted), _ranges(wanted))
+    matcher = facts.Matcher(_conditions(session, project, wanted, with_test), _ranges(wanted))
     # By item id. A segment may have come in since the project was read.
     size = project.last_item_id + 1
     picked, scores = mask(size + 1), np.zeros((size + 1) * scored, np.float32)

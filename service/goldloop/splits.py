@@ -183,16 +183,19 @@ def unseal(session: Session, project: Project, user_id: int) -> None:
         session.add(Disclosure(project_id=project.id, user_id=user_id, kind="unseal"))
 
 
+def lets_test_out(project: Project, role: Role, wanted: bool | None) -> bool:
+    if wanted is False or project.unsealed or role == Role.ADMIN:
+        return wanted is not False
+    if wanted:
+        raise Forbidden("Test is sealed. Only an admin can export it, and that is recorded.")
+    return False
+
+
 def may_export_test(
     session: Session, project: Project, user_id: int, role: Role, wanted: bool | None
 ) -> bool:
     """Whether an export has Test in it. If that breaks the seal, it is recorded."""
-    if wanted is False or project.unsealed:
-        return wanted is not False
-    if role != Role.ADMIN:
-        if wanted:
-            raise Forbidden("Test is sealed. Only an admin can export it, and that is recorded.")
-        return False
-    if items.split_sizes(session, project)[Split.TEST]:
+    allowed = lets_test_out(project, role, wanted)
+    if allowed and not project.unsealed and items.split_sizes(session, project)[Split.TEST]:
         session.add(Disclosure(project_id=project.id, user_id=user_id, kind="export"))
-    return True
+    return allowed

@@ -213,13 +213,16 @@ def test_splits_are_imported_and_carved_and_only_an_admin_breaks_the_seal(site, 
 
     admin = confirming(browse(project.path("/data")))
 
-    def exported(name):
-        lines = download(admin, name).path().read_text().splitlines()
+    def exported():
+        with admin.expect_download() as started:
+            button(admin, "Download").click()
+        lines = started.value.path().read_text().splitlines()
         return {json.loads(line)["split"] for line in lines}
 
-    assert "test" not in exported("Download JSON Lines")
+    assert "test" not in exported()
     assert project.get("/progress")["seal"]["disclosures"] == []
-    assert "test" in exported("JSON Lines with Test")
+    admin.get_by_label("Include Test (recorded)").check()
+    assert "test" in exported()
     button(admin, "Unseal Test").click()
     expect(admin.locator("#seal li")).to_contain_text(["admin unsealed", "admin exported"])
     page.goto(project.path())

@@ -126,7 +126,8 @@ def test_a_file_becomes_gold_labels_and_a_curve_through_the_pages_alone(
     tab(page, "Data")
     page.once("dialog", lambda dialog: dialog.accept())
     with page.expect_download() as download:
-        page.get_by_role("link", name="JSON Lines with Test").click()
+        page.get_by_label("Include Test (recorded)").check()
+        button(page, "Download").click()
     rows = [json.loads(line) for line in download.value.path().read_text().splitlines()]
     labelled = [row for row in rows if row["tier"]]
     assert (len(rows), len(labelled)) == (ITEMS, ANSWERS)

@@ -1,36 +1,35 @@
 """Files out."""
 
 import json
+from collections.abc import Callable
 from urllib.parse import quote
 
 from flask import Response
 
-from goldloop import (
-    exports,
-    splits,
-)
-from goldloop.access import Rule, caller, store, writing
+from goldloop import exports, splits
+from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes
-from goldloop.formats import WRITERS
 
 route = Routes("exports")
 
 
 @route("GET", "/projects/<project>/export", Rule.MANAGE)
 def export_items(path: ProjectPath, query: exports.ExportQuery) -> Response:
-    """Download every item with its label. The header Goldloop-Notes lists what was left out."""
-    file_name = quote(f"{path.project}.{query.format}", safe="")
-    with writing() as (session, project):
-        exports.require_format(project, query)
-        query.test = splits.may_export_test(
-            session, project, caller().user.id, caller().role, query.test
-        )
-    blocks, notes = exports.stream(store(), caller().project_id, query)
-    return Response(
-        blocks,
-        content_type=WRITERS[query.format].media_type,
-        headers={
-            "Content-Disposition": f"attachment; filename*=UTF-8''{file_name}",
-            "Goldloop-Notes": json.dumps(notes),
-        },
-    )
+    """Download the items that match, with their labels. Goldloop-Notes lists what was left out."""
+    return under_seal(query, lambda: exports.of_project(store(), caller().project_id, query))
+
+
+def under_seal(choice: exports.Choice, make: Callable[[], exports.Download]) -> Response:
+    """Settle whether Test goes out. That is recorded before any of it does, unless refused."""
+    user_id, role = caller().user.id, caller().role
+    with reading() as (session, project):
+        choice.test = splits.lets_test_out(project, role, choice.wants_test())
+    download = make()
+    if choice.test:
+        with writing() as (session, project):
+            splits.may_export_test(session, project, user_id, role, True)
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(download.name, safe='')}",
+        "Goldloop-Notes": json.dumps(download.notes),
+    }
+    return Response(download.blocks, content_type=download.media_type, headers=headers)

@@ -35,21 +35,22 @@ FLAGS = {
     "exclude": "Take them out of training, scores and the queue.",
     "restore": "Bring back those that are excluded.",
 }
-
-
-@click.command()
-@click.argument("project")
-@click.option("--search", "-q", "q", help='Words and "quoted phrases" that must all occur.')
-@options(*(click.option(f"--{name}", multiple=True, help=text) for name, text in LISTS.items()))
-@options(
+filter_options = options(
+    click.option("--search", "-q", "q", help='Words and "quoted phrases" that must all occur.'),
+    *(click.option(f"--{name}", multiple=True, help=text) for name, text in LISTS.items()),
     *(
         click.option(f"--{end}-{name}", type=float, help=f"The {word} {text}, from 0 to 1.")
         for name, text in NUMBERS.items()
         for end, word in (("min", "least"), ("max", "greatest"))
-    )
+    ),
+    click.option("--finding", type=int, help="The id of a finding of the checks."),
+    click.option("--like", metavar="ID", help="The items nearest to this one."),
 )
-@click.option("--finding", type=int, help="The id of a finding of the checks.")
-@click.option("--like", metavar="ID", help="The items nearest to this one.")
+
+
+@click.command()
+@click.argument("project")
+@filter_options
 @click.option("--order", type=click.Choice(["oldest", "newest", "hardest", "easiest"]))
 @click.option("--count", default=20, help="How many to list.")
 @click.option("--offset", default=0, help="How many to pass over.")

@@ -105,6 +105,7 @@ def data(project: str) -> Response:
             jobs=jobs.recent(session, row, kinds=kinds),
             unserved=jobs.unserved_queues(session),
             formats=exports.formats(row),
+            filter=exports.filter_in(request.args.to_dict(flat=False)),
         )
 
 

@@ -157,7 +157,7 @@ def test_a_label_edited_after_export_overrules_the_accepted_values(read):
     assert read(export("csv", [record(label="c", accepted=["a", "b"])]))[0].labels == ("c",)
 
 
-@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "conll", "label-studio"])
 def test_writers_stream(kind):
     assert all(
         itertools.islice(

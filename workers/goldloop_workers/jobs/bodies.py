@@ -47,6 +47,7 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.LEARNABILITY: learnability.try_to_learn,
     Kind.GENERATE: generating.generate,
     Kind.RELEASE: releasing.freeze,
+    Kind.COMPARE: releasing.compare,
     Kind.PACK: packing.pack,
     Kind.UNPACK: unpacking.unpack,
     Kind.MODEL: packaging.package_model,

@@ -27,6 +27,7 @@ from goldloop.store.tables.labelling import (
 )
 from goldloop.store.tables.people import Member, Source, Token, User
 from goldloop.store.tables.projects import Delivery, Disclosure, Project, Webhook
+from goldloop.store.tables.releases import Release
 from goldloop.store.tables.taxonomy import Class, Revision
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "Order",
     "PilotItem",
     "Project",
+    "Release",
     "Review",
     "Revision",
     "Round",

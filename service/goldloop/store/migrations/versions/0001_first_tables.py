@@ -246,6 +246,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_members")),
     )
     op.create_table(
+        "releases",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("user_id", WIDE, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("contents", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("state", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("card", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_releases_project_id")
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_releases_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_releases")),
+        sa.UniqueConstraint("project_id", "name", name=op.f("uq_releases_project_id_name")),
+    )
+    op.create_table(
         "revisions",
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("version", WIDE, nullable=False),

@@ -25,7 +25,7 @@ byId("import").onchange = ({ target }) => {
   ready = kind.value === "test";
 };
 
-byId("seal").onclick = byId("imports").onclick = (event) => {
+byId("imports").onclick = (event) => {
   const question = event.target.closest("a")?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 };

@@ -1,0 +1,139 @@
+"""What every writer takes, and the plumbing that several share."""
+
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import IO, Any, TypeVar
+
+import orjson
+
+from goldloop.formats.headings import MAX_HEADING_CHARACTERS, heading_key
+from goldloop.formats.rows import FIELDS, ClassNote, Kind, Record
+
+_T = TypeVar("_T")
+
+BLOCK_ROWS = 1_000
+# Fields that a record has only when they are set.
+OPTIONAL = ("accepted", "slots", "confidence", "origin", "extra", "predicate")
+RARE = ("excluded", "answers")
+# A table's field with one of these names cannot have a column of its own.
+_OWN = frozenset(["id", "split", "tier", "embedding", "record", *OPTIONAL, *RARE, *FIELDS.values()])
+# Reads integers of any length, which orjson would round.
+_decode = json.JSONDecoder().raw_decode
+
+
+@dataclass(frozen=True)
+class About:
+    """What is known of an export before its first record."""
+
+    project: str = ""
+    release: str | None = None
+    classes: tuple[ClassNote, ...] = ()
+    # Which of `RARE`, and of a table's `extra`, any record may have.
+    rare: tuple[str, ...] = ()
+    # Whether Test had been exported or unsealed before.
+    disclosed: bool = False
+    # The filter, by the names of its fields.
+    chosen_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Export:
+    """Records have id, text, split, tier and the task's field, and any of `OPTIONAL` and `RARE`.
+
+    A table's have `record`. An image's have `image`, and the `digest` that `picture` takes.
+    """
+
+    records: Iterable[Record]
+    kind: Kind
+    # The keys of a table's records.
+    columns: Sequence[str] = ()
+    # After the last block, it has gained a sentence for each thing that the format cannot hold.
+    notes: list[str] = field(default_factory=list)
+    about: About = field(default_factory=About)
+    picture: Callable[[str], bytes] = lambda digest: b""
+    attributes: Callable[[Record], Mapping[Any, list[str]]] = lambda record: {}
+
+    @property
+    def answer(self) -> str:
+        return FIELDS[self.kind.task or "single"]
+
+    @property
+    def always(self) -> tuple[str, ...]:
+        content = {"table": ("record",), "image": ("image",)}.get(self.kind.modality, ())
+        return ("id", "text", "split", "tier", self.answer, *content)
+
+    @property
+    def own_columns(self) -> list[str]:
+        """Those of a table's fields that can be columns beside ours."""
+        return [
+            name
+            for name in self.columns
+            if 0 < len(name) < MAX_HEADING_CHARACTERS
+            and name == name.strip()
+            and heading_key(name) not in _OWN
+        ]
+
+    @property
+    def headings(self) -> list[str]:
+        """For formats with fixed columns. An item's other columns share the one called `extra`."""
+        if self.kind.modality == "table":
+            ours = ("split", "tier", self.answer, *OPTIONAL[:4], "record")
+            return ["id", *self.own_columns, *ours, *self.about.rare]
+        optional = OPTIONAL[: None if self.kind.task == "spans" else -1]
+        return [*self.always, *optional, *self.about.rare]
+
+
+def written_fields(record: Record, always: Sequence[str]) -> Record:
+    fields = {name: record.get(name) for name in always}
+    for name in (*OPTIONAL, *RARE):
+        if name in record and ((value := record[name]) or _says_none(name, value)):
+            fields[name] = value
+    return fields
+
+
+def _says_none(name: str, value: object) -> bool:
+    return value is not None and name in ("slots", "confidence")
+
+
+def to_json(value: object) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # An integer past 64 bits.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def from_json(text: str) -> Any:
+    return _decode(text)[0]
+
+
+def blocks(rows: Iterable[_T], size: int = BLOCK_ROWS) -> Iterator[list[_T]]:
+    source = iter(rows)
+    while block := list(islice(source, size)):
+        yield block
+
+
+def rewound(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(partial(file.read, 1 << 18), b"")
+
+
+class Sink(io.RawIOBase):
+    """Lets a library that writes to a file feed a stream."""
+
+    def __init__(self) -> None:
+        self._waiting: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._waiting.append(bytes(data))
+        return len(self._waiting[-1])
+
+    def take(self) -> bytes:
+        taken, self._waiting = self._waiting, []
+        return b"".join(taken)

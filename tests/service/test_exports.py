@@ -1,0 +1,203 @@
+import io
+import json
+import zipfile
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import openpyxl
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+from goldloop.errors import Refusal
+from goldloop.formats import WRITERS
+from tests.support import texts
+from tests.support.exports import fetch, formats_of, rows, with_test
+
+
+def legible(content):
+    """Everything that a file says, unpacked."""
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return "".join(legible(archive.read(name)) for name in archive.namelist())
+    if content.startswith(b"PAR1"):
+        return str(pq.read_table(io.BytesIO(content)).to_pylist())
+    return content.decode()
+
+
+def disclosures(project):
+    return len(project.get("/progress")["seal"]["disclosures"])
+
+
+def act(project, action, *items, **rest):
+    project.admin.post(project.path("/actions"), action=action, items=items, **rest)
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """Opens a zipped data set folder with `datasets`, and gives its card too."""
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+
+    def load(content):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            archive.extractall(folder := tmp_path / "set")
+        found = datasets.load_dataset(str(folder), cache_dir=str(tmp_path / "cache"))
+        return found, (folder / "README.md").read_text(encoding="utf-8")
+
+    return load
+
+
+def test_items_are_chosen_by_split_tier_and_filter(site):
+    project = with_test(site)
+    project.add(texts.rows(2, 2, "u"))
+    project.gold("t0")
+    act(project, "tag", "t1", "t2", "u0", value="odd")
+    assert list(rows(project, tier="gold", test=False)) == ["t0"]
+    assert list(rows(project, tier=["none", "gold"], split="train")) == ["t0", "u0", "u1"]
+    assert list(rows(project, tag="odd", tier="silver", test=False)) == ["t1", "t2"]
+    assert list(rows(project, tag="odd", split="train", **{"class": "sport"})) == ["t2"]
+    assert rows(project, q="absent", split="train") == {}
+    assert disclosures(project) == 0
+    assert (
+        list(rows(project, q="secret")) == list(rows(project, split="test")) == ["s0", "s1", "s2"]
+    )
+    assert disclosures(project) == 2
+
+
+@pytest.mark.parametrize("release", [None, "v1"])
+def test_the_seal_holds_for_every_format(sqlite_site, release):
+    project = with_test(sqlite_site, task="spans")
+    project.finished(project.admin.post(project.path("/releases"), name="v1")["job"])
+    engineer = project.person("e", "engineer")
+    for name in formats_of("spans"):
+        assert "SECRET" not in legible(fetch(project, name, release, engineer, answers=True))
+        for asked in ({"test": True}, {"split": "test"}):
+            with pytest.raises(Refusal, match="Test is sealed"):
+                fetch(project, name, release, engineer, **asked)
+    assert rows(project, api=engineer, item="s0") == rows(project, api=engineer, q="secret") == {}
+    with pytest.raises(Refusal, match="--with-test"):
+        fetch(project, release=release, split="test", test=False)
+    with pytest.raises(Refusal, match="Nobody called"):
+        fetch(project, test=True, annotator="nobody")
+    assert disclosures(project) == 0
+    assert "SECRET" in legible(fetch(project, "huggingface", release, test=True))
+    assert disclosures(project) == 1
+
+
+def test_answers_and_skips_are_listed_by_annotator(site):
+    project = site.project(1, opinions=3)
+    project.round(1)
+    for name, label in (("cy", None), ("ann", "sport"), ("bo", "weather")):
+        (assignment,) = project.take(api := project.person(name))
+        if label:
+            project.answer(api, assignment, label)
+        else:
+            api.put(f"/assignments/{assignment['id']}/skip")
+    said = [("cy", None), ("ann", "sport"), ("bo", "weather")]
+    expected = [{"annotator": name, "label": label} for name, label in said]
+    assert "answers" not in rows(project)["t0"]
+    assert rows(project, answers=True)["t0"]["answers"] == expected
+    parquet = pq.read_table(io.BytesIO(fetch(project, "parquet", answers=True)))
+    assert parquet["answers"].to_pylist() == [expected]
+
+    project.gold("t0")
+    (task,) = json.loads(fetch(project, "label-studio"))
+    marks = [(it["was_cancelled"], it["ground_truth"]) for it in task["annotations"]]
+    assert marks == [(True, False), (False, False), (False, False), (False, True)]
+    assert task["annotations"][1]["completed_by"] == {"email": "ann"}
+    assert task["annotations"][3]["result"][0]["value"] == {"choices": ["weather"]}
+
+
+def test_the_labelling_config_names_the_classes_as_typed(sqlite_site):
+    project = sqlite_site.project(0, classes=['<a b="c">', "d & e"], task="multilabel")
+    config = ElementTree.fromstring(fetch(project, "label-studio-config"))
+    assert [each.get("value") for each in config.iter("Choice")] == ['<a b="c">', "d & e"]
+    assert config.find("Choices").get("choice") == "multiple"
+
+
+def test_a_workbook_keeps_texts_as_texts(sqlite_site):
+    awkward = ["=1+1", "007", "1e3", "https://example.org", "{=A1}", "<r><t>a</t></r>", " a\nb "]
+    project = sqlite_site.project(0)
+    project.add([{"id": text.strip(), "text": text} for text in awkward])
+    _, *cells = openpyxl.load_workbook(io.BytesIO(fetch(project, "xlsx"))).active.iter_rows()
+    assert [(row[0].value, row[1].value) for row in cells] == [(it.strip(), it) for it in awkward]
+    assert {(cell.data_type, cell.hyperlink) for row in cells for cell in row[:2]} == {("s", None)}
+
+
+def test_what_a_sheet_cannot_hold_is_refused(sqlite_site, monkeypatch):
+    project = sqlite_site.project(3)
+    project.add([{"id": "long", "text": "😀" * 16_384}])
+    with pytest.raises(Refusal, match='32,767 characters, and the text of item "long"'):
+        fetch(project, "xlsx")
+    monkeypatch.setitem(WRITERS, "xlsx", replace(WRITERS["xlsx"], most_rows=3))
+    with pytest.raises(Refusal, match="holds 3 items, and these are 4"):
+        fetch(project, "xlsx")
+
+
+def test_a_table_keeps_its_types_edits_and_exclusions(site):
+    records = [
+        {"id": f"r{n}", "age": 30 + n, "rate": n / 2, "zip": "007", "label": "sport"}
+        for n in range(3)
+    ]
+    project = site.project(0, modality="table")
+    project.add(records, labels=True)
+    assert "extra" not in pd.read_parquet(io.BytesIO(fetch(project, "parquet")))
+    act(project, "tag", "r0", value="odd")
+    act(project, "exclude", "r1")
+    frame = pd.read_parquet(io.BytesIO(fetch(project, "parquet")))
+    assert [frame[name].dtype.kind for name in ("age", "rate")] == ["i", "f"]
+    assert frame["zip"].tolist() == ["007"] * 3
+    assert frame["record"].isna().all()
+    cells = pd.read_csv(io.BytesIO(fetch(project, "csv")))
+    sheet = pd.read_excel(io.BytesIO(fetch(project, "xlsx")), engine="openpyxl")
+    for each in (frame, cells, sheet):
+        assert json.loads(each["extra"][0]) == {"tags": ["odd"]}
+        assert each["excluded"].notna().tolist() == [False, True, False]
+    assert rows(project)["r1"]["excluded"] is True
+
+
+@pytest.mark.parametrize("task", texts.MAKERS)
+def test_datasets_loads_the_folder_and_its_card_names_the_origins(sqlite_site, load, task):
+    project = with_test(sqlite_site, task=task, name="<b>: #1")
+    field, (first,) = project.field, texts.MAKERS[task](1, 5, "v")
+    project.add([first], split="val")
+    project.add([{"id": "g", "text": first["text"] + " too", "seed_id": "t0"}])
+    project.gold("g", **{field: first[field]})
+    found, card = load(fetch(project, "huggingface", test=False))
+    assert found.num_rows == {"train": 13, "validation": 1}
+    feature, given = found["train"].features[field], list(found["train"][field])
+    if task != "spans":
+        given = list(map(getattr(feature, "feature", feature).int2str, given))
+    assert given == [row[field] for row in rows(project, split="train").values()]
+    assert found["validation"][0][field] == (-1 if task == "single" else None)
+    assert "| train | 13 | 13 | 1 |" in card
+    assert "| person | People, in Goldloop | 1 | 0 |" in card
+    assert "| silver | Silver: not checked | 12 | 0 |" in card
+    assert "Test is not in this copy. It had never been exported" in card
+    assert r"# \<b\>: \#1" in card
+    fetch(project, test=True)
+    assert "It had been exported or unsealed" in legible(fetch(project, "huggingface", test=False))
+
+
+def test_a_data_set_of_images_holds_their_pixels(sqlite_site, load, tmp_path):
+    for name, colour in (("sport", "red"), ("weather", "blue")):
+        (folder := tmp_path / "images" / name).mkdir(parents=True)
+        Image.new("RGB", (8, 8), colour).save(folder / f"{colour}.png")
+    project = sqlite_site.project(0)
+    project.finished(project.admin.upload("p", tmp_path / "images"))
+    found, _ = load(fetch(project, "huggingface"))
+    assert [each.getpixel((0, 0)) for each in found["train"]["image"]] == [(255, 0, 0), (0, 0, 255)]
+    assert "digest" not in fetch(project).decode()
+
+
+def test_every_format_takes_an_empty_project(sqlite_site):
+    project = sqlite_site.project(0, task="spans")
+    for name in formats_of("spans"):
+        legible(fetch(project, name))
+    assert json.loads(fetch(project, "label-studio")) == []
+    assert pq.read_table(io.BytesIO(fetch(project, "parquet"))).num_rows == 0
+    with pytest.raises(Refusal, match="must be one of jsonl, csv"):
+        fetch(project, "pdf")
