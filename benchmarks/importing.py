@@ -20,6 +20,7 @@ from sqlalchemy import select
 from benchmarks.live import THINK_SECONDS, percentiles, row, service, settle, timed
 from goldloop import jobs
 from goldloop.accounts import TokenKind
+from goldloop.client import project_path
 from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import Job
 from tests.support import live
@@ -57,7 +58,7 @@ def send(server, api, way, project, path):
         api.wait(api.upload(project, path))
     else:
         token = f"Authorization: Bearer {server.secret(TokenKind.API)}"
-        url = f"{server.url}/api/v1/projects/{project}/items"
+        url = f"{server.url}/api/v1{project_path(project, '/items')}"
         curl = ["curl", "-sS", "--noproxy", "*", "-H", token, "-F", f"file=@{path}", url]
         api.wait(json.loads(subprocess.check_output(curl))["job"])
 

@@ -60,9 +60,10 @@ def test_val_and_challenge_take_whole_groups(site):
     project.add(customers(60, size=2), labels=True, group_column="customer")
     project.add(customers(60, size=1, prefix="free"), group_column="customer")
     project.add(customers(60, size=1, prefix="more")[30:], group_column="customer")
-    project.admin.post(project.path("/splits/val"), share=0.2)
+    project.admin.post(project.path("/val"), share=0.2)
     assert list(splits_by_group(project).values()).count("val") == 6
-    project.finished(project.admin.post(project.path("/splits/challenge"), size=20)["job"])
+    probe = {"classes": texts.CLASSES[:2], "size": 60, "challenge": True}
+    project.finished(project.admin.post(project.path("/boundaries"), **probe)["job"])
     hard = [group for group, split in splits_by_group(project).items() if split == "challenge"]
     assert hard
     assert all(int(group[1:]) >= 30 for group in hard)

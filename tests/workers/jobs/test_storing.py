@@ -134,7 +134,7 @@ def test_the_original_file_downloads_but_one_with_test_rows_is_sealed(sqlite_sit
     with pytest.raises(Refusal, match="Test is sealed"):
         engineer.download(paths[1], io.BytesIO())
     project.admin.download(paths[1], io.BytesIO())
-    assert len(project.get("/splits")["seal"]["disclosures"]) == 1
+    assert len(project.get("/progress")["seal"]["disclosures"]) == 1
 
 
 def test_a_slight_addition_to_a_large_pool_starts_no_round(sqlite_site, monkeypatch):

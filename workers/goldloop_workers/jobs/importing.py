@@ -1,4 +1,7 @@
-"""The import job: check the whole file, write it unseen, then publish it with one update."""
+"""The import job: check the whole file, write it unseen, then publish it with one update.
+
+It loads torch only for a file with embeddings, so a worker can run it as soon as it starts.
+"""
 
 import gc
 import time
@@ -32,7 +35,7 @@ from goldloop.formats.rows import counted
 from goldloop.imports import ImportOptions
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import
-from goldloop_workers.jobs import features, lineage, placing
+from goldloop_workers.jobs import lineage, placing
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.jobs.spool import Spool
 from goldloop_workers.jobs.storing import Writer, Written, remove_unpublished
@@ -201,15 +204,11 @@ def _publish(run: Run, upload: Import, found: Survey, written: Written) -> None:
             project.test_supplied |= found.supplies_test
             project.changes += written.labelled
             if found.embedding_width:
-                session.add(
-                    Features(
-                        import_id=upload.id,
-                        encoder=features.OWN.name,
-                        revision=features.OWN.revision,
-                        shards=written.shards,
-                        complete=True,
-                    )
-                )
+                from goldloop_workers.jobs.features import OWN
+
+                own = Features(import_id=upload.id, encoder=OWN.name, revision=OWN.revision)
+                own.shards, own.complete = written.shards, True
+                session.add(own)
                 project.embedding_width = found.embedding_width
             real = found.new - written.generated.total()
             if real and (found.supplies_test or not project.test_supplied):

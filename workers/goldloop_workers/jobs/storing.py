@@ -17,7 +17,6 @@ from goldloop.imports import ImportOptions
 from goldloop.store.inserting import insert_many, new_item_ids
 from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier
 from goldloop.store.tables import Answer, Attribute, Import, Item, Label, Source
-from goldloop_workers.jobs import features
 from goldloop_workers.jobs.placing import Draw
 from goldloop_workers.jobs.running import Run
 from goldloop_workers.jobs.survey import Survey
@@ -25,8 +24,8 @@ from goldloop_workers.jobs.survey import Survey
 REMOVED_AT_ONCE = 1_000
 # Of a larger import, about so many come first in an exactly random order. The rest follow in
 # random lots, each in the file's order, since every random key rewrites a page of its index.
-SHUFFLED = 50_000
-LOTS = 32
+SHUFFLED = 20_000
+LOTS = 16
 MOST_REMEMBERED = 10_000
 MAX_NAME_CHARACTERS = 200
 
@@ -146,6 +145,8 @@ class Writer:
 
     def _keep_embeddings(self, rows: Sequence[Row]) -> None:
         if self.found.embedding_width:
+            from goldloop_workers.jobs import features
+
             vectors = np.array([row.embedding for row in rows], dtype=np.float32)
             shard = (self.run.project_id, self.upload.id, features.OWN, self.written.shards)
             self.run.store.files.put_arrays(features.shard_path(*shard), {"vectors": vectors})
@@ -159,8 +160,9 @@ class Writer:
             ItemState.LABELLED.value,
             ItemState.FREE.value,
         )
+        # A labelled item gets its rank back if it ever loses its label.
         ranks = [
-            _in_lots(position, exact) if row.split == "train" else position
+            position if row.split != "train" else 1.0 if row.labels else _in_lots(position, exact)
             for row, position in zip(rows, positions, strict=True)
         ]
         return {

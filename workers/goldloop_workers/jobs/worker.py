@@ -6,6 +6,8 @@ import secrets
 import socket
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import rq
@@ -18,12 +20,20 @@ from goldloop import assignments, deliveries, jobs, projects, rounds
 from goldloop.search import segments
 from goldloop.store import Store, tables
 from goldloop.store.dispatch import ENTRY
-from goldloop_workers.jobs import running
+from goldloop_workers.jobs import importing, running
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.05
 RECONNECT_SECONDS = 2
 
 log = logging.getLogger(__name__)
+
+
+def _body(kind: str) -> Callable[[running.Run], None]:
+    if kind == jobs.Kind.IMPORT:
+        return importing.import_file
+    from goldloop_workers.jobs.bodies import BODIES
+
+    return BODIES[kind]
 
 
 class Worker:
@@ -39,6 +49,8 @@ class Worker:
         threading.Thread(target=self._keep_beating, daemon=True).start()
         if self.queue == jobs.Queue.ROUNDS:
             threading.Thread(target=self._keep_notifying, daemon=True).start()
+        with suppress(RedisError, SQLAlchemyError):
+            self._import_first()
         # Loading torch takes seconds, in which the worker should already be seen to exist.
         from goldloop_workers.jobs import bodies  # noqa: F401
         from goldloop_workers.learning.device import best_device
@@ -52,13 +64,18 @@ class Worker:
                 log.warning("Cannot take jobs, and will try again: %s", error)
                 time.sleep(RECONNECT_SECONDS)
 
-    def perform(self, job_id: int) -> None:
-        from goldloop_workers.jobs.bodies import BODIES
+    def _import_first(self) -> None:
+        """A command may have started this worker for an import, which need not wait for torch."""
+        with self.store.read() as session:
+            waiting = jobs.waiting(session, self.queue)
+        if waiting and waiting[0].kind == jobs.Kind.IMPORT:
+            self.perform(waiting[0].id)
 
+    def perform(self, job_id: int) -> None:
         self.run = running.claim(self.store, job_id)
         try:
             if self.run:
-                running.perform(self.run, BODIES[self.run.kind])
+                running.perform(self.run, _body(self.run.kind))
         finally:
             self.run = None
 
