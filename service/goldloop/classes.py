@@ -196,8 +196,8 @@ class Scheme:
 
 def _stored(session: Session, project: Project) -> Sequence[Class]:
     """With those that were merged or split away."""
-    mine = select(Class).where(Class.project_id == project.id, ~Class.pending)
-    return session.scalars(mine.order_by(Class.position)).all()
+    mine = select(Class).where(Class.project_id == project.id).order_by(Class.position)
+    return session.scalars(mine).all()
 
 
 def _load(session: Session, project: Project) -> Scheme:

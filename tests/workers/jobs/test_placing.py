@@ -77,7 +77,7 @@ def test_the_group_survives_an_export(sqlite_site, modality, suffix):
     with (path := sqlite_site.folder / f"out.{suffix}").open("wb") as file:
         project.admin.export("p", file, suffix)
     copy = sqlite_site.project(0, name="copy")
-    copy.finished(copy.admin.upload("copy", path))
+    assert copy.finished(copy.admin.upload("copy", path))["error"] is None
     assert splits_by_group(copy) == splits_by_group(project)
 
 

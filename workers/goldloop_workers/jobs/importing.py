@@ -193,7 +193,7 @@ def _try_out(run: Run, upload: Import) -> None:
 def _publish(run: Run, upload: Import, found: Survey, written: Written) -> None:
     queued = ""
     with run.write() as (session, project, job):
-        new_classes.publish(session, project, found.new_classes, found.definitions)
+        new_classes.publish(session, project, found.new_classes.values(), found.definitions)
         if found.new:
             row = session.get_one(Import, upload.id)
             row.published, row.counts = True, written.counts

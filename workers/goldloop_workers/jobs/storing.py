@@ -53,7 +53,6 @@ def remove_unpublished(run: Run) -> None:
             unfinished = select(Import.id).where(Import.project_id == project.id, ~Import.published)
             left = select(Item.id).where(Item.import_id.in_(unfinished)).limit(REMOVED_AT_ONCE)
             if not (ids := session.scalars(left).all()):
-                new_classes.discard(session, project)
                 silent = delete(Source).where(~exists().where(Answer.source_id == Source.id))
                 session.execute(silent.filter_by(project_id=project.id, origin=Origin.IMPORT))
                 return

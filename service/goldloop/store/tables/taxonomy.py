@@ -28,8 +28,6 @@ class Class(Base):
     # A class that was merged or split away stays, since answers name it. This one stands for it.
     heir_id: Mapped[int | None]
     was_split: Mapped[bool] = mapped_column(default=False)
-    # It holds an id for an import that is not published yet, and is no class until then.
-    pending: Mapped[bool] = mapped_column(default=False)
 
 
 class Revision(Base):

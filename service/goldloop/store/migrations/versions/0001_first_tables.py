@@ -132,7 +132,6 @@ def upgrade() -> None:
         sa.Column("former_names", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("heir_id", WIDE, nullable=True),
         sa.Column("was_split", sa.Boolean(), nullable=False),
-        sa.Column("pending", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_classes_project_id")
         ),
