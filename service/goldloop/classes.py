@@ -17,6 +17,7 @@ from sqlalchemy.orm import Session
 from goldloop import revisions
 from goldloop.errors import Conflict, Refusal
 from goldloop.formats import class_key
+from goldloop.formats.tree import NONE_NAMES
 from goldloop.lineage import Lineage
 from goldloop.store.tables import Answer, Class, Project, Review, Revision, Source
 from goldloop.tasks import TASKS, Value
@@ -27,7 +28,6 @@ MAX_CLASSES = 1_000
 MAX_EXAMPLES = 20
 MAX_SLOTS = 4
 MAX_DEPTH = 10
-NONE_NAMES = ("none", "oos", "out_of_scope", "out of scope", "none of these", "該当なし", "なし")
 # A Japanese IME turns vowels, n and doubled letters into kana, and leaves the rest as typed.
 CODE_LETTERS = "bcdfghjkmpqrstvwxz"
 

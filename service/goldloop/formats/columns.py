@@ -19,10 +19,11 @@ from goldloop.formats.headings import (
 from goldloop.formats.label_columns import Free, Labels, find_labels, holds_tokens, named_labels
 from goldloop.formats.rows import ReadOptions, Record, Unreadable, listed, shown
 from goldloop.formats.text_columns import evident_text, likely_text
-from goldloop.formats.values import parsed
+from goldloop.formats.values import is_blank, parsed
 
 # What pandas calls its row numbers after a file has been through it twice.
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_0__")
+_UNNAMED = re.compile(r"column \d+")
 _LABEL_TWINS = ("", "s", "id", "name", "text", "code", "index", "encoded")
 
 
@@ -92,6 +93,10 @@ def choose_columns(
         free.remove(answers)
         columns = replace(columns, answers=answers)
     index = [name for name in free if name == unheaded or _INDEX.fullmatch(name)]
+    # Empty columns beside a table in a sheet. In a file with no header, all are called so.
+    unnamed = [name for name in free if _UNNAMED.fullmatch(name)]
+    if unheaded or len(unnamed) < len(free):
+        index += [name for name in unnamed if all(is_blank(row.get(name)) for row in sample)]
     if not (text or tokens or table):
         # Labels are set aside first: they are not the text, and do not make a file a wide table.
         fields = {name: key for name, key in free.items() if key not in LABEL[0] | LABEL[1]}

@@ -210,7 +210,7 @@ def _with_header(
     lines: Sequence[str], rows: Sequence[CellRow], index: int, delimiter: str | None
 ) -> Layout:
     line, header, span = rows[index]
-    dialect = Dialect(delimiter, spaced=_is_spaced(rows[index:]))
+    dialect = Dialect(delimiter, spaced=delimiter != CELL_BREAK and _is_spaced(rows[index:]))
     if dialect.spaced:
         header = sample_rows(lines, dialect, line)[0][1]
     headings = [cell.strip() for cell in header]

@@ -15,12 +15,13 @@ from goldloop.formats.conll import is_conll, read_conll
 from goldloop.formats.decoding import open_text
 from goldloop.formats.delimited import read_delimited
 from goldloop.formats.json_objects import read_json
+from goldloop.formats.json_shapes import read_any_json
 from goldloop.formats.plain_text import is_plain_text, read_lines
 from goldloop.formats.rows import ReadOptions, Record, Unreadable
 
 Reader = Callable[[TextIO, ReadOptions], Iterator[Entry]]
 
-_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
@@ -120,6 +121,8 @@ def _reader_for(start: str, suffix: str, options: ReadOptions) -> Reader:
         )
     if _MARKUP_START.match(start):
         raise Unreadable(f"This is HTML or XML, and {_FORMATS}. Save it in one of those formats.")
+    if suffix == ".json":
+        return read_any_json
     if suffix in _JSON_SUFFIXES or _JSON_START.match(start):
         return read_json
     if is_conll(start, suffix, options):

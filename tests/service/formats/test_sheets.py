@@ -36,6 +36,11 @@ def test_titles_and_empty_rows_are_skipped_and_rows_keep_their_numbers(read):
     assert [(row.line, row.id) for row in found] == [(5, "007"), (6, "12"), (8, "3")]
 
 
+def test_empty_columns_beside_a_table_are_no_part_of_its_items(items):
+    rows = [["Report"], [], [None, None, "age", "kg", "label"], [None, None, 3, 4.5, "a"]]
+    assert items(workbook(a=rows), "a.xlsx") == [(None, '{"age": "3", "kg": "4.5"}', "a")]
+
+
 def test_values_are_read_as_the_sheet_shows_them(read):
     def edit(book, sheet):
         sheet.write(1, 0, 7, book.add_format({"num_format": "00000"}))
