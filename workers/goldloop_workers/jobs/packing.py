@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from rich import filesize
 from sqlalchemy import Connection, Table, insert, select
 from sqlalchemy.orm import Session
 
@@ -62,7 +63,7 @@ def pack(run: Run) -> None:
             files.put(f"{archives.folder(project.id)}/{run.job_id}.zip", file)
         size = packed.stat().st_size
     with run.write() as (session, _, job):
-        finish(session, job, f"Packed {project.name} into {size / 1e6:,.1f} MB.", bytes=size)
+        finish(session, job, f"Packed {project.name} into {filesize.decimal(size)}.", bytes=size)
 
 
 def _copy_file(run: Run, path: str, archive: ZipFile, name: str) -> None:
