@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntit
 from werkzeug.routing import PathConverter
 
 import goldloop_ui
-from goldloop import access, api, pages, previews
+from goldloop import access, api, inquiries, pages, previews
 from goldloop.api.routing import PREFIX, Problem, json_response
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
@@ -106,6 +106,9 @@ def _limit_size() -> None:
     request.max_content_length = MAX_UPLOAD_BYTES if is_upload else MAX_JSON_BYTES
     if request.endpoint in ("imports.preview_items", "imports.preview_file"):
         request.max_content_length = previews.MAX_BYTES + FORM_BYTES
+    if request.endpoint in ("models.predict", "streams.send_to_stream"):
+        request.max_content_length = inquiries.MAX_REQUEST_BYTES
+        request.max_form_parts = 2 * inquiries.MAX_ITEMS
 
 
 def _secure(response: Response) -> Response:

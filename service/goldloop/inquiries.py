@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_
 
 from goldloop.formats import MAX_TEXT_CHARACTERS
 from goldloop.items import Stretch, stretch
-from goldloop.predicted import Prediction
-from goldloop.values import Input, Name, View
+from goldloop.predicted import Baseline, Prediction
+from goldloop.values import Input, ItemId, View
 
 MAX_ITEMS = 1_000
 MAX_REQUEST_BYTES = 70_000_000
@@ -27,7 +27,7 @@ def _readable(text: str) -> str:
 class Given(Input):
     """One item, with a `text`, a `record` or an `image`."""
 
-    id: Name | None = None
+    id: ItemId | None = None
     """Your own. The reply repeats it."""
     text: (
         Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(_readable)] | None
@@ -125,18 +125,6 @@ class Question(View):
     """Whether to say how the items stand to the pool."""
 
 
-class Baseline(View):
-    """What a model says of a random sample of the pool."""
-
-    n: int
-    landmarks: int
-    """The pool's items that unfamiliarity is measured against."""
-    confidence: float | None
-    """Null where the model has learned from too much of the sample to be judged on it."""
-    classes: dict[str, float]
-    """Marks for each item."""
-
-
 class Likeness(View):
     fingerprint: str
     """Copies share it."""
@@ -151,8 +139,3 @@ class Reply(View):
     predictions: list[Prediction]
     baseline: Baseline | None = None
     likenesses: list[Likeness] = Field(default_factory=list)
-
-
-def classes_of(said: Prediction) -> list[str]:
-    """A name for each mark of the answer."""
-    return [said.label] if said.label else said.labels or [it.label for it in said.spans or ()]

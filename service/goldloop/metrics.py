@@ -26,6 +26,9 @@ METRICS: dict[str, tuple[str, tuple[str, ...]]] = {
     "round_seconds": ("How long the latest round took.", ()),
     "unfinished_jobs": ("Jobs that are queued or running.", ()),
     "workers": ("Live workers.", ()),
+    "stream_unfamiliar": ("The share of the stream's latest items that is unfamiliar.", ("bound",)),
+    "stream_confidence": ("The model's mean confidence in them.", ()),
+    "stream_verdict": ("1 for the verdict on drift that stands.", ("verdict",)),
     "advice": ("1 for the advice that stands.", ("action",)),
 }
 _BOUNDS = {"estimate": "score", "low": "low", "high": "high"}
@@ -39,6 +42,11 @@ def _samples(report: Progress) -> Iterator[Sample]:
             getattr(report.curve[-1], field) if report.curve else None,
         )
         yield "silver_error", (bound,), getattr(report.silver_error, field, None)
+    if drift := report.drift:
+        for bound, field in _BOUNDS.items():
+            yield "stream_unfamiliar", (bound,), getattr(drift.unfamiliar, field)
+        yield "stream_confidence", (), drift.confidence
+        yield "stream_verdict", (drift.verdict,), 1
     yield "test_gold_items", (), report.test.gold
     yield "target", (), report.target.score if report.target else None
     yield "target_reached", (), report.target.reached if report.target else None

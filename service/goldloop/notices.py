@@ -1,15 +1,19 @@
 """What is wrong with a project, or needs saying, in sentences for its dashboard."""
 
+import time
 from collections.abc import Sequence
 from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from goldloop import budget, findings, jobs, rounds
+from goldloop import budget, drift, findings, jobs, rounds
 from goldloop.splits import SplitView
 from goldloop.store.states import JobState, Split
 from goldloop.store.tables import Project
 from goldloop.values import View
+
+# A stream that has been silent for longer says nothing of today.
+STREAM_SECONDS = 7 * 86_400
 
 
 class Notice(View):
@@ -63,6 +67,12 @@ def of_data(session: Session, project: Project, splits: Sequence[SplitView]) -> 
         # A drawn sample is meant to be like the pool.
         if each.shared_with_train and (each.name != Split.TEST or project.test_supplied)
     ]
+    moved = drift.latest(session, project)
+    if moved and moved.last_item_at.timestamp() > time.time() - STREAM_SECONDS:
+        if moved.verdict == "stale":
+            found.append(Notice(level="warning", message=moved.message))
+        elif moved.verdict == "shifted":
+            found.append(Notice(level="info", message=moved.message))
     if twins := findings.latest(session, project).get("twins"):
         message = f"Labelled items kept out of training as copies of evaluation items: {twins:,}."
         found.append(Notice(level="info", message=message))

@@ -29,3 +29,20 @@ class Prediction(View):
     """Whether the item is unlike the pool, so that its prediction deserves little trust."""
     unfamiliarity: float
     """The share of the pool's items that are less unusual. Even from 0 to 1 on ordinary items."""
+
+
+class Baseline(View):
+    """What a model says of a random sample of the pool."""
+
+    n: int
+    landmarks: int
+    """The pool's items that unfamiliarity is measured against."""
+    confidence: float | None
+    """Null where the model has learned from too much of the sample to be judged on it."""
+    classes: dict[str, float]
+    """Marks for each item."""
+
+
+def classes_of(said: Prediction) -> list[str]:
+    """A name for each mark of the answer."""
+    return [said.label] if said.label else said.labels or [it.label for it in said.spans or ()]

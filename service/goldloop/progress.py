@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import (
     budget,
+    drift,
     findings,
     items,
     jobs,
@@ -20,6 +21,7 @@ from goldloop import (
     stats,
     testing,
 )
+from goldloop.drift import Drift
 from goldloop.jobs import JobView, WorkerView
 from goldloop.splits import Seal, SplitView
 from goldloop.store.states import (
@@ -112,6 +114,8 @@ class Progress(scores.Scores):
     jobs: list[JobView]
     """Those that are queued or running."""
     workers: list[WorkerView]
+    drift: Drift | None
+    """Of the stream from the pool. Null until it has had items."""
     notices: list[notices.Notice]
 
 
@@ -228,5 +232,6 @@ def report(session: Session, project: Project) -> Progress:
         rounds=rounds.recorded(session, project, RECENT_ROUNDS),
         jobs=[job for job in jobs.recent(session, project) if job.state in UNFINISHED],
         workers=jobs.live_workers(session),
+        drift=drift.latest(session, project),
         notices=notices.of(session, project, parts),
     )

@@ -10,7 +10,7 @@ from goldloop import serving
 from goldloop.access import Rule, caller, store
 from goldloop.api.routing import ProjectPath, Routes
 from goldloop.errors import Refusal
-from goldloop.inquiries import MAX_ITEMS, MAX_REQUEST_BYTES, Batch, Inquiry, Predictions
+from goldloop.inquiries import Batch, Inquiry, Predictions
 from goldloop.values import describe
 
 Body = TypeVar("Body", bound=Batch)
@@ -19,11 +19,9 @@ route = Routes("models")
 
 
 @route.blueprint.before_request
-def allow_images() -> None:
+def read_form() -> None:
     """Once a form has been read, the JSON body is an empty one."""
-    request.max_content_length = MAX_REQUEST_BYTES
-    request.max_form_parts = 2 * MAX_ITEMS
-    if request.mimetype == "multipart/form-data":
+    if request.method == "POST" and request.mimetype == "multipart/form-data":
         request.get_data(parse_form_data=True)
 
 

@@ -16,7 +16,6 @@ from goldloop.pages import (
     models,
     project,
     releases,
-    streams,
     taxonomy,
     team,
     vendor,
@@ -38,7 +37,6 @@ def register(app: OpenAPI) -> None:
         vendor,
         releases,
         models,
-        streams,
         *workshop,
     ):
         app.register_blueprint(module.pages)

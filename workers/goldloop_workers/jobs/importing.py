@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from goldloop import (
+    arrivals,
     bulk,
     classes,
     imports,
@@ -90,9 +91,9 @@ def _checked(run: Run, upload: Import, found: Survey) -> Iterator[tuple[Writer, 
             spool.add(new)
         found.grouping.settle(run, refuse)
         real = found.new - len(found.lineage.links)
-        draw = placing.draw(
-            run, upload.digest, real, found.grouping, supplies_test=found.supplies_test
-        )
+        # What a stream kept is not random, so no test item is drawn from it or stands for it.
+        undrawn = found.supplies_test or "streamed" in run.arguments
+        draw = placing.draw(run, upload.digest, real, found.grouping, supplies_test=undrawn)
         if found.lineage.links:
             place, derived = draw.placer(), found.lineage.links
             others = (
@@ -210,6 +211,9 @@ def _publish(run: Run, upload: Import, found: Survey, written: Written) -> None:
                 own.shards, own.complete = written.shards, True
                 session.add(own)
                 project.embedding_width = found.embedding_width
+            if "streamed" in run.arguments:
+                row.generated = written.generated = written.counts
+                queued = arrivals.queue(session, project, job, row)
             real = found.new - written.generated.total()
             if real and (found.supplies_test or not project.test_supplied):
                 total = items.count_real(session, project)

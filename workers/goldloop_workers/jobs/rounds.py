@@ -89,6 +89,9 @@ def _play(run: Run) -> Round:
         out = _ids(session, project, [ItemState.LEASED, ItemState.RETURNED])
         barred = _ids(session, project, [ItemState.FLAGGED, ItemState.AUDITED, ItemState.EXCLUDED])
         generated = session.scalars(attributes.holders(project, attributes.Name.GENERATED)).all()
+        # Like generated items, those that a stream kept are no random part of the pool.
+        picked = [each.id for each in imports if each.generated == each.counts]
+        streamed = session.scalars(select(Item.id).where(Item.import_id.in_(picked))).all()
         start = _start(session, project, scheme)
     corpus = Corpus(run.store, project, imports, encoders)
     train, test = corpus.part(Split.TRAIN), corpus.part(*EVALUATION)
@@ -109,7 +112,7 @@ def _play(run: Run) -> Round:
             [place for each, place in scheme.places.items() if side in scheme.line(each)]
             for side in run.arguments.get("boundary", ())
         ],
-        probe=_probe(project, train, generated),
+        probe=_probe(project, train, [*generated, *streamed]),
         head=project.head,
         cascade=project.cascade,
         start=run.store.files.arrays(start) if start else None,

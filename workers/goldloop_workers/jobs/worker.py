@@ -16,7 +16,7 @@ from rq.serializers import JSONSerializer
 from sqlalchemy import delete
 from sqlalchemy.exc import SQLAlchemyError
 
-from goldloop import assignments, deliveries, jobs, projects, rounds
+from goldloop import arrivals, assignments, deliveries, jobs, projects, rounds
 from goldloop.search import segments
 from goldloop.store import Store, tables
 from goldloop.store.dispatch import ENTRY
@@ -127,10 +127,11 @@ class Worker:
     def _keep_notifying(self) -> None:
         while True:
             try:
+                arrivals.keep_up(self.store)
                 deliveries.queue_news(self.store)
                 deliveries.send_due(self.store)
             except Exception:  # Nothing else would notice that this thread had ended.
-                log.exception("Cannot send webhooks, and will try again")
+                log.exception("Cannot import streams or send webhooks, and will try again")
             time.sleep(jobs.HEARTBEAT_SECONDS)
 
     def beat(self) -> None:

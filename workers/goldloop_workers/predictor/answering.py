@@ -11,8 +11,8 @@ import numpy as np
 
 from goldloop import packages
 from goldloop.errors import Conflict
-from goldloop.inquiries import Baseline, Likeness, Question, Reply, classes_of
-from goldloop.predicted import Prediction
+from goldloop.inquiries import Likeness, Question, Reply
+from goldloop.predicted import Baseline, Prediction, classes_of
 from goldloop.store import Store
 from goldloop.store.tables import Project
 from goldloop_workers.jobs import packaging, replaying

@@ -28,10 +28,12 @@ from goldloop.store.tables.labelling import (
 from goldloop.store.tables.people import Member, Source, Token, User
 from goldloop.store.tables.projects import Delivery, Disclosure, Project, Webhook
 from goldloop.store.tables.releases import Release
+from goldloop.store.tables.streams import Arrival, Period, Stream
 from goldloop.store.tables.taxonomy import Class, Revision
 
 __all__ = [
     "Answer",
+    "Arrival",
     "Assignment",
     "Atlas",
     "Attribute",
@@ -54,6 +56,7 @@ __all__ = [
     "Label",
     "Member",
     "Order",
+    "Period",
     "PilotItem",
     "Project",
     "Release",
@@ -64,6 +67,7 @@ __all__ = [
     "Segment",
     "Source",
     "StaleItem",
+    "Stream",
     "Token",
     "User",
     "Webhook",

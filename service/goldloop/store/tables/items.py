@@ -26,7 +26,7 @@ class Import(Base):
     counts: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Whether its file also has rows that were in Test already.
     repeats_test: Mapped[bool] = mapped_column(default=False)
-    # Those of them that derive from a seed. The test sample does not stand for these.
+    # Those of them that derive from a seed, or that a stream kept. No test item stands for these.
     generated: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Where its items come from unless they say, and by split, all that they do come from.
     source: Mapped[str]

@@ -245,6 +245,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_members")),
     )
     op.create_table(
+        "periods",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=False),
+        sa.Column("sums", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_periods_project_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_periods")),
+    )
+    with op.batch_alter_table("periods", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_periods_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
         "releases",
         sa.Column("id", WIDE, nullable=False),
         sa.Column("project_id", WIDE, nullable=False),
@@ -325,6 +340,28 @@ def upgrade() -> None:
         sa.UniqueConstraint("project_id", "user_id", name=op.f("uq_sources_project_id_user_id")),
     )
     op.create_table(
+        "streams",
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("share", sa.Double(), nullable=False),
+        sa.Column("per_day", WIDE, nullable=True),
+        sa.Column("total", WIDE, nullable=True),
+        sa.Column("minutes", WIDE, nullable=False),
+        sa.Column("seen", WIDE, nullable=False),
+        sa.Column("kept", WIDE, nullable=False),
+        sa.Column("day", WIDE, nullable=False),
+        sa.Column("seen_today", WIDE, nullable=False),
+        sa.Column("kept_today", WIDE, nullable=False),
+        sa.Column("seen_before", WIDE, nullable=False),
+        sa.Column("credit", sa.Double(), nullable=False),
+        sa.Column("scores", sa.LargeBinary(), nullable=False),
+        sa.Column("imported_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_streams_project_id")
+        ),
+        sa.PrimaryKeyConstraint("project_id", name=op.f("pk_streams")),
+    )
+    op.create_table(
         "tokens",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("user_id", WIDE, nullable=False),
@@ -349,6 +386,33 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("webhooks", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_webhooks_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
+        "arrivals",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("project_id", WIDE, nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("waiting", sa.Boolean(), nullable=False),
+        sa.Column("fields", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("image", sa.LargeBinary(), nullable=True),
+        sa.Column("job_id", WIDE, nullable=True),
+        sa.Column("failures", WIDE, nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_arrivals_job_id")),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_arrivals_project_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_arrivals")),
+        sa.UniqueConstraint(
+            "project_id", "fingerprint", name=op.f("uq_arrivals_project_id_fingerprint")
+        ),
+        sa.UniqueConstraint("project_id", "key", name=op.f("uq_arrivals_project_id_key")),
+    )
+    with op.batch_alter_table("arrivals", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_arrivals_project_id_waiting"), ["project_id", "waiting"], unique=False
+        )
 
     op.create_table(
         "certifications",
