@@ -1,7 +1,6 @@
 """The Flask application: the API, the pages, and what every response has in common."""
 
 import json
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,8 @@ from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntit
 from werkzeug.routing import PathConverter
 
 import goldloop_ui
-from goldloop import access, api, inquiries, pages, previews
-from goldloop.api.routing import PREFIX, Problem, json_response
+from goldloop import access, api, inquiries, pages, previews, receipts
+from goldloop.api.routing import PREFIX, Problem, description, json_response
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
 from goldloop.pages.layout import POLICY, STRICT_POLICY
@@ -62,9 +61,6 @@ def create_app(store: Store) -> OpenAPI:
     ui = Path(goldloop_ui.__file__).parent
     app = OpenAPI(
         __name__,
-        info={"title": "Goldloop", "version": version("goldloop")},
-        security_schemes={"token": {"type": "http", "scheme": "bearer"}},
-        responses={422: Problem},
         validation_error_callback=_invalid,
         doc_ui=False,
         template_folder=ui / "templates",
@@ -77,6 +73,7 @@ def create_app(store: Store) -> OpenAPI:
     app.before_request(_limit_size)
     app.before_request(access.authorise)
     app.after_request(_secure)
+    app.after_request(receipts.record)
     app.register_error_handler(Refusal, lambda error: _problem(str(error), error.status))
     app.register_error_handler(IntegrityError, _collision)
     app.register_error_handler(HTTPException, _http_error)
@@ -92,7 +89,7 @@ def create_app(store: Store) -> OpenAPI:
         return jsonify(status="ok")
 
     app.add_url_rule("/health", view_func=health)
-    spec = access.allow(access.Rule.ANYONE)(lambda: app.api_doc)
+    spec = access.allow(access.Rule.ANYONE)(lambda: description())
     app.add_url_rule(f"{PREFIX}/openapi.json", "openapi", spec)
     return app
 

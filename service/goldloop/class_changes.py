@@ -14,12 +14,12 @@ from goldloop.errors import Refusal
 from goldloop.formats import class_key
 from goldloop.lineage import UNMARKED
 from goldloop.revisions import quoted
+from goldloop.settings import MAX_YAML
 from goldloop.store.tables import Class, Project, Revision
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import class_id
 from goldloop.values import Input, Name, Note
 
-MAX_YAML = 1_000_000
 Several = Annotated[list[NamedClass], Field(min_length=1, max_length=MAX_CLASSES)]
 
 

@@ -1,7 +1,7 @@
 """The API inside this process, so that commands on the server's machine need no running server."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import httpx
@@ -23,14 +23,19 @@ def in_process(app: Flask, token: str) -> Client:
 
 
 @contextmanager
-def client(store: Store, name: str | None = None) -> Iterator[Client]:
-    """Act as the named account, or as the operator, with a token that lasts for the block."""
-    with store.write() as session:
+def token_for(store: Store, name: str | None = None) -> Iterator[str]:
+    """A token of the named account, or of the operator, that lasts for the block."""
+    with store.write(synced=False) as session:
         user = accounts.get(session, name) if name else accounts.operator(session)
         token = accounts.issue_token(session, user.id, accounts.TokenKind.API)
     try:
-        with closing(in_process(create_app(store), token)) as api:
-            yield api
+        yield token
     finally:
-        with store.write() as session:
+        with store.write(synced=False) as session:
             accounts.revoke(session, token)
+
+
+@contextmanager
+def client(store: Store, name: str | None = None) -> Iterator[Client]:
+    with token_for(store, name) as token, in_process(create_app(store), token) as api:
+        yield api

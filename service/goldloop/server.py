@@ -3,7 +3,7 @@
 import gc
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
-from goldloop import accounts, jobs
+from goldloop import accounts, jobs, local, nearby
 from goldloop.app import MAX_UPLOAD_BYTES, create_app
 from goldloop.errors import Refusal
 from goldloop.processes import stop_on_terminate, workers_running
@@ -26,6 +26,7 @@ class Server:
     store: Store
     url: str
     waitress: Any
+    loopback_url: str | None = None
 
     def sign_in_link(self, path: str = "/") -> str:
         """A one-time link that signs the operator in."""
@@ -38,7 +39,12 @@ class Server:
     def run(self) -> None:
         # Full collections would otherwise walk every imported module in the middle of a request.
         gc.freeze()
-        self.waitress.run()
+        with ExitStack() as stack:
+            # With Redis there may be no worker, and then a command must run its own job.
+            if self.loopback_url and not self.store.dispatcher:
+                token = stack.enter_context(local.token_for(self.store))
+                stack.enter_context(nearby.published(self.store.settings, self.loopback_url, token))
+            self.waitress.run()
 
 
 class _Lanes(ThreadedTaskDispatcher):
@@ -85,4 +91,5 @@ def listening(store: Store, host: str, port: int) -> Iterator[Server]:
             ident="goldloop",
         )
         store.settings.url_file.write_text(url, encoding="utf-8")
-        yield Server(store, store.settings.public_url or url, server)
+        loopback_url = url if name in ("127.0.0.1", "[::1]", "localhost") else None
+        yield Server(store, store.settings.public_url or url, server, loopback_url)

@@ -7,6 +7,8 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 API_PREFIX = "/api/v1"
+# The most bytes in a file of classes.
+MAX_YAML = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """What the route modules share."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
+from importlib.metadata import version
 from typing import Any, get_type_hints
 
 from flask import Response, request
-from flask_openapi import APIBlueprint, FileStorage
+from flask_openapi import APIBlueprint, FileStorage, OpenAPI
 from pydantic import BaseModel
 
-from goldloop import imports
+from goldloop import imports, receipts
 from goldloop.access import Rule, ViewFunction, allow, caller, store
 from goldloop.errors import Refusal
 from goldloop.jobs import JobView
@@ -17,6 +18,7 @@ from goldloop.store.tables import Job
 from goldloop.values import ItemId, View
 
 PREFIX = API_PREFIX
+_ROUTES: list[tuple[str, str, str, Rule, int, Callable[..., Any]]] = []
 
 
 class Problem(View):
@@ -59,9 +61,7 @@ class Routes:
     """A group of routes. A view's return type is both its reply and that reply's documentation."""
 
     def __init__(self, name: str) -> None:
-        self.blueprint = APIBlueprint(
-            name, __name__, url_prefix=PREFIX, abp_tags=[{"name": name.capitalize()}]
-        )
+        self.blueprint = APIBlueprint(name, __name__, url_prefix=PREFIX, doc_ui=False)
 
     def __call__(
         self, method: str, path: str, rule: Rule, status: int = 200
@@ -69,16 +69,35 @@ class Routes:
         def register(view: ViewFunction) -> ViewFunction:
             @wraps(view)
             def respond(**parts: Any) -> Response:
-                reply = view(**parts)
+                reply = receipts.recognise() or view(**parts)
                 return reply if isinstance(reply, Response) else json_response(reply, status)
 
-            returned = get_type_hints(view)["return"]
-            getattr(self.blueprint, method.lower())(
-                path,
-                operation_id=view.__name__,
-                responses={status: None if returned is Response else returned, "4XX": Problem},
-                security=None if rule == Rule.ANYONE else [{"token": []}],
-            )(allow(rule)(respond))
+            getattr(self.blueprint, method.lower())(path)(allow(rule)(respond))
+            _ROUTES.append((self.blueprint.name, method, path, rule, status, view))
             return view
 
         return register
+
+
+@cache
+def description() -> dict[str, Any]:
+    """OpenAPI, made when it is first asked for: its schemas would slow every start."""
+    described = OpenAPI(
+        __name__,
+        info={"title": "Goldloop", "version": version("goldloop")},
+        security_schemes={"token": {"type": "http", "scheme": "bearer"}},
+        doc_ui=False,
+    )
+    blueprint = APIBlueprint("api", __name__, url_prefix=PREFIX)
+    for group, method, path, rule, status, view in _ROUTES:
+        returned = get_type_hints(view)["return"]
+        getattr(blueprint, method.lower())(
+            path,
+            endpoint=f"{group}_{view.__name__}",
+            tags=[{"name": group.capitalize()}],
+            operation_id=view.__name__,
+            responses={status: None if returned is Response else returned, "4XX": Problem},
+            security=None if rule == Rule.ANYONE else [{"token": []}],
+        )(view)
+    described.register_api(blueprint)
+    return described.api_doc

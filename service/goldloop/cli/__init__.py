@@ -1,7 +1,11 @@
 """The `goldloop` command. Subcommands load on use, so that help and light commands start fast."""
 
 import os
+import re
+from contextlib import suppress
 from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,12 +15,32 @@ from goldloop.errors import Refusal
 COMMANDS = entry_points(group="goldloop.commands")
 
 
+def _outline(name: str) -> click.Command:
+    """A command with only its docstring, read as text: importing them all takes too long."""
+    point, found = COMMANDS[name], None
+    # The signature's further lines are indented, or close its bracket.
+    start = rf'^def {point.attr}\((?:.*(?<!:)\n(?=[ )]))*.*:\n +"""([^\\]*?)"""'
+    with suppress(ImportError, OSError, ValueError):
+        if (spec := find_spec(point.module)) and spec.origin:
+            found = re.search(start, Path(spec.origin).read_text(encoding="utf-8"), re.MULTILINE)
+        return click.Command(name, help=found[1]) if found else point.load()
+    return click.Command(name, help="Cannot be loaded.")
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(COMMANDS.names)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return COMMANDS[cmd_name].load() if cmd_name in COMMANDS.names else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = formatter.width - 6 - max(map(len, COMMANDS.names))
+        rows = [
+            (name, _outline(name).get_short_help_str(width)) for name in self.list_commands(ctx)
+        ]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

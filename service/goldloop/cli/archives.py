@@ -28,7 +28,7 @@ def pack(project: str, output: Path, as_json: bool) -> None:
 @json_option
 def unpack(archive: Path, name: str | None, as_json: bool) -> None:
     """Make a project from an archive that `pack` wrote."""
-    with connect() as (store, api), archive.open("rb") as file:
+    with connect(direct=True) as (store, api), archive.open("rb") as file:
         if store is None:
             form = {"name": name} if name else {}
             job = api.call("POST", "/archives", data=form, files={"file": file})["job"]

@@ -52,7 +52,7 @@ def _ahead(report: dict[str, Any]) -> list[tuple[str, str]]:
 def status(project: str | None, as_json: bool) -> None:
     """Show how good a project's model is, what it cost, and whether to go on; or compare all."""
     from goldloop.client import project_path
-    from goldloop.tasks import METRIC_TITLES
+    from goldloop.words import METRIC_TITLES
 
     with connect() as (_, api):
         report = api.get(project_path(project, "/progress") if project else "/overview")

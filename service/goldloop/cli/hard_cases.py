@@ -56,7 +56,7 @@ def generate(project: str, dry_run: bool, as_json: bool, **given: Any) -> None:
 
 
 def _counted(proposal: "Json", currency: str) -> str:
-    from goldloop.pages.filters import counted, money
+    from goldloop.words import counted, money
 
     kinds = ", ".join(f"{count} {kind}" for kind, count in proposal["counts"].items())
     text = counted(len(proposal["candidates"]), "candidate") + (f": {kinds}." if kinds else ".")

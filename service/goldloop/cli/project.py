@@ -72,8 +72,6 @@ settings_options = options(
 
 def settings_body(given: dict[str, Any]) -> dict[str, Any]:
     """The API's form of the settings that were given on the command line."""
-    from charset_normalizer import from_path
-
     body = {name: value for name, value in given.items() if value not in (None, ())}
     names = next(csv.reader([body.pop("classes", "")], skipinitialspace=True))
     pairs = [each.partition("=") for each in body.pop("defined", ())]
@@ -86,6 +84,8 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
         for name, value in body.pop(f"{field}s", ())
     ]
     if isinstance(path := body.get("guidelines"), Path):
+        from charset_normalizer import from_path
+
         if (decoded := from_path(path).best()) is None:
             raise click.BadParameter(f"{path} is not a text file.", param_hint="--guidelines")
         body["guidelines"] = str(decoded)

@@ -1,6 +1,7 @@
 """What the commands share. Heavy imports stay inside functions, so that `--help` is quick."""
 
 import json
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -94,12 +95,36 @@ def _remote_client(url: str, token: str) -> "Client":
     return api
 
 
+def _nearby_client() -> "Client | None":
+    from goldloop import nearby
+    from goldloop.client import Client
+    from goldloop.settings import Settings
+
+    if (found := nearby.find(Settings.from_environment())) is None:
+        return None
+    api = Client(*found)
+    retries, api.retries = api.retries, 0
+    try:
+        api.get("/me")
+    except Refusal:
+        # It is stopping, or `goldloop user link` has ended the operator's tokens.
+        api.close()
+        return None
+    api.retries = retries
+    return api
+
+
 @contextmanager
-def connect() -> Iterator[tuple["Store | None", "Client"]]:
-    """The API, and the store if the API runs in this process and not in a server."""
+def connect(*, direct: bool = False) -> Iterator[tuple["Store | None", "Client"]]:
+    """The API, and the store if the API runs in this process and not in a server.
+
+    `direct` passes over a server on this machine, for what is better done on the store itself.
+    """
+    # httpx would load its own command line, and with it rich and Pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     url, token = remote()
-    if url or token:
-        with _remote_client(url, token) as api:
+    if api := _remote_client(url, token) if url or token else None if direct else _nearby_client():
+        with api:
             yield None, api
         return
     from goldloop import local
@@ -111,13 +136,7 @@ def connect() -> Iterator[tuple["Store | None", "Client"]]:
 
 def follow(api: "Client", job: "Json") -> "Json":
     """Wait for a job, with a progress bar."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(escape(job["message"]), total=1)
-        return api.wait(job, lambda job: bar.update(task, completed=job["progress"]))
+    return api.follow(job)
 
 
 def see_through(store: "Store | None", api: "Client", job: "Json") -> "Json":

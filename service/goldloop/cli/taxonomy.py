@@ -88,8 +88,8 @@ def export(project: str, output: Path | None) -> None:
 @change_options
 def apply(project: str, file: IO[bytes], **how: Any) -> None:
     """Make the classes those of a YAML file, or of standard input with -."""
-    from goldloop.class_changes import MAX_YAML
     from goldloop.errors import Refusal
+    from goldloop.settings import MAX_YAML
 
     if len(data := file.read(MAX_YAML + 1)) > MAX_YAML:
         raise Refusal(f"A file of classes can have {MAX_YAML:,} bytes.")

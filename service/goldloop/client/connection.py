@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import random
+import shutil
 import ssl
 import time
 import warnings
@@ -16,6 +17,7 @@ from urllib.parse import quote
 
 import httpx
 
+from goldloop.client.bars import Update, bar
 from goldloop.errors import (
     Conflict,
     Forbidden,
@@ -23,19 +25,22 @@ from goldloop.errors import (
     NotFound,
     NotSignedIn,
     Refusal,
+    Unavailable,
     Unreachable,
 )
 
 TIMEOUT_SECONDS = 120
 CONNECT_SECONDS = 10
-RETRIES = 0
+RETRIES = 6
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 60
 POLL_SECONDS = (0.02, 1.0)
 PASSING_STATUSES = (429, 502, 503, 504)
 # A repeat of any other method needs a key, by which the server knows it for a repeat.
 REPEATABLE_METHODS = ("GET", "HEAD", "PUT")
-_REFUSALS = {kind.status: kind for kind in (NotSignedIn, Forbidden, NotFound, Conflict)}
+_REFUSALS = {
+    kind.status: kind for kind in (NotSignedIn, Forbidden, NotFound, Conflict, Unavailable)
+}
 
 Json = dict[str, Any]
 Outcome = TypeVar("Outcome")
@@ -60,7 +65,9 @@ class Connection:
         *,
         retries: int = RETRIES,
         timeout: float = TIMEOUT_SECONDS,
+        progress: bool | None = None,
     ) -> None:
+        """`progress` turns bars on or off. Left out, they show in a terminal or a notebook."""
         address = _address(_setting(url, "URL", "the server's address"))
         token = _setting(token, "TOKEN", "an API token")
         if not (token.isascii() and token.isprintable()):
@@ -68,9 +75,9 @@ class Connection:
         secure, nearby = address.scheme == "https", _is_loopback(address.host)
         if not (secure or nearby):
             message = f"Your token goes to {address.host} unencrypted. Use an https:// address."
-            warnings.warn(message, ClearTextWarning, stacklevel=3)
+            warnings.warn(message, ClearTextWarning, stacklevel=2)
         self.url = str(address).rstrip("/").removesuffix("/api/v1")
-        self.retries = retries
+        self.retries, self.progress = max(retries, 0), progress
         self.http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {token}"},
@@ -109,8 +116,9 @@ class Connection:
     def upload(self, project: str, path: Path, to: str = "/items", **options: Any) -> Json:
         """Start the import of a file, or a folder of images, and return its job."""
         form = {name: value for name, value in options.items() if value is not None}
-        with attachment(path) as file:
-            reply = self.call("POST", project_path(project, to), data=form, files={"file": file})
+        with attachment(path) as (name, file), bar(f"Upload {name}", self.progress) as update:
+            files = {"file": (name, _Watched(file, update))}
+            reply = self.call("POST", project_path(project, to), data=form, files=files)
         job: Json = reply["job"]
         return job
 
@@ -125,14 +133,19 @@ class Connection:
             time.sleep(min(max(shortest, (time.monotonic() - began) / 50), longest))
         return job
 
-    def download(
-        self,
-        path: str,
-        target: IO[bytes],
-        watch: Callable[[int], None] = lambda size: None,
-        /,
-        **query: Any,
-    ) -> httpx.Headers:
+    def follow(self, job: Json, timeout: float | None = None) -> Json:
+        """`wait`, with a progress bar."""
+        began = time.monotonic()
+
+        def watch(job: Json) -> None:
+            update(job["progress"], "waits for a worker" if job["state"] == "queued" else "")
+            if timeout is not None and time.monotonic() - began > timeout:
+                raise TimeoutError(f"Job {job['id']} ({job['message']}) is still {job['state']}.")
+
+        with bar(job["message"], self.progress) as update:
+            return self.wait(job, watch)
+
+    def download(self, path: str, target: IO[bytes], **query: Any) -> httpx.Headers:
         """`target` is not touched until the server has agreed, as that may be what opens a file."""
         written = 0
 
@@ -145,13 +158,15 @@ class Connection:
                 target.truncate()
                 written = 0
             target.write(b"")
+            size = int(response.headers.get("Content-Length", 0))
             for chunk in response.iter_bytes():
                 target.write(chunk)
                 written += len(chunk)
-                watch(written)
+                update(written / size if size else None, f"{written / 1e6:,.1f} MB")
             return response.headers
 
-        return self._exchange("GET", path, save, params=query)
+        with bar("Download", self.progress) as update:
+            return self._exchange("GET", path, save, params=query)
 
     def export(
         self, project: str, target: IO[bytes], format: str = "jsonl", **query: Any
@@ -178,6 +193,8 @@ class Connection:
                     refusal = self._refusal(response)
                 if response.status_code not in PASSING_STATUSES:
                     raise refusal
+                if isinstance(refusal, Unavailable) and attempt == self.retries:
+                    raise refusal
                 cause, arrived = str(refusal), True
                 with suppress(KeyError, ValueError):
                     pause = max(pause, int(response.headers["Retry-After"]))
@@ -201,30 +218,51 @@ class Connection:
         return reply
 
     def _refusal(self, response: httpx.Response) -> Refusal:
-        status = response.status_code
+        status, kind = response.status_code, Refusal
         message = f"{self.url} replied {status} {response.reason_phrase}."
         if response.has_redirect_location:
             elsewhere = response.headers["Location"].partition("/api/v1")[0]
             message += f" A token never follows a redirect. If you trust {elsewhere}, use that."
         with suppress(ValueError, LookupError, TypeError):
             message = json.loads(response.read())["error"]
-        refusal = _REFUSALS.get(status, Refusal)(message)
+            kind = _REFUSALS.get(status, Refusal)
+        refusal = kind(message)
         refusal.status = status
         return refusal
+
+
+class _Watched:
+    """A file that says how much of it has been read."""
+
+    def __init__(self, file: IO[bytes], update: Update) -> None:
+        self.file, self.update, self.size = file, update, os.fstat(file.fileno()).st_size
+
+    def read(self, size: int = -1) -> bytes:
+        self.update(self.file.tell() / max(self.size, 1), "")
+        return self.file.read(size)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.file, name)
 
 
 @contextmanager
 def attachment(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     """A file's name and content for a form. A folder goes as a zip."""
-    if not path.is_dir():
+    if path.is_file():
         with path.open("rb") as file:
             yield path.name, file
         return
-    from goldloop.formats import zip_folder
+    with TemporaryFile() as copy:
+        if path.is_dir():
+            from goldloop.formats import zip_folder
 
-    with TemporaryFile() as archive:
-        zip_folder(path, archive)
-        yield f"{path.resolve().name}.zip", archive
+            zip_folder(path, copy)
+        else:
+            # A pipe has no size, and could not be read again for a retry.
+            with path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+        copy.flush()
+        yield f"{path.resolve().name}.zip" if path.is_dir() else path.name, copy
 
 
 def _setting(given: str | None, name: str, meaning: str) -> str:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from math import floor, log10
 
 from goldloop.outlook import Ahead
-from goldloop.pages.filters import metric_title, money
+from goldloop.pages.filters import metric_title
 from goldloop.progress import Progress
 from goldloop.scores import Point
 from goldloop.values import View
+from goldloop.words import money
 
 # A budget further off than so many times the curve's length would squash the curve.
 FARTHEST_BUDGET = 1.5

@@ -8,13 +8,7 @@ from markupsafe import Markup, escape
 
 from goldloop.tasks import METRIC_TITLES, TASKS
 from goldloop.values import from_micros
-
-
-def number(value: float) -> str:
-    """With thousands separators; a fraction gets two decimals, or more if it is tiny."""
-    if value == int(value):
-        return f"{int(value):,}"
-    return f"{value:,.2f}" if abs(value) >= 0.1 else f"{value:.6f}".rstrip("0").ljust(4, "0")
+from goldloop.words import counted, money, number, with_currency
 
 
 def significant(value: float) -> float:
@@ -22,22 +16,8 @@ def significant(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def with_currency(amount: str, currency: str) -> str:
-    """A sign goes before the amount, and a word after it."""
-    is_word = currency.isalpha() or len(currency) > 3
-    return f"{amount} {currency}" if is_word else f"{currency}{amount}"
-
-
-def money(amount: float, currency: str) -> str:
-    return with_currency(number(amount), currency)
-
-
 def percent(share: float) -> str:
     return f"{share:.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def first_line(text: str) -> str:

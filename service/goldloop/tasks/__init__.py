@@ -2,12 +2,8 @@
 
 from goldloop.tasks import multilabel, single, spans
 from goldloop.tasks.marks import Mark, Task, Value
+from goldloop.words import METRIC_TITLES
 
 __all__ = ["METRIC_TITLES", "TASKS", "Mark", "Task", "Value"]
 
 TASKS: dict[str, Task] = {"single": single, "multilabel": multilabel, "spans": spans}
-METRIC_TITLES = {
-    single.METRIC: "accuracy",
-    multilabel.METRIC: "micro-F1",
-    spans.METRIC: "span F1",
-}

@@ -27,6 +27,7 @@ from goldloop.store.tables.labelling import (
 )
 from goldloop.store.tables.people import Member, Source, Token, User
 from goldloop.store.tables.projects import Delivery, Disclosure, Project, Webhook
+from goldloop.store.tables.receipts import Receipt
 from goldloop.store.tables.releases import Release
 from goldloop.store.tables.streams import Arrival, Period, Stream
 from goldloop.store.tables.taxonomy import Class, Revision
@@ -59,6 +60,7 @@ __all__ = [
     "Period",
     "PilotItem",
     "Project",
+    "Receipt",
     "Release",
     "Review",
     "Revision",

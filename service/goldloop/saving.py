@@ -1,0 +1,52 @@
+"""Saving an export as a file or a folder, for commands and the client alike."""
+
+import json
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from goldloop.errors import Refusal
+
+if TYPE_CHECKING:
+    from goldloop.client.connection import Connection
+
+# By format, the suffix that chooses it. The writers are too slow to load for `--help`.
+FORMATS = {
+    "jsonl": ".jsonl",
+    "csv": ".csv",
+    "xlsx": ".xlsx",
+    "parquet": ".parquet",
+    "conll": ".conll",
+    "huggingface": ".zip",
+    "label-studio": ".json",
+    "label-studio-config": ".xml",
+}
+FOLDERS = ("huggingface", "tree")
+
+
+def download(
+    api: "Connection", path: str, output: str, format: str | None, **given: Any
+) -> list[str]:
+    """Returns a sentence for each thing that was left out. An output of - is standard output."""
+    target, suffix = Path(output), Path(output).suffix.lower()
+    is_folder = target.is_dir() or output.endswith("/")
+    by_suffix = (name for name, each in FORMATS.items() if each == suffix)
+    format = format or (FOLDERS[0] if is_folder else next(by_suffix, "jsonl"))
+    unpack = format in FOLDERS and output != "-" and suffix != ".zip"
+    if is_folder and not unpack:
+        raise Refusal(f"{output} is a folder. Name a file for {format}.")
+    # Files from an earlier export, its Test above all, must not pass for part of this one.
+    if unpack and target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        raise Refusal(f"{output} is in use. Name a folder that is new or empty.")
+    query = {name: value for name, value in given.items() if value not in (None, (), "")}
+    # Opened at the first write, so that a refusal does not empty a file that exists.
+    with TemporaryFile() if unpack else click.open_file(output, "wb", lazy=output != "-") as file:
+        headers = api.download(path, file, format=format, **query)
+        if unpack:
+            with zipfile.ZipFile(file) as archive:
+                archive.extractall(target)
+    notes: list[str] = json.loads(headers["Goldloop-Notes"])
+    return notes
