@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
@@ -91,5 +91,5 @@ def listening(store: Store, host: str, port: int) -> Iterator[Server]:
             ident="goldloop",
         )
         store.settings.url_file.write_text(url, encoding="utf-8")
-        loopback_url = url if name in ("127.0.0.1", "[::1]", "localhost") else None
+        loopback_url = url if urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost") else None
         yield Server(store, store.settings.public_url or url, server, loopback_url)
