@@ -83,7 +83,8 @@ def of(file: IO[bytes], name: str, options: PreviewOptions, reading: ReadOptions
                 preview.choose = (
                     flag[1].replace("-", "_").replace("context_column", "context_columns")
                 )
-        if preview.modality != "image":
+        # With no header, a column is named by its number, which is no heading to offer.
+        if preview.modality != "image" and "a header or an item" not in (preview.problem or ""):
             _find_columns(preview, path, name, reading)
     return preview
 
@@ -154,7 +155,7 @@ def _find_columns(preview: Preview, path: Path, name: str, reading: ReadOptions)
             preview.headings = [each for each in headings if each.isprintable()][:SHOWN_HEADINGS]
             if entries and attempt is reading:
                 found = entries[-1][2]
-                label = found.label or ",".join(found.indicators) or None
+                label = found.label or found.answers or ",".join(found.indicators) or None
                 text = found.text or found.tokens
                 preview.columns = {
                     "text": text,

@@ -81,7 +81,7 @@ class Export:
     def headings(self) -> list[str]:
         """For formats with fixed columns. An item's other columns share the one called `extra`."""
         if self.kind.modality == "table":
-            ours = ("split", "tier", self.answer, *OPTIONAL[:5], "record")
+            ours = ("split", "tier", self.answer, *OPTIONAL[:4], "record")
             return ["id", *self.own_columns, *ours, *self.about.rare]
         optional = OPTIONAL[: None if self.kind.task == "spans" else -1]
         return [*self.always, *optional, *self.about.rare]

@@ -211,6 +211,8 @@ class _Surveyor:
 
 
 def _class_input(name: str, **given: str | None) -> ClassInput:
+    # Another tool's class may run over several lines.
+    name = name if name.isprintable() else " ".join(name.split())
     try:
         return ClassInput.model_validate({"name": name, **given})
     except ValidationError as error:

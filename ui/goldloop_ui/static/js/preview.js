@@ -7,7 +7,7 @@ const START_BYTES = 1_000_000;
 const ROLES = ["text", "label", "id"];
 const MODALITIES = { text: "Texts", image: "Images", table: "Records of a table" };
 const TASKS = { single: "one class each", multilabel: "several classes each", spans: "with spans" };
-const SHOWN_CLASSES = 24;
+const SHOWN_CLASSES = 10;
 const CELLS = {
   Id: (row) => row.id,
   Item: (row) => row.text,
@@ -41,37 +41,49 @@ async function ask(url, more, signal) {
   return response.json();
 }
 
-function offer(select, headings, blank) {
-  const chosen = select.value;
-  const names = [...new Set([...headings, chosen])].filter(Boolean);
-  select.replaceChildren(new Option(blank, ""), ...names.map((name) => new Option(name, name)));
-  select.value = chosen;
+/** Where the headings are not known, as in a zip, they are typed. */
+function offer(name, headings, blank) {
+  const tag = headings.length ? "select" : "input";
+  const { value, localName } = fields[name];
+  if (localName !== tag) fields[name].replaceWith(element(tag, { name }));
+  if (headings.length) {
+    const names = [...new Set([...headings, value])].filter(Boolean);
+    fields[name].replaceChildren(new Option(blank, ""), ...names.map((it) => new Option(it, it)));
+  } else fields[name].placeholder = blank;
+  fields[name].value = value;
+}
+
+function offerContext(headings) {
+  const place = byId("context-columns");
+  const name = "context_columns";
+  const given = new FormData(fileField.form).getAll(name).filter(Boolean);
+  const wanted = headings.length ? [...new Set([...headings, ...given])] : [];
+  // Drawing the same fields again would take the keyboard's focus away.
+  if (place.firstChild && place.dataset.offered === wanted.join()) return;
+  place.dataset.offered = wanted.join();
+  const box = (value) => {
+    const input = element("input", { type: "checkbox", name, value, checked: given.includes(value) });
+    return element("label", { class: "check" }, input, value);
+  };
+  const typed = { name, class: "grow", "aria-label": "Context columns", placeholder: "None" };
+  place.replaceChildren(...(wanted.length ? wanted.map(box) : [element("input", typed)]));
 }
 
 function offerColumns({ headings = [], columns = {} }) {
   for (const role of ROLES) {
     const guess = role in columns && !fields[`${role}_column`].value && (columns[role] ?? "none");
-    offer(fields[`${role}_column`], headings, guess ? `Automatic: ${guess}` : "Automatic");
+    offer(`${role}_column`, headings, guess ? `${guess} (automatic)` : "Automatic");
   }
   const others = headings.filter((name) => !Object.values(columns).includes(name));
-  offer(fields.group_column, others, "None");
-  const ticked = new FormData(fileField.form).getAll("context_columns");
-  const box = (value) =>
-    element("input", { type: "checkbox", name: "context_columns", value, checked: ticked.includes(value) });
-  const wanted = [...new Set([...others, ...ticked])].filter((name) => !name.includes(","));
-  const present = [...byId("context-columns").querySelectorAll("input")].map((each) => each.value);
-  // Drawing the same boxes again would take the keyboard's focus away.
-  if (wanted.join() !== present.join()) {
-    const boxes = wanted.map((name) => element("label", { class: "check" }, box(name), name));
-    byId("context-columns").replaceChildren(...boxes);
-  }
-  byId("context-columns").parentElement.hidden = !wanted.length;
+  offer("group_column", others, "None");
+  offerContext(others.filter((name) => !name.includes(",")));
+  byId("other-columns").hidden = headings.length > 0 && !others.length && !fields.group_column.value;
 }
 
 function table(rows) {
   const shown = Object.entries(CELLS).filter(([, cell]) => rows.some(cell));
   const line = (cells) => element("tr", {}, ...cells);
-  const cell = (row, [name, of]) => element("td", { dir: "auto", class: name === "Item" && "wide" }, of(row));
+  const cell = (row, [name, of]) => element("td", { dir: "auto", class: { Item: "wide", Id: "unbroken" }[name] }, of(row));
   return element(
     "table",
     {},
