@@ -114,7 +114,7 @@ class LabelStudioFlat(LabelStudio):
 
     def key(self, record: Record) -> Hashable | None:
         # A task's own `id` field takes the place of Label Studio's, and may repeat.
-        return record["id"], record.get("text")
+        return record["id"], hash(record.get("text"))
 
     @cached_property
     def control(self) -> str | None:
@@ -184,8 +184,9 @@ def _names(value: object) -> list[object]:
     """The classes that a value names. Of a path in a taxonomy, that is its end."""
     if isinstance(value, dict):
         if "taxonomy" in value:
-            return [path[-1] for path in value["taxonomy"]]
+            return _names([path[-1] for path in value["taxonomy"]])
         return _names(value.get("choices", value.get("rating")))
     if isinstance(value, list):
         return [name for each in value for name in _names(each)]
-    return [] if value is None else [value]
+    # A choice may run over several lines of the form, and a class's name is one line.
+    return [] if value is None else [" ".join(str(value).split())]

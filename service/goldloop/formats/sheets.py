@@ -7,7 +7,7 @@ import re
 import zipfile
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -143,7 +143,8 @@ def _rows(sheet: CalamineSheet, padding: _Padding) -> Iterator[list[str]]:
         for (first, column), (last, _) in sheet.merged_cell_ranges:
             merged.setdefault(first, []).append((column - left, last))
     carried: dict[int, tuple[str, int]] = {}
-    for number, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for number, values in enumerate(rows):
         if number < top:
             continue
         cells = [value if type(value) is str else _as_shown(value) for value in values]

@@ -26,6 +26,7 @@ from goldloop.formats.rows import (
 from goldloop.formats.values import is_blank, json_safe, storable
 
 NONE_NAMES = ("none", "oos", "out_of_scope", "out of scope", "none of these", "該当なし", "なし")
+MAX_DEFINITION_CHARACTERS = 2_000
 UNLABELLED = ("unlabelled", "unlabeled")
 SOURCES = ("seeds", "generated", "real", "synthetic")
 POLARITIES = ("positive", "negative")
@@ -176,7 +177,11 @@ class Tree:
             elif place.subclass and uses[class_key(place.subclass)] == 1:
                 name = place.subclass
             if not (place.negative and several):
-                yield ClassNote(name, parent, "\n\n".join(filter(None, said)))
+                text = "\n\n".join(filter(None, said))
+                if len(text) > MAX_DEFINITION_CHARACTERS:
+                    limit = f"{MAX_DEFINITION_CHARACTERS:,} characters"
+                    note(self._notes, f"The definition of {listed([name])} was cut to {limit}.")
+                yield ClassNote(name, parent, text[:MAX_DEFINITION_CHARACTERS])
 
 
 def _text_of(member: Member) -> str:

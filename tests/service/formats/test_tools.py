@@ -51,7 +51,7 @@ def test_label_studio_keeps_annotators_skips_and_gold(read):
 
 
 def test_several_choices_and_none(items):
-    content = lines(task(1, said(1, "a", "b, c")), task(2, said(1)), task(3, said(1, "[d]")))
+    content = lines(task(1, said(1, "a", "b,\n\tc\n")), task(2, said(1)), task(3, said(1, "[d]")))
     assert [each[2] for each in items(content)] == [["a", "b, c"], [], ["[d]"]]
 
 
