@@ -32,10 +32,14 @@ def test_a_sampling_weight_scales_training(sqlite_site, weight):
 
 def test_pairs_are_scored_whole_and_weights_leave_the_score_alone(site):
     project = site.project(0)
-    project.add([*texts.rows(60), {"text": "rain", "pair": "4"}], labels=True)
+    project.add([*texts.rows(60), {"id": "r", "text": "rain"}], labels=True)
     tests = [each | {"pair": number // 2} for number, each in enumerate(texts.rows(10, 1, "d"))]
     tests[0] |= {"label": "sport", "sampling_weight": 50}
     project.add(tests, labels=True, split="diag", gold=True)
+    # An import keeps a pair in one split, but an edit may not.
+    with site.store.write() as session:
+        ids = session.scalars(select(Item.id).where(Item.key == "r")).all()
+        attributes.put(session, projects.get(session, "p"), ids, Name.PAIR, "4")
     assert score(project)["score"] == pytest.approx(0.9)
     pairs = project.get("/analysis", split="diag")["findings"]["whole_pairs"]
     assert (pairs["score"], pairs["n"]) == (0.75, 4)

@@ -64,7 +64,7 @@ class Grouping:
                 refuse(
                     line,
                     f"this row is in the {split} split, but {group} is in {home.split} {where}. "
-                    "They must share a split: correct it, or leave it blank.",
+                    f"Correct the split, leave it blank, or rename the {tie[0]}.",
                 )
 
 
