@@ -30,9 +30,15 @@ class Learned(View):
 class EncoderUsed(View):
     name: str
     revision: str
+    commit: str | None = None
+    """On the Hugging Face hub."""
     folder: str | None = None
     """Where its weights are within the model's folder, if they travel with it."""
     tuned_from: str | None = None
+
+    @property
+    def pinned(self) -> str:
+        return f"{self.name}@{self.commit}" if self.commit else self.name
 
 
 class Taught(View):
@@ -78,7 +84,7 @@ class Card(Refit):
 
 
 def markdown(card: Card) -> str:
-    tuned = (
+    encoders = (
         (f"{it.tuned_from}, fine-tuned" if it.tuned_from else it.name, it.revision, _weights(it))
         for it in card.encoders
     )
@@ -99,7 +105,7 @@ def markdown(card: Card) -> str:
         "## Classes",
         _table(["class", "definition", "slots", "threshold"], classes),
         "## Encoders",
-        _table(["encoder", "revision", "weights"], tuned) or "None: it needs no download.",
+        _table(["encoder", "revision", "weights"], encoders) or "None: it needs no download.",
         "## Labels",
         f"The pool had {card.pool:,} items. Labels in `train` teach, and those in `val` calibrate.",
         _table(["split", "origin", "tier", "labels"], taught)
@@ -115,7 +121,9 @@ def markdown(card: Card) -> str:
 def _weights(encoder: EncoderUsed) -> str:
     if encoder.name == OWN:
         return "yours: give each item's embedding"
-    return f"in {encoder.folder}" if encoder.folder else "fetched by name, if it has any"
+    if encoder.folder:
+        return f"in {encoder.folder}"
+    return "downloaded from Hugging Face on first use" if encoder.commit else "none"
 
 
 def _score(card: Card) -> str:

@@ -188,7 +188,7 @@ def test_an_earlier_round_exports_as_it_was_and_its_card_says_what_it_learned_fr
     given = [each["text"] for each in test]
     before = served(project)[0].predict_proba(given)
     project.add(texts.rows(30, 2, "more"), labels=True, gold=True)
-    project.admin.post(project.path("/val"), size=20)
+    moved = project.admin.post(project.path("/val"), share=0.2)["moved"]
     project.round(0)
     folder = exported(project, 1)
     assert load_model(folder).predict_proba(given) == pytest.approx(before, abs=1e-6)
@@ -197,8 +197,8 @@ def test_an_earlier_round_exports_as_it_was_and_its_card_says_what_it_learned_fr
     assert "| train | import | silver | 60 |" in card
 
     latest = load_model(exported(project)).card
-    assert latest.agreed == latest.checked == 40
-    assert sum(each.count for each in latest.taught if each.split == "val") == 20
+    assert latest.agreed == latest.checked == 20 + moved
+    assert sum(each.count for each in latest.taught if each.split == "val") == moved > 0
 
 
 def test_a_model_that_differs_from_its_round_is_not_packaged(sqlite_site, monkeypatch):

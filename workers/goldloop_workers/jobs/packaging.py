@@ -15,11 +15,13 @@ from goldloop.store.tables import Project, Round
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import unpack
 from goldloop_workers.jobs import replaying, slotting, weights
+from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.jobs.replaying import Replay
 from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.learning import hub
 from goldloop_workers.learning.familiarity import find_familiarity
-from goldloop_workers.learning.hub import MODEL_SUFFIXES, EncoderUnavailable
+from goldloop_workers.learning.readers import OWN, PIXELS
 from goldloop_workers.portable import folder, trees
 from goldloop_workers.portable.model import Fitted, PortableModel
 
@@ -39,6 +41,7 @@ def package_model(run: Run) -> None:
         finish(session, job, summary, round=played.number)
 
 
+@hub.refusing()
 def keep(store: Store, project: Project, played: Round) -> packages.Kept:
     """The round's package, which is made if the store lacks it."""
     if kept := packages.kept(store, played):
@@ -59,6 +62,7 @@ def keep(store: Store, project: Project, played: Round) -> packages.Kept:
     return kept
 
 
+@hub.refusing()
 def model_of(store: Store, project: Project, played: Round) -> PortableModel:
     """The round's model under today's class names. Nothing is added to the store."""
     if kept := packages.kept(store, played):
@@ -85,13 +89,7 @@ def _refit(replay: Replay) -> tuple[Fitted, Refit]:
         slots = slotting.fit(train, given["slots"], lesson, played.seed)
     familiarity = find_familiarity(train.items)
     encoders = [
-        EncoderUsed(
-            name=name,
-            revision=revision,
-            folder=f"encoders/{place}" if weights.is_tuned(name) or Path(name).is_dir() else None,
-            tuned_from=given["tuned"]["base"] if weights.is_tuned(name) else None,
-        )
-        for place, (name, revision) in enumerate(given["encoders"])
+        _described(place, Source(*it), played) for place, it in enumerate(given["encoders"])
     ]
     columns = familiarity.placer.columns
     refit = Refit(
@@ -102,6 +100,17 @@ def _refit(replay: Replay) -> tuple[Fitted, Refit]:
         agreed=0,
     )
     return Fitted(predictor, slots.predictor if slots else None, familiarity), refit
+
+
+def _described(place: int, source: Source, played: Round) -> EncoderUsed:
+    used = EncoderUsed(name=source.name, revision=source.revision)
+    if weights.is_tuned(source.name):
+        used.tuned_from = played.inputs["tuned"]["base"]
+    if used.tuned_from or Path(source.name).is_dir():
+        used.folder = f"encoders/{place}"
+    elif source.name not in (OWN, PIXELS):
+        used.commit = hub.model_folder(source.name).name
+    return used
 
 
 def _checked(replay: Replay, fitted: Fitted, refit: Refit) -> Refit:
@@ -125,17 +134,13 @@ def _checked(replay: Replay, fitted: Fitted, refit: Refit) -> Refit:
 
 
 def _located(store: Store, used: EncoderUsed) -> str:
-    return str(weights.fetch(store, used.name)) if used.tuned_from else used.name
+    return str(weights.fetch(store, used.name)) if used.tuned_from else used.pinned
 
 
 def _carry(store: Store, project: Project, used: EncoderUsed) -> dict[str, str]:
     """Copy an encoder that no hub has into the store. Rounds that use it share the copy."""
-    try:
-        source = Path(_located(store, used))
-    except EncoderUnavailable as error:
-        raise Refusal(str(error)) from error
-    paths = {}
-    for file in sorted(each for each in source.iterdir() if each.suffix in MODEL_SUFFIXES):
+    source, paths = Path(_located(store, used)), {}
+    for file in sorted(each for each in source.iterdir() if each.suffix in hub.MODEL_SUFFIXES):
         path = f"projects/{project.id}/packages/encoders/{used.revision}/{file.name}"
         if not store.files.exists(path):
             with file.open("rb") as content:

@@ -55,7 +55,9 @@ class Placer:
         texts = items.texts
         if self.columns is not None:
             records = [read_record(text) for text in texts]
-            found[COLUMNS], texts = self.columns.values(records), self.columns.words(records)
+            excess = self.columns.excess(records)[:, None]
+            found[COLUMNS] = torch.cat([self.columns.values(records), excess], 1)
+            texts = self.columns.words(records)
         if self.grams is not None and self.rarities is not None:
             counts = count_grams(texts, GRAMS)
             places = self.grams.searchsorted(counts.indices)

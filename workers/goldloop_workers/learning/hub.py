@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from goldloop.errors import Refusal
 from goldloop_workers.learning.device import best_device, encoding_dtype
 
 HUB_TIMEOUT_SECONDS = 3.0
@@ -18,6 +19,15 @@ MODEL_SUFFIXES = {".json", ".txt", ".model", ".safetensors"}
 
 class EncoderUnavailable(Exception):
     """The encoder cannot be loaded. The message says why."""
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """For work that cannot do without its encoders."""
+    try:
+        yield
+    except EncoderUnavailable as error:
+        raise Refusal(str(error)) from error
 
 
 def model_folder(name: str) -> Path:
@@ -78,11 +88,15 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _snapshot(name: str) -> Path:
-    """The model's folder in the Hugging Face cache. The network is used only to fill it."""
+    """The model's folder in the Hugging Face cache. The network is used only to fill it.
+
+    `name@commit` is that version of the model, and `name` the one that was first downloaded.
+    """
     import huggingface_hub as hub
 
+    name, _, commit = name.partition("@")
     try:
-        cached = hub.try_to_load_from_cache(name, "config.json")
+        cached = hub.try_to_load_from_cache(name, "config.json", revision=commit or None)
     except ValueError as error:
         raise EncoderUnavailable(f"{name} is neither a folder nor a model's name.") from error
     if isinstance(cached, str):
@@ -95,7 +109,10 @@ def _snapshot(name: str) -> Path:
     try:
         # The hub's client retries for minutes when there is no network.
         httpx.head(hub.hf_hub_url(name, "config.json"), timeout=HUB_TIMEOUT_SECONDS)
-        return Path(hub.snapshot_download(name, allow_patterns=HUB_FILES, ignore_patterns="*/*"))
+        found = hub.snapshot_download(
+            name, revision=commit or None, allow_patterns=HUB_FILES, ignore_patterns="*/*"
+        )
+        return Path(found)
     except Exception as error:  # The client's errors share no base class.
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise EncoderUnavailable(f"{name} could not be downloaded: {reason}") from error

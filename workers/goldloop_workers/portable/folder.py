@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goldloop.errors import Refusal
 from goldloop.model_cards import FORMAT, MANIFEST, OWN, Card, EncoderUsed
-from goldloop_workers.learning.hub import EncoderUnavailable
+from goldloop_workers.learning import hub
 from goldloop_workers.learning.learners import Encoder, encoding
 from goldloop_workers.portable import trees
 from goldloop_workers.portable.model import Fitted, PortableModel
@@ -34,17 +34,15 @@ def load(where: str | PathLike[str]) -> PortableModel:
     except Exception as error:  # Each file's reader raises its own kinds.
         raise Refusal(f"The model in {where} cannot be read: {error}. Export it again.") from error
     return assemble(
-        card, fitted, lambda used: str(folder / used.folder) if used.folder else used.name
+        card, fitted, lambda used: str(folder / used.folder) if used.folder else used.pinned
     )
 
 
+@hub.refusing()
 def assemble(card: Card, fitted: Fitted, locate: Callable[[EncoderUsed], str]) -> PortableModel:
     """`locate` gives the name or folder that an encoder loads from."""
     wanted = (each for each in card.encoders if each.name != OWN)
-    try:
-        encoders = [(each, _encoder(card, each, locate(each))) for each in wanted]
-    except EncoderUnavailable as error:
-        raise Refusal(str(error)) from error
+    encoders = [(each, _encoder(card, each, locate(each))) for each in wanted]
     return PortableModel(card, fitted, encoders)
 
 
@@ -53,6 +51,6 @@ def _encoder(card: Card, used: EncoderUsed, name: str) -> Encoder:
     if encoder.revision != used.revision:
         raise Refusal(
             f"The model learned from {used.name} at revision {used.revision}, and this machine has "
-            f"{encoder.revision}. Copy that encoder from the server's Hugging Face cache."
+            f"{encoder.revision}. Start a round, and export its model again."
         )
     return encoder

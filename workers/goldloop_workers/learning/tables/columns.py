@@ -55,6 +55,18 @@ class Columns:
         parts = [f.encode([record.get(f.column) for record in records]) for f in self.features]
         return (_joined(parts, len(records)) - self.mean) / self.radius
 
+    def excess(self, records: Sequence[Record]) -> torch.Tensor:
+        """[N], how far a number lies outside its column's range. `values` cuts that off."""
+        found = np.zeros(len(records))
+        for feature in self.features:
+            if isinstance(scaled := feature.encode, Scaled):
+                numbers = parse(scaled.parser, [record.get(feature.column) for record in records])
+                low, high = scaled.knots[[0, -1]]
+                found = np.fmax(
+                    found, np.abs(numbers - numbers.clip(low, high)) / (high - low or 1)
+                )
+        return torch.from_numpy(np.log1p(found)).float()
+
     @property
     def worded(self) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in ("text", "prose")]
