@@ -15,4 +15,3 @@ def test_a_rounds_row_downloads_its_model(browse, make_project):
     with zipfile.ZipFile(download.value.path()) as archive:
         assert "| weather |" in archive.read("README.md").decode()
     expect(page.locator("#package")).to_contain_text("The model of round 1 is packaged.")
-    page.screenshot(path="/tmp/w/model_shot.png", full_page=True)  # SHOT

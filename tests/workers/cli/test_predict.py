@@ -5,6 +5,8 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from contextlib import chdir
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from goldloop.cli import main
 from goldloop.errors import Refusal
 from goldloop_workers import load_model
 from tests.conftest import open_site
+from tests.support import live
 from tests.support.models import exported, taught
 
 GUIDE = (Path(__file__).parents[3] / "docs/model.md").read_text(encoding="utf-8")
@@ -33,14 +36,12 @@ def run(*arguments):
 def documented(tmp_path_factory):
     """The folder in which the guide's commands have run."""
     home = tmp_path_factory.mktemp("home")
-    with pytest.MonkeyPatch.context() as patch, chdir(home):
-        patch.setenv("GOLDLOOP_HOME", str(home))
+    with chdir(home):
         for site in open_site(home, f"sqlite:///{home}/goldloop.db"):
             taught(site, name="support")
-            Path("new.csv").write_text(NEW)
-            for line in block("sh").splitlines():
-                result = run(*shlex.split(line)[1:])
-                assert result.exit_code == 0, result.output
+        Path("new.csv").write_text(NEW)
+        for line in block("sh").splitlines():
+            live.command(live.environment(home), *shlex.split(line)[1:])
     return home
 
 
@@ -60,6 +61,17 @@ def test_the_guides_commands_and_python_agree(documented, here):
     assert (rows[1]["text"][:2], rows[2]["unfamiliar"]) == ("'=", "true")
     chances = [float(rows[2][f"p({name})"]) for name in names["model"].classes_]
     assert chances == pytest.approx(names["chances"][1], abs=1e-5)
+
+
+def test_a_project_answers_as_its_folder_does_and_the_command_needs_no_torch(documented, here):
+    script = (
+        "import sys; from goldloop.cli import main; main(standalone_mode=False); "
+        "assert 'torch' not in sys.modules"
+    )
+    command = [sys.executable, "-c", script, "predict", "new.csv", "--project", "support"]
+    done = subprocess.run(command, env=live.environment(documented), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == run("predict", "new.csv", "--model", "model").stdout
 
 
 def test_rows_come_in_order_as_json_lines_or_one_value(here):

@@ -70,8 +70,9 @@ def predict(
         if output:
             _save(bulk.WRITERS[format](records), output)
         else:
-            writer = bulk.write_json if as_json else bulk.WRITERS[format]
-            click.get_binary_stream("stdout").writelines(writer(records))
+            blocks = bulk.write_json(records) if as_json else bulk.WRITERS[format](records)
+            with click.open_file("-", "wb") as target:
+                target.writelines(blocks)
     for note in notes:
         click.echo(f"Note: {note}", err=True)
     summary = f"Predicted {counts['items']:,} items. Unfamiliar: {counts['unfamiliar']:,}."

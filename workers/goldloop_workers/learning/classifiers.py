@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.items import training_only
+from goldloop_workers.learning.items import TRAINING_ONLY
 
 # scikit-learn takes a second to import and the default head does without it, so the functions
 # here import it themselves.
@@ -56,7 +56,7 @@ class FittedClassifier:
     name: str
     estimate: Estimate
     label_count: int
-    out_of_fold: torch.Tensor = training_only()  # [L, K]
+    out_of_fold: torch.Tensor = field(metadata=TRAINING_ONLY)  # [L, K]
 
     def predict(self, features: torch.Tensor) -> torch.Tensor:
         """[N, d] to probabilities [N, K]"""

@@ -4,6 +4,7 @@ The views that a head reads keep only the pool's main axes, and what is new in a
 they drop. So distances here are between whole vectors.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -48,7 +49,7 @@ class Placer:
 
     def join(self, found: dict[str, torch.Tensor], count: int) -> torch.Tensor:
         parts = [(found[name] - mean) / self.radii[name] for name, mean in self.means.items()]
-        return torch.cat([torch.zeros(count, 0), *parts], 1) / max(len(parts), 1) ** 0.5
+        return torch.cat([torch.zeros(count, 0), *parts], 1) / math.sqrt(len(parts) or 1)
 
     def read(self, items: Items) -> dict[str, torch.Tensor]:
         found = {name: _whole(name, each) for name, each in items.embeddings.items()}
@@ -95,7 +96,7 @@ class Familiarity:
         """The mean distance to the nearest landmarks, after the very nearest `skipped`."""
         landmarks, squares = self._points
         count, found = min(NEIGHBOURS + skipped, len(landmarks)), []
-        for part in points.split(ITEMS_AT_ONCE):
+        for part in torch.split(points, ITEMS_AT_ONCE):
             nearest = torch.addmm(squares, part, landmarks.T, alpha=-2).topk(count, largest=False)
             apart = nearest.values + part.square().sum(1, keepdim=True)
             found.append(apart[:, min(skipped, count - 1) :].clamp(min=ROUNDING**2).sqrt().mean(1))

@@ -1,11 +1,11 @@
 """The default head: kernel ridge regression on a blend of views that the labels choose."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 
 from goldloop_workers.learning.calibration import Calibration, calibrate
-from goldloop_workers.learning.items import training_only
+from goldloop_workers.learning.items import TRAINING_ONLY
 from goldloop_workers.learning.pool import Pool
 from goldloop_workers.learning.ridge import Solution, inverse_root, solve
 from goldloop_workers.learning.tables.forest import Forest
@@ -35,14 +35,14 @@ class Trend:
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    settings: Settings = training_only()
+    settings: Settings = field(metadata=TRAINING_ONLY)
     blend: Blend
     solution: Solution
     trend: Trend | None
     calibration: Calibration
-    features: torch.Tensor = training_only()  # [L, d] of the labelled items
-    names: torch.Tensor = training_only()  # [K, d] of the classes' names
-    out_of_fold: torch.Tensor = training_only()  # [L, K] probabilities
+    features: torch.Tensor = field(metadata=TRAINING_ONLY)  # [L, d] of the labelled items
+    names: torch.Tensor = field(metadata=TRAINING_ONLY)  # [K, d] of the classes' names
+    out_of_fold: torch.Tensor = field(metadata=TRAINING_ONLY)  # [L, K] probabilities
     forest: Forest | None = None  # For tables.
     forest_share: float = 0.0
 

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 Rows = NDArray[np.int64]
 Arrays = dict[str, NDArray[Any]]
 
-
-def training_only() -> Any:
-    """A field that predicting does not read. An exported model leaves it out."""
-    return field(metadata={"training_only": True})
+# Marks a field that predicting does not read. An exported model leaves it out.
+TRAINING_ONLY = {"training_only": True}
 
 
 @dataclass(frozen=True, eq=False)

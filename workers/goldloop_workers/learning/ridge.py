@@ -1,11 +1,11 @@
 """Kernel ridge regression with leave-one-out scores, exact for few labels and low-rank for many."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
 from goldloop_workers.learning.device import solving_device
-from goldloop_workers.learning.items import training_only
+from goldloop_workers.learning.items import TRAINING_ONLY
 
 NARROWNESS = 1.5  # Of the Gaussian kernel.
 EXACT_LABELS = 4096
@@ -41,7 +41,7 @@ class Solution:
     centres: torch.Tensor  # [M, d]
     coefficients: torch.Tensor  # [M, K]
     # [L, K] each example's scores had it not been fitted on
-    left_out: torch.Tensor = training_only()
+    left_out: torch.Tensor = field(metadata=TRAINING_ONLY)
     narrowness: float = NARROWNESS
 
     def scores(self, features: torch.Tensor) -> torch.Tensor:

@@ -10,6 +10,7 @@ from torch.nn.functional import one_hot
 
 from goldloop.tasks import Value
 from goldloop_workers.learning import blend
+from goldloop_workers.learning.blend import TunedHead
 from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
 from goldloop_workers.learning.candidates import Candidates
 from goldloop_workers.learning.classifiers import FittedClassifier, fit_classifier
@@ -69,7 +70,7 @@ class Predictor:
     blend: Blend
     judge: Judge
     families: Families
-    tuned: blend.TunedHead | None
+    tuned: TunedHead | None
     powers: tuple[float, ...]
 
     def chances(self, seen: Seen, tuned: Embeddings | None) -> torch.Tensor:

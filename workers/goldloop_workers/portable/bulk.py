@@ -52,15 +52,22 @@ def of_folder(folder: Path) -> Oracle:
 def of_project(api: Client, name: str) -> Oracle:
     project = api.get(project_path(name))
     modality = project["modality"] or "text"
+    # One model answers the whole file, however many rounds end meanwhile.
+    rounds = api.get(project_path(name, "/rounds"))["rounds"]
+    number = rounds[0]["number"] if rounds else None
 
     def sent(row: Row, item: Any) -> Record:
         if modality == "image":
             item = base64.b64encode(item).decode()
-        fields = {"record" if modality == "table" else modality: item, "embedding": row.embedding}
-        return {key: it for key, it in (fields | {"predicate": row.predicate}).items() if it}
+        return {
+            "record" if modality == "table" else modality: item,
+            "embedding": row.embedding,
+            "predicate": row.predicate,
+        }
 
     def ask(rows: list[Row], items: list[Any]) -> list[Prediction]:
-        reply = api.post(project_path(name, "/predict"), items=list(map(sent, rows, items)))
+        given = list(map(sent, rows, items))
+        reply = api.post(project_path(name, "/predict"), items=given, round=number)
         return [Prediction.model_validate(each) for each in reply["predictions"]]
 
     return Oracle(project["task"], modality, [each["name"] for each in project["classes"]], ask)

@@ -27,7 +27,7 @@ from goldloop_workers.learning import (
     views,
 )
 from goldloop_workers.learning.familiarity import Familiarity, Placer
-from goldloop_workers.learning.items import Arrays
+from goldloop_workers.learning.items import TRAINING_ONLY, Arrays
 from goldloop_workers.learning.multilabel import evidence, hierarchy, words
 from goldloop_workers.learning.multilabel import head as stack
 from goldloop_workers.learning.multilabel import learner as multilabel
@@ -112,7 +112,7 @@ def write(tree: object) -> dict[str, bytes]:
             case forest.Forest():
                 return node(value.portable())
         if (name := NAMES.get(type(value))) is not None:
-            wanted = (each.name for each in fields(value) if not each.metadata.get("training_only"))
+            wanted = (each.name for each in fields(value) if each.metadata != TRAINING_ONLY)
             return {name: {each: node(getattr(value, each)) for each in wanted}}
         if not hasattr(value, "predict_proba"):
             raise Unstorable(f"a {type(value).__name__}")
@@ -154,7 +154,7 @@ def read(files: Mapping[str, bytes]) -> Any:
             raise ValueError(f"{kind[:100]!r} is no part of a Goldloop model")
         return CLASSES[kind](
             **{
-                each.name: None if each.metadata.get("training_only") else value(content[each.name])
+                each.name: None if each.metadata == TRAINING_ONLY else value(content[each.name])
                 for each in fields(CLASSES[kind])
             }
         )

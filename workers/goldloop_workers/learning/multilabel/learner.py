@@ -110,7 +110,7 @@ def fit(
 
     out_of_fold = guess(fitted.head.out_of_fold[targets.of_label])
     wanted = single.worth_scoring(pool.pool, len(labels.rows))
-    record, fit_to_use = fitted.record | {"thresholds": in_use}, out_of_fold and predictor
+    record, fit_to_use = fitted.record | {"thresholds": in_use}, predictor if out_of_fold else None
     return Model(record, score, predict, out_of_fold, wanted, predictor=fit_to_use)
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from goldloop_workers.learning.items import training_only
+from goldloop_workers.learning.items import TRAINING_ONLY
 
 MAX_CHARACTERS = 1500
 MAX_WORDS = 30_000  # The commonest are kept.
@@ -80,8 +80,8 @@ class Keywords:
 
     strengths: sparse.csr_array
     # The same without one labelled item that holds the word, and has or lacks the class.
-    without_member: sparse.csr_array = training_only()
-    without_other: sparse.csr_array = training_only()
+    without_member: sparse.csr_array = field(metadata=TRAINING_ONLY)
+    without_other: sparse.csr_array = field(metadata=TRAINING_ONLY)
 
     def scores(self, words: sparse.csr_array) -> NDArray[np.float32]:
         return _joined(words, self.strengths)

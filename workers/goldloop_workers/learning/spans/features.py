@@ -1,14 +1,14 @@
 """One vector for each unit: its meaning and spelling, its neighbours, and its predicate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import best_device
-from goldloop_workers.learning.items import Items, Ragged, Rows, training_only
+from goldloop_workers.learning.items import TRAINING_ONLY, Items, Ragged, Rows
 from goldloop_workers.learning.spans.spelling import hashed, letter_clues, shape_clues
 from goldloop_workers.learning.spans.units import Units
 
@@ -45,7 +45,7 @@ SHARES_ALONE = SHARES | {
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    items: Items = training_only()
+    items: Items = field(metadata=TRAINING_ONLY)
     device: torch.device
     mean_units: float  # In an item.
     # By encoder, [d] each: the mean and the spread of its vectors.

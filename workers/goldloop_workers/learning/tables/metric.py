@@ -7,13 +7,13 @@ marginal likelihood of the kernel head, under priors that hold them near even we
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import solving_device
-from goldloop_workers.learning.items import training_only
+from goldloop_workers.learning.items import TRAINING_ONLY
 from goldloop_workers.learning.readers import COLUMNS
 from goldloop_workers.learning.ridge import JITTER
 from goldloop_workers.learning.tuning import Examples, descend, sample_of
@@ -44,7 +44,7 @@ class Space:
     names: list[str]
     owners: torch.Tensor  # [d], the feature of each column value
     widths: list[int]  # Of each view.
-    sample: torch.Tensor = training_only()  # [n, D], records of the pool
+    sample: torch.Tensor = field(metadata=TRAINING_ONLY)  # [n, D], records of the pool
     variances: torch.Tensor  # [D]
     covariance: torch.Tensor  # [m, m], of the values that may be mixed
 
