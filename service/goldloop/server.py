@@ -78,7 +78,6 @@ def bind(app: Any, host: str, port: int, **options: Any) -> tuple[Any, str]:
 def listening(store: Store, host: str, port: int) -> Iterator[Server]:
     """Take the port and start the workers. Requests are answered once `run` is called."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    store.predictor.shared = True
     with stop_on_terminate(), workers_running([] if store.dispatcher else jobs.Queue):
         server, url = bind(
             create_app(store),

@@ -8,7 +8,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 PASSWORD = "a long enough password"
 TABS = ["", "/label", "/grid", "/review", "/labels", "/data", "/rounds", "/people", "/settings"]
 TABS += ["/team", "/team/statement", "/automate", "/practice", "/corrections"]
-TABS += ["/errors", "/webhooks"]
+TABS += ["/errors", "/webhooks", "/model"]
 
 
 def test_markup_is_shown_as_typed_on_every_page(make_project, browse, tmp_path):

@@ -115,6 +115,14 @@ def test_copies_and_retries_keep_nothing_twice_and_a_taken_id_is_lengthened(site
     assert sorted(key.partition("~")[0] for key in keys) == ["mine", "mine", "t0"]
 
 
+def test_a_repeat_with_the_same_key_gets_the_first_reply_and_counts_once(sqlite_site):
+    project, _ = taught(sqlite_site)
+    request = {"json": {"items": strange(40)}, "headers": {"Idempotency-Key": "k"}}
+    first, second = (project.admin.http.post(project.path("/stream"), **request) for _ in range(2))
+    assert first.json() == second.json()
+    assert [project.get("/stream")[name] for name in ("seen", "kept")] == [40, first.json()["kept"]]
+
+
 def test_no_limit_and_no_budget_is_passed(sqlite_site, monkeypatch):
     project, _ = taught(sqlite_site, answer_price=1, budget=12)
     limit(project, share=1, per_day=5, total=8)
@@ -178,7 +186,7 @@ def test_every_task_streams(sqlite_site, task):
 def learned(site, file, classes, truth, **settings):
     project = site.project(0, classes=classes, **settings)
     project.finished(project.admin.upload(project.name, file))
-    for key in list(project.export())[:20]:
+    for key in list(project.export())[::3]:
         project.gold(key, label=truth(key))
     project.round(0)
     limit(project, share=1)
@@ -208,7 +216,6 @@ def test_an_image_comes_in_base64_or_as_a_file_and_is_kept(sqlite_site, tmp_path
     files = [("file", ("old.png", old)), ("file", ("new.png", red))]
     said = project.admin.call("POST", project.path("/stream"), files=files)["predictions"]
     said += send(project, [{"image": base64.b64encode(green).decode()}])["predictions"]
-    print(said, project.get("/rounds"), list(project.export().values())[:3])
     assert [each["label"] for each in said] == ["red", "red", "green"]
     assert [each["kept"] for each in said] == [False, True, True]
     with pytest.raises(Refusal, match="Item 1 is not an image"):

@@ -1,12 +1,10 @@
 """The line to the predictor, which is started on first use unless the operator runs one."""
 
-import json
 import os
 import secrets
 import socket
 import threading
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 import httpx
@@ -28,9 +26,6 @@ def _client(url: str, secret: str, path: str | None = None) -> httpx.Client:
 class Predictor:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        # A server's is noted in the home folder, so that commands find it warm.
-        self.shared = False
-        self._note = settings.home / "predictor"
         self._http: httpx.Client | None = None
         self._open = ExitStack()
         self._lock = threading.Lock()
@@ -68,21 +63,11 @@ class Predictor:
             if self._http is None or self._http is broken:
                 self._http = None
                 self._open.close()
-                found = self._operators() or (None if broken else self._servers())
-                self._http = self._open.enter_context(found or self._start())
+                url, secret = self.settings.predictor_url, self.settings.predictor_secret
+                self._http = self._open.enter_context(
+                    _client(url, secret) if url else self._start()
+                )
             return self._http
-
-    def _operators(self) -> httpx.Client | None:
-        url = self.settings.predictor_url
-        return _client(url, self.settings.predictor_secret) if url else None
-
-    def _servers(self) -> httpx.Client | None:
-        with suppress(OSError, ValueError):
-            noted = json.loads(self._note.read_bytes())
-            # Once its private folder is gone, anyone could make another of that name.
-            if not self.shared and Path(noted["path"]).stat().st_uid == os.getuid():
-                return _client("http://predictor", **noted)
-        return None
 
     def _start(self) -> httpx.Client:
         """The socket listens before the process exists, so a question simply waits for it."""
@@ -103,10 +88,6 @@ class Predictor:
                 pass_fds=[listener.fileno()],
             )
         self._open.callback(processes.stop, process)
-        if self.shared:
-            self._note.touch(mode=0o600)
-            self._note.write_text(json.dumps({"path": path, "secret": secret}), encoding="utf-8")
-            self._open.callback(self._note.unlink, missing_ok=True)
         return _client("http://predictor", secret, path)
 
 

@@ -33,7 +33,7 @@ class Wanted(NamedTuple):
 class _Place(Generic[Model]):
     wanted: Wanted
     loading: Future[Model]
-    # What answers meanwhile.
+    # What answers until that has succeeded.
     earlier: Model | None = None
     ended_at: float | None = None
 
@@ -52,9 +52,9 @@ class Shelf(Generic[Model]):
     def get(self, wanted: Wanted, *, exact: bool, wait: float) -> Model:
         with self._lock:
             place = self._place(wanted, exact)
-        loading = place.loading
-        if place.earlier is not None and (not loading.done() or loading.exception()):
-            return place.earlier
+            loading, earlier = place.loading, place.earlier
+        if earlier is not None and not exact:
+            return earlier
         try:
             return loading.result(wait)
         except TimeoutError:
@@ -65,7 +65,7 @@ class Shelf(Generic[Model]):
     def _place(self, wanted: Wanted, exact: bool) -> _Place[Model]:
         key: tuple[int, int | None] = (wanted.project_id, None)
         latest = self._places.get(key)
-        if exact and not (latest and latest.wanted == wanted and latest.earlier is None):
+        if exact and not (latest and latest.wanted == wanted):
             key = (wanted.project_id, wanted.round)
         if (place := self._places.get(key)) is None:
             place = self._begin(wanted, None)

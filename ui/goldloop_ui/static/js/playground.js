@@ -42,11 +42,10 @@ async function ask(item, place) {
   }
 }
 
-function drawn({ round, latest_round: latest, predictions: [said] }) {
+function drawn({ round, predictions: [said] }) {
   const spans = said.spans?.map((span) => `${span.text} (${span.label})`);
   const names = said.label ? [said.label] : (said.labels ?? spans);
   const chances = Object.entries(said.probabilities).sort((a, b) => b[1] - a[1]);
-  const newer = latest > round ? ` Round ${latest} will take over shortly.` : "";
   return [
     element(
       "p",
@@ -54,7 +53,7 @@ function drawn({ round, latest_round: latest, predictions: [said] }) {
       element("strong", { dir: "auto" }, names.join(", ") || "Nothing found"),
       ...[said.subclass, ...(said.slots ?? [])].map((it) => it && element("span", { class: "badge" }, it)),
       said.unfamiliar && element("span", { class: "badge failed" }, "Unfamiliar"),
-      element("small", {}, `${percent(said.confidence)} confident, by round ${round}.${newer}`),
+      element("small", {}, `${percent(said.confidence)} confident, by round ${round}.`),
     ),
     said.unfamiliar && element("small", {}, "This is unlike the pool, so the answer deserves little trust."),
     element(
@@ -77,7 +76,13 @@ field?.form.addEventListener("submit", (event) =>
     const place = byId("prediction");
     let shown = [];
     try {
-      shown = drawn(await ask(await itemOf(field), place));
+      const item = await itemOf(field);
+      const reply = await ask(item, place);
+      shown = drawn(reply);
+      if (reply.round < reply.latest_round) {
+        place.replaceChildren(...shown);
+        shown = drawn(await ask({ ...item, round: reply.latest_round }, place));
+      }
     } finally {
       place.replaceChildren(...shown);
     }
