@@ -8,10 +8,10 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import analysis, breakdown, classes, evaluation, jobs, projects, rounds
-from goldloop.errors import Refusal
+from goldloop import analysis, breakdown, classes, evaluation, items, jobs, projects, rounds
+from goldloop.errors import Conflict, Refusal
 from goldloop.items import ItemView, view
-from goldloop.store.states import Split
+from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Item, Job, Project, Round
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import class_id, pack
@@ -96,10 +96,18 @@ def ranked(session: Session, project: Project, query: Query) -> Boundaries:
     if (played := session.scalar(mine.limit(1))) is None:
         return Boundaries(round=None, boundaries=[])
     kept, scheme = played.findings["boundaries"], classes.scheme(session, project)
-    sizes, counts = Counter[int](dict(kept["sizes"])), Counter[tuple[int, int]]()
+    sizes, counts = Counter[int](), Counter[tuple[int, int]]()
     examples = defaultdict(list)
+
+    def today(each: int) -> int:
+        """The classes may have changed since the round. One that was split away has no pairs."""
+        return each if each in scheme.lineage.dissolved else scheme.reported_as.get(each, each)
+
+    for each, size in kept["sizes"]:
+        sizes[today(each)] += size
     for true, guess, count, item_ids in kept["swaps"]:
-        counts[true, guess], examples[true, guess] = count, list(item_ids)
+        counts[pair := (today(true), today(guess))] += count
+        examples[pair] += item_ids
     for split in SPLITS:
         sample = evaluation.of(session, project, split).labelled
         if model := next(analysis.models(session, project, sample), None):
@@ -112,6 +120,7 @@ def ranked(session: Session, project: Project, query: Query) -> Boundaries:
 
     def side(true: int, guess: int) -> Side:
         shown = select(Item).where(Item.id.in_(examples[true, guess][:EXAMPLES]))
+        shown = shown.where(Item.state != ItemState.EXCLUDED)
         return Side(
             name=scheme.names[true],
             items=sizes[true],
@@ -133,7 +142,7 @@ def _both_ways(
 ) -> Counter[tuple[int, int]]:
     pairs = Counter[tuple[int, int]]()
     for pair, count in counts.items():
-        if set(pair) <= scheme.places.keys():
+        if pair[0] != pair[1] and set(pair) <= scheme.places.keys():
             pairs[min(pair), max(pair)] += count
     return pairs
 
@@ -144,6 +153,10 @@ def probe(session: Session, project: Project, wanted: Probe) -> Job:
     pair = [class_id(name, scheme.ids) for name in wanted.classes]
     if any(one in scheme.line(other) for one, other in (pair, pair[::-1])):
         raise Refusal("A boundary lies between two classes, of which neither holds the other.")
+    free = Item.state.in_([ItemState.FREE, ItemState.QUEUED])
+    pool = select(Item.id).where(items.published(project), free, Item.split == Split.TRAIN)
+    if session.scalar(pool.limit(1)) is None:
+        raise Conflict("Train has no unlabelled item to pick. Import more, or make hard cases.")
     job = rounds.start(session, project, rounds.NewRound(size=wanted.size))
     job.arguments = job.arguments | {"boundary": pair, "challenge": wanted.challenge}
     between = " and ".join(scheme.names[each] for each in pair)

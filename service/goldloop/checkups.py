@@ -49,6 +49,8 @@ class Checked(Stored):
     """With those that are excluded, and so were passed over."""
     held_out: int
     labels: int
+    version: int
+    """Of the classes."""
     encoders: list[str]
     found: dict[str, int]
     """By kind, how many there were, where that is more than are listed."""
@@ -87,14 +89,19 @@ def is_due(session: Session, project: Project, encoders: list[str]) -> bool:
     if (last := Checked.read(session, project)) is None or last.encoders != encoders:
         return True
     if size <= ALWAYS_CHECKED:
-        return size != last.items
+        return (size, project.version) != (last.items, last.version)
     return size > (1 + GROWTH) * last.items or held_out > (1 + GROWTH) * last.held_out
+
+
+def ensure(session: Session, project: Project) -> Job:
+    """The job sees for itself whether the checks are due."""
+    return jobs.ensure(session, project, jobs.Kind.CHECK, "Check the data")
 
 
 def start_checks(session: Session, project: Project) -> Job:
     if not project.last_item_id:
         raise Conflict("This project has no items to check. Import some first.")
-    job = jobs.ensure(session, project, jobs.Kind.CHECK, "Check the data")
+    job = ensure(session, project)
     job.arguments = {"asked": True}
     return job
 

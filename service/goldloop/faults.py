@@ -57,7 +57,9 @@ KINDS: dict[Kind, About] = {
         "Conflicts", "The same input with different labels. Those in the minority go to review."
     ),
     "label_error": About(
-        "Likely label errors", "A model that has not seen the label gives another answer."
+        "Likely label errors",
+        "A model that has not seen the label gives another answer. The likeliest come first: "
+        "further down, and while labels are few, it is often the model that is wrong.",
     ),
     "contradiction": About(
         "Contradictions",

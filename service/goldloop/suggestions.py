@@ -7,7 +7,8 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import atlas, bulk, classes, items
+from goldloop import atlas, bulk, classes, items, taxonomy
+from goldloop.class_changes import Add, Change
 from goldloop.classes import ClassInput
 from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.formats import class_key
@@ -119,7 +120,7 @@ def take(
     if row is None or not (cluster := next((each for each in found if each.id == wanted), None)):
         raise NotFound("There is no such suggestion. The map may have been drawn again since.")
     if step.action == "add":
-        summary = _add(session, project, scheme, cluster, step)
+        summary = _add(session, project, user_id, cluster, step)
         row.clusters = [each.model_dump() for each in found]
         return bulk.Acted(summary=summary)
     ids = cluster.items
@@ -134,9 +135,8 @@ def take(
     )
 
 
-def _add(
-    session: Session, project: Project, scheme: classes.Scheme, cluster: Cluster, step: Step
-) -> str:
+def _add(session: Session, project: Project, user_id: int, cluster: Cluster, step: Step) -> str:
+    scheme = classes.scheme(session, project)
     if cluster.added in scheme.names:
         raise Conflict(f"This suggestion was already added, as {scheme.names[cluster.added]!r}.")
     if not (name := step.name or _name(cluster)):
@@ -145,7 +145,7 @@ def _add(
     parent = _parent(project, scheme, cluster) if nested else None
     if nested and not parent:
         raise Refusal("These items have no class that the new one could be a subclass of.")
-    kept = [ClassInput(id=each.id, name=each.name) for each in scheme.classes]
-    classes.replace(session, project, [*kept, ClassInput(name=name, parent=parent)])
+    added = Add(classes=[ClassInput(name=name, parent=parent)])
+    taxonomy.apply(session, project, user_id, Change(add=added))
     cluster.added = classes.scheme(session, project).ids[class_key(name)]
     return f"Added {name}{f' under {parent}' if parent else ''}. No label has changed."

@@ -165,6 +165,15 @@ def test_a_class_of_two_topics_is_offered_subclasses(sqlite_site):
     take(project, found[0], "add")
     added = project.get("")["classes"][-1]
     assert (added["name"], added["parent"]) == (found[0]["name"], "cooking")
+    assert project.get("/classes/history")["versions"][0]["by"]
+
+
+def test_what_a_change_of_classes_sent_back_is_no_missing_class(sqlite_site):
+    project = without_sport(sqlite_site, "cooking")
+    narrow = {"name": "weather", "definition": "Forecasts only."}
+    project.admin.post(project.path("/classes/changes"), narrow=narrow)
+    sqlite_site.run_jobs()
+    assert "flagged" not in {each["kind"] for each in redraw(project)}
 
 
 def test_empty_answers_are_the_none_class_of_multilabel(sqlite_site):

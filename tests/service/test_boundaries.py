@@ -91,3 +91,17 @@ def test_a_class_has_no_boundary_with_itself(sqlite_site):
     project = sqlite_site.project(6)
     with pytest.raises(Refusal, match="two classes"):
         project.admin.post(project.path("/boundaries"), classes=["sport", "SPORT"])
+
+
+def test_pairs_follow_a_merge_before_the_next_round(sqlite_site):
+    project = sqlite_site.project(0)
+    project.add(texts.rows(60, 1, "l") + mixed(30, "both"), labels=True)
+    project.round(0)
+    [before] = project.get("/boundaries")["boundaries"]
+    changes = project.path("/classes/changes")
+    project.admin.post(changes, merge={"classes": ["sport"], "into": "cooking"})
+    [after] = project.get("/boundaries")["boundaries"]
+    assert [side["name"] for side in after["sides"]] == ["weather", "cooking"]
+    assert after["mistakes"] == before["mistakes"]
+    with pytest.raises(Refusal, match="no unlabelled item"):
+        project.admin.post(project.path("/boundaries"), classes=["weather", "cooking"])

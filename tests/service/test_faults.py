@@ -142,6 +142,17 @@ def test_a_seed_is_a_copy_of_strangers_but_not_of_its_own_family(sqlite_site):
     assert not found(project, "conflict")
 
 
+def test_a_merge_clears_the_findings_that_it_settles(sqlite_site):
+    project = checked(sqlite_site, copy(0, "other", label="sport"))
+    project.finished(project.admin.post(project.path("/learnability"))["job"])
+    assert found(project, "conflict") and found(project, "contradiction")
+    merge = {"classes": ["sport"], "into": "weather"}
+    project.admin.post(project.path("/classes/changes"), merge=merge)
+    sqlite_site.run_jobs()
+    assert not found(project, "conflict") + found(project, "contradiction")
+    assert blame(found(project, "duplicate")[0]) == {"t0": False, "other": True}
+
+
 def test_a_large_project_is_checked_unasked_only_once_it_has_grown(sqlite_site, monkeypatch):
     monkeypatch.setattr(checkups, "ALWAYS_CHECKED", 10)
     project = checked(sqlite_site)

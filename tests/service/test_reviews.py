@@ -18,7 +18,7 @@ def test_doubtful_labels_come_first_with_who_said_what(site):
     assert {case["item"]["id"] for case in cases} == slips
     for case in cases:
         assert case["guess"] == project.truth[case["item"]["id"]]
-        assert case["answers"] == [{"source": "a", "label": case["label"]}]
+        assert case["answers"] == [{"source": "a", "label": case["label"], "slots": None}]
         assert "likely wrong: the model disagrees" in case["reason"]
 
 

@@ -78,9 +78,9 @@ def test_a_child_implies_its_parent_even_if_it_got_one_later(site):
         )
 
 
-def test_only_multilabel_classes_have_parents(sqlite_site):
+def test_only_multilabel_classes_have_thresholds(sqlite_site):
     with pytest.raises(Refusal, match="multi-label"):
-        sqlite_site.project(0, classes=["a", {"name": "b", "parent": "a"}])
+        sqlite_site.project(0, classes=["a", {"name": "b", "threshold": 0.4}])
 
 
 def test_thresholds_are_reported_and_the_engineers_is_obeyed(sqlite_site):

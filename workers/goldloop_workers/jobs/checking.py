@@ -76,6 +76,7 @@ def _check(run: Run, corpus: Corpus, whole: Part) -> None:
         items=len(whole.ids),
         held_out=len(whole.ids) - sum(each.get(Split.TRAIN, 0) for each in counts),
         labels=len(context.data.answers),
+        version=project.version,
         encoders=[source.name for source in corpus.sources],
         found={kind: n for kind, n in report.counts.items() if n > listed.count(kind)},
     )

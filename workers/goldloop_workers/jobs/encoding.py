@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, imports, items, jobs, modalities, rounds
+from goldloop import checkups, classes, imports, items, jobs, modalities, rounds
 from goldloop.errors import Refusal
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Item, Project
@@ -46,7 +46,7 @@ def encode_project(run: Run) -> None:
                 rounds.refresh(session, project)
     with run.write() as (session, project, job):
         rescoring.ensure(session, project)
-        jobs.ensure(session, project, jobs.Kind.CHECK, "Check the data")
+        checkups.ensure(session, project)
         jobs.ensure(session, project, jobs.Kind.MAP, "Map the pool")
         if not faults:
             used = ["the fine-tuned encoder" if weights.is_tuned(each) else each for each in names]

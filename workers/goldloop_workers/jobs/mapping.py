@@ -109,8 +109,9 @@ def _classes(session: Session, project: Project, ids: Ids) -> dict[int, set[int]
 
 def _flagged(session: Session, project: Project, labelled: Ids) -> Ids:
     """Items with an annotator's open flag, and those that were skipped and still have no label."""
-    # What an engineer sends to review is marked as read from the start.
+    # What an engineer sends is read from the start. What a change of classes sends has a version.
     flagged = select(Flag.item_id).where(Flag.project_id == project.id, Flag.open, ~Flag.read)
+    flagged = flagged.where(Flag.version.is_(None))
     skipped = select(Assignment.item_id).where(
         Assignment.state == AssignmentState.SKIPPED, Assignment.project_id == project.id
     )

@@ -1,11 +1,14 @@
 """The job that brings the labels in line with a change of classes."""
 
-from goldloop import recalls, rounds, sources
+from goldloop import checkups, faults, recalls, rounds, sources
+from goldloop_workers.jobs import noting
 from goldloop_workers.jobs.running import Run, finish
 
 
 def reclass(run: Run) -> None:
     """It goes on from wherever an earlier attempt stopped."""
+    # What stopped a model of the earlier classes says nothing of these.
+    noting.replace(run, faults.OF_LEARNABILITY, [])
     while True:
         with run.write() as (session, project, job):
             if revision := recalls.unfinished(session, project):
@@ -16,6 +19,8 @@ def reclass(run: Run) -> None:
                 finish(session, job, summary, sent_back=count)
                 sources.judge(session, project)
                 rounds.refresh(session, project)
+                checkups.Learnability.forget(session, project)
+                checkups.ensure(session, project)
                 return
             job.progress = min(revision.reached / max(project.last_item_id, 1), 1.0)
         run.give_way()
