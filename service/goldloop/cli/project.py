@@ -101,10 +101,10 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
 
 def adjusted(body: dict[str, Any]) -> dict[str, Any]:
     """With the parents and thresholds put on their classes."""
-    from goldloop.formats import class_key
-
-    by_key = {class_key(each["name"]): each for each in body.get("classes", ())}
     for name, field, value in body["adjustments"]:
+        from goldloop.formats import class_key
+
+        by_key = {class_key(each["name"]): each for each in body.get("classes", ())}
         if class_key(name) not in by_key:
             raise Refusal(f"{name!r} is not one of this project's classes.")
         by_key[class_key(name)][field] = value

@@ -91,12 +91,19 @@ def read_export(lines: Iterable[bytes], field: str) -> pd.DataFrame:
             cells = [each if isinstance(each, dict) else {} for each in part.pop(nest)]
             spread = pd.DataFrame(cells, dtype=object)
             if nest == "record":
-                # It is only a rendering of the fields.
-                del part["text"]
+                # As in a table's CSV, a blank `record` tells an import that this is an export.
+                part = part.drop(columns="text").assign(record=None)
             taken = {*part, "confidence", "origin", "accepted", "slots", "predicate"}
             part = part.join(spread.rename(columns={it: f"{nest}.{it}" for it in taken}))
-        parts.append(part.infer_objects())
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=own)
+        parts.append(part.assign(**{it: part[it].infer_objects() for it in own if it in part}))
+    if not parts:
+        return pd.DataFrame(columns=own)
+    frame = pd.concat(parts, ignore_index=True)
+    for name in frame.columns[frame.dtypes == "object"]:
+        # Floats, pandas' choice for whole numbers with gaps, would round the long ones.
+        gaps = pd.api.types.infer_dtype(frame[name]) == "integer" and frame[name].hasnans
+        frame[name] = pd.array(frame[name].tolist()) if gaps else frame[name].infer_objects()
+    return frame
 
 
 def with_labels(

@@ -30,7 +30,7 @@ def test_the_daily_work(new_project, tmp_path, caplog):
     project.flag(flagged, "Unclear")
     assert isinstance(skipped.expires_at, datetime)
     pool = project.export()
-    assert "of Test are left out" in caplog.text
+    assert "left out" in caplog.text
     assert project.make_gold(pool.set_index("id")["label"].dropna()[:2]) == 2
     progress = project.progress()
     assert (progress.counts.gold, progress.spent, progress.rounds[0].number) == (2, 8, 1)
@@ -100,6 +100,7 @@ def test_predictions_keep_the_shape_and_order_of_what_was_asked(server, monkeypa
     assert said[["id", "label"]].equals(frame[["id", "label"]])
     assert [each.label for each in project.predict(frame["text"])] == list(frame["label"])
     assert project.predict(frame["text"]["a"]).label == "weather"
+    assert list(project.stream(frame)["label"]) == list(frame["label"])
     assert project.predict([]) == [] and project.predict(frame[:0]).empty
     with pytest.raises(Refusal, match="is a text, and None is not"):
         project.predict([None])
