@@ -43,7 +43,7 @@ def build(data, folder, database):
     real, rng = list(map(json.loads, lines)), random.Random(0)
     with opened(folder, database) as site:
         for size in SIZES:
-            project = site.project(0, name=str(size), classes=[])
+            project = site.project(0, name=str(size), classes=sorted({it["label"] for it in real}))
             with (pool := folder / "pool.jsonl").open("w", encoding="utf-8") as file:
                 for number, seed in enumerate(rng.choices(real, k=size)):
                     made = {"id": f"i{number}", "text": f"{seed['text']} {number}"}

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Text, cast, select
+from sqlalchemy import Row, Text, cast, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, modalities, slots, sources
@@ -16,7 +16,7 @@ from goldloop.formats import Kind
 from goldloop.formats.exported import About, blocks, from_json
 from goldloop.formats.rows import ClassNote, Record
 from goldloop.store import Store
-from goldloop.store.states import HUMAN, AssignmentState, ItemState, Split
+from goldloop.store.states import HUMAN, AssignmentState, ItemState, Origin, Split
 from goldloop.store.tables import Answer, Assignment, Disclosure, Import, Item, Label, Project, User
 from goldloop.tasks import TASKS
 
@@ -58,20 +58,15 @@ def _imports(session: Session, project: Project) -> Sequence[Import]:
 
 
 def contents(session: Session, project: Project) -> Contents:
-    def any_item(condition: ColumnElement[bool]) -> bool:
-        found = select(Item.id).where(Item.project_id == project.id, condition)
-        return session.scalar(found.limit(1)) is not None
-
-    rare = {
-        "extra": project.modality == "table" and any_item(Item.extra.is_not(None)),
-        "excluded": any_item(Item.state == ItemState.EXCLUDED),
-    }
+    excluded = select(Item.id).filter_by(project_id=project.id, state=ItemState.EXCLUDED).limit(1)
     disclosure = select(Disclosure.id).where(Disclosure.project_id == project.id).limit(1)
     scheme = classes.scheme(session, project)
+    none = classes.none_class(project, scheme)
     about = About(
         project.name,
         classes=tuple(ClassNote(it.name, it.parent, it.definition) for it in scheme.classes),
-        rare=tuple(name for name, found in rare.items() if found),
+        none_class=None if none is None else scheme.names[none],
+        has_excluded=session.scalar(excluded) is not None,
         disclosed=session.scalar(disclosure) is not None,
     )
     columns = dict.fromkeys(chain.from_iterable(it.columns for it in _imports(session, project)))
@@ -110,10 +105,10 @@ def read(
             record = {"id": key, "text": text, "split": split, "tier": tier, field: None}
             if tier:
                 record.update(labelled(value, said), confidence=round(sure, 4), origin=origin)
-            elif state == ItemState.EXCLUDED:
-                record["excluded"] = True
             if extra:
                 record["extra"] = from_json(extra)
+            if not tier and state == ItemState.EXCLUDED:
+                record.update(excluded=True, extra=record.get("extra", {}) | {"excluded": True})
             if at:
                 record["predicate"] = items.stretch(from_json(at))
             if item_id in heard:
@@ -154,10 +149,16 @@ def _answers(
         if state == AssignmentState.SKIPPED:
             said[item_id][name] = None
     given = run(labels.SAID.where(Answer.item_id.in_(item_ids)).order_by(Answer.id))
-    for item_id, theirs in labels.standing(given, voices).items():
-        for each in theirs:
-            if (voice := voices[each.source_id]).origin in HUMAN and scheme.stands(each.value):
-                said[item_id][voice.name] = scheme.render(each.value)
+    for each in {(each.item_id, each.source_id): each for each in given}.values():
+        voice = voices[each.source_id]
+        if voice.set_aside or voice.origin not in HUMAN:
+            continue
+        if each.value is None:
+            # A person's empty answer undoes an earlier one, but a file's is a skip.
+            if voice.origin == Origin.IMPORT:
+                said[each.item_id].setdefault(voice.name, None)
+        elif scheme.stands(each.value):
+            said[each.item_id][voice.name] = scheme.render(each.value)
     return {
         item_id: [{"annotator": name, field: value} for name, value in theirs.items()]
         for item_id, theirs in said.items()

@@ -21,6 +21,7 @@ from goldloop.values import Input
 
 # These hold each annotator's answers whether or not they are asked for.
 WITH_ANSWERS = ("label-studio",)
+WITH_CLASSES = ("huggingface", "tree")
 
 
 def _known(name: str) -> str:
@@ -126,19 +127,14 @@ def download(
         tiers = {it for name in choice.tier for it in selection.TIERS.get(name, [name]) or [None]}
         records = (each for each in records if each["tier"] in tiers)
 
-    def described(record: Record) -> Mapping[Any, list[str]]:
-        item = record.get("record")
-        return attributes.of((record.get("extra") or {}) | (item if isinstance(item, dict) else {}))
-
-    rare = about.rare + ("answers",) * choice.has_answers()
     export = Export(
         records,
         kind,
         contents.columns,
         list(_notes(contents, choice)),
-        replace(about, rare=rare, chosen_by=tuple(filters)),
+        replace(about, with_answers=choice.has_answers(), chosen_by=tuple(filters)),
         lambda digest: store.files.read(modalities.picture_path(project_id, digest)),
-        described,
+        attributes.of,
     )
     blocks = _written_ahead(writer.run(export)) if writer.late else writer.run(export)
     name = "-".join(filter(None, [about.project, about.release]))
@@ -148,6 +144,15 @@ def download(
 def _notes(contents: Contents, choice: Choice) -> Iterator[str]:
     if (tested := contents.sizes.get(Split.TEST)) and not (choice.test or choice.split):
         yield f"Test is left out: {counted(tested, 'item')}."
+    if contents.about.has_excluded:
+        yield "Excluded items have no label, and are marked `excluded` in `extra`."
+    if any(it.parent for it in contents.about.classes) and choice.format not in WITH_CLASSES:
+        yield "The file does not hold the parents of subclasses. See `goldloop classes export`."
+    if choice.format == "label-studio":
+        yield (
+            "Labels by rules and models are predictions, and slots are in `meta`. "
+            "An import reads neither."
+        )
 
 
 def _written_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -21,6 +21,7 @@ FORMATS = {
     "parquet": ".parquet",
     "conll": ".conll",
     "huggingface": ".zip",
+    "tree": ".zip",
     "label-studio": ".json",
     "label-studio-config": ".xml",
 }

@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from goldloop.cli.exports import FORMATS
+from goldloop.saving import FORMATS
 from goldloop.formats import WRITERS
 from tests.browser.support import button
 from tests.support import live

@@ -144,7 +144,6 @@ def test_a_table_keeps_its_types_edits_and_exclusions(site):
     ]
     project = site.project(0, modality="table")
     project.add(records, labels=True)
-    assert "extra" not in pd.read_parquet(io.BytesIO(fetch(project, "parquet")))
     act(project, "tag", "r0", value="odd")
     act(project, "exclude", "r1")
     frame = pd.read_parquet(io.BytesIO(fetch(project, "parquet")))
@@ -154,9 +153,7 @@ def test_a_table_keeps_its_types_edits_and_exclusions(site):
     cells = pd.read_csv(io.BytesIO(fetch(project, "csv")))
     sheet = pd.read_excel(io.BytesIO(fetch(project, "xlsx")), engine="openpyxl")
     for each in (frame, cells, sheet):
-        assert json.loads(each["extra"][0]) == {"tags": ["odd"]}
-        assert each["excluded"].notna().tolist() == [False, True, False]
-    assert rows(project)["r1"]["excluded"] is True
+        assert list(map(json.loads, each["extra"][:2])) == [{"tags": ["odd"]}, {"excluded": True}]
 
 
 @pytest.mark.parametrize("task", texts.MAKERS)
@@ -201,3 +198,31 @@ def test_every_format_takes_an_empty_project(sqlite_site):
     assert pq.read_table(io.BytesIO(fetch(project, "parquet"))).num_rows == 0
     with pytest.raises(Refusal, match="must be one of jsonl, csv"):
         fetch(project, "pdf")
+
+
+@pytest.mark.parametrize(
+    "name", ["jsonl", "csv", "xlsx", "parquet", "huggingface", "tree", "label-studio"]
+)
+@pytest.mark.parametrize("modality", ["text", "table"])
+def test_another_project_imports_it_unchanged(sqlite_site, tmp_path, name, modality):
+    classes = [{"name": "sport", "slots": ["live"]}, {"name": "tennis", "parent": "sport"}, "none"]
+    project = sqlite_site.project(0, classes=classes, modality=modality)
+    copy = sqlite_site.project(0, "copy", classes=classes, modality=modality)
+    said = [{"annotator": "ann", "label": "sport"}, {"annotator": "bo", "label": None}]
+    records = [{"id": f"00{n}", "text": f"=1+{n}", "grade": "2"} for n in range(4)]
+    records[0]["answers"] = said
+    project.add(records, labels=True)
+    project.gold("001", label="tennis", slots=["live"])
+    act(project, "tag", "002", value="odd")
+    act(project, "exclude", "003")
+    (file := tmp_path / f"export.{WRITERS[name].suffix}").write_bytes(
+        fetch(project, name, answers=True)
+    )
+    assert copy.finished(copy.admin.upload("copy", file))["error"] is None
+    sent, back = rows(project, answers=True), rows(copy, answers=True)
+    assert sent["000"]["answers"] == said
+    if name == "label-studio":
+        del sent["001"]["slots"]
+    for each in (sent, back):
+        each["001"].pop("origin"), each["001"].pop("answers", None)
+    assert back == sent

@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,10 +18,9 @@ _T = TypeVar("_T")
 
 BLOCK_ROWS = 1_000
 # Fields that a record has only when they are set.
-OPTIONAL = ("accepted", "slots", "confidence", "origin", "extra", "predicate")
-RARE = ("excluded", "answers")
+OPTIONAL = ("accepted", "slots", "confidence", "origin", "extra", "predicate", "answers")
 # A table's field with one of these names cannot have a column of its own.
-_OWN = frozenset(["id", "split", "tier", "embedding", "record", *OPTIONAL, *RARE, *FIELDS.values()])
+_OWN = frozenset(["id", "split", "tier", "embedding", "record", *OPTIONAL, *FIELDS.values()])
 # Reads integers of any length, which orjson would round.
 _decode = json.JSONDecoder().raw_decode
 
@@ -32,8 +32,9 @@ class About:
     project: str = ""
     release: str | None = None
     classes: tuple[ClassNote, ...] = ()
-    # Which of `RARE`, and of a table's `extra`, any record may have.
-    rare: tuple[str, ...] = ()
+    none_class: str | None = None
+    has_excluded: bool = False
+    with_answers: bool = False
     # Whether Test had been exported or unsealed before.
     disclosed: bool = False
     # The filter, by the names of its fields.
@@ -42,7 +43,7 @@ class About:
 
 @dataclass(frozen=True)
 class Export:
-    """Records have id, text, split, tier and the task's field, and any of `OPTIONAL` and `RARE`.
+    """Records have id, text, split, tier and the task's field, and any of `OPTIONAL`.
 
     A table's have `record`. An image's have `image`, and the `digest` that `picture` takes.
     """
@@ -55,7 +56,8 @@ class Export:
     notes: list[str] = field(default_factory=list)
     about: About = field(default_factory=About)
     picture: Callable[[str], bytes] = lambda digest: b""
-    attributes: Callable[[Record], Mapping[Any, list[str]]] = lambda record: {}
+    # Finds a grade, tags and the like among an item's other columns.
+    attributes: Callable[[Record], Mapping[Any, list[str]]] = lambda fields: {}
 
     @property
     def answer(self) -> str:
@@ -80,16 +82,17 @@ class Export:
     @property
     def headings(self) -> list[str]:
         """For formats with fixed columns. An item's other columns share the one called `extra`."""
+        answers = ["answers"] * self.about.with_answers
         if self.kind.modality == "table":
-            ours = ("split", "tier", self.answer, *OPTIONAL[:4], "record")
-            return ["id", *self.own_columns, *ours, *self.about.rare]
-        optional = OPTIONAL[: None if self.kind.task == "spans" else -1]
-        return [*self.always, *optional, *self.about.rare]
+            ours = ("split", "tier", self.answer, *OPTIONAL[:5], "record")
+            return ["id", *self.own_columns, *ours, *answers]
+        optional = OPTIONAL[: -1 if self.kind.task == "spans" else -2]
+        return [*self.always, *optional, *answers]
 
 
 def written_fields(record: Record, always: Sequence[str]) -> Record:
     fields = {name: record.get(name) for name in always}
-    for name in (*OPTIONAL, *RARE):
+    for name in OPTIONAL:
         if name in record and ((value := record[name]) or _says_none(name, value)):
             fields[name] = value
     return fields
@@ -137,3 +140,18 @@ class Sink(io.RawIOBase):
     def take(self) -> bytes:
         taken, self._waiting = self._waiting, []
         return b"".join(taken)
+
+
+def zipped(
+    files: Iterable[tuple[str, Iterable[bytes]]], method: int = zipfile.ZIP_STORED
+) -> Iterator[bytes]:
+    """Undated, so that the same files give the same bytes."""
+    with zipfile.ZipFile(sink := Sink(), "w") as archive:
+        for path, parts in files:
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr, entry.compress_type = 0o644 << 16, method
+            with archive.open(entry, "w", force_zip64=True) as member:
+                for part in parts:
+                    member.write(part)
+                    yield sink.take()
+    yield sink.take()

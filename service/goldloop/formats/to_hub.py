@@ -2,9 +2,8 @@
 
 import json
 import posixpath
-import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from tempfile import TemporaryFile
@@ -13,7 +12,7 @@ from typing import IO, Any
 import pyarrow as pa
 import yaml
 
-from goldloop.formats.exported import BLOCK_ROWS, Export, Sink, blocks, rewound
+from goldloop.formats.exported import BLOCK_ROWS, Export, blocks, rewound, zipped
 from goldloop.formats.markdown import plain, table
 from goldloop.formats.rows import Record, counted
 from goldloop.formats.to_parquet import Groups, Typed, typed
@@ -52,7 +51,7 @@ class _Tally:
     def add(self, record: Record, export: Export) -> None:
         self.items[record["split"], record.get("origin"), record["tier"]] += 1
         self.excluded += bool(record.get("excluded"))
-        described = export.attributes(record)
+        described = export.attributes(record.get("extra") or record.get("record") or {})
         if "generated" in described or "seed" in described:
             self.generated[record["split"]] += 1
 
@@ -79,21 +78,12 @@ def write_data_set(export: Export) -> Iterator[bytes]:
                         writing.callback(groups[split].close)
                     groups[split].add(_columns(export, items, part))
         paths = {split: f"data/{name}.parquet" for split, name in SPLITS.items() if split in files}
-        members = {"README.md": [_card(export, tally, paths).encode()]}
-        yield from _zipped(members | {path: rewound(files[it]) for it, path in paths.items()})
-
-
-def _zipped(members: dict[str, Iterable[bytes]]) -> Iterator[bytes]:
-    """Undated, so that the same files give the same bytes. Parquet is compressed already."""
-    with zipfile.ZipFile(sink := Sink(), "w") as archive:
-        for path, parts in members.items():
-            entry = zipfile.ZipInfo(path)
-            entry.external_attr = 0o644 << 16
-            with archive.open(entry, "w", force_zip64=True) as member:
-                for part in parts:
-                    member.write(part)
-                    yield sink.take()
-    yield sink.take()
+        yield from zipped(
+            [
+                ("README.md", [_card(export, tally, paths).encode()]),
+                *((path, rewound(files[split])) for split, path in paths.items()),
+            ]
+        )
 
 
 def _numbers(export: Export) -> dict[str, int]:
@@ -187,7 +177,7 @@ def _remarks(export: Export, tally: _Tally) -> Iterator[str]:
     if tally.generated:
         yield "Generated items were made from other items, and were not observed."
     if tally.excluded:
-        yield f"Marked `excluded`, as unfit to train on: {counted(tally.excluded, 'item')}."
+        yield f"Marked `excluded` in `extra`: {counted(tally.excluded, 'item')}."
     if export.about.chosen_by:
         yield f"These are only the items chosen by {', '.join(export.about.chosen_by)}."
     yield "Active learning picks hard items, so the labelled part of Train may not be typical."

@@ -9,6 +9,7 @@ from goldloop.formats.rows import Answer, Record
 _CONTROL = "label"
 # By modality: the tag that shows an item, and the key of its data.
 _OBJECTS = {"text": ("Text", "text"), "image": ("Image", "image"), "table": ("Table", "record")}
+_META = ("tier", "slots", "confidence", "origin")
 _MACHINES = ("predictions", "rule", "model")
 
 
@@ -21,9 +22,14 @@ def write_tasks(export: Export) -> Iterator[bytes]:
 
 
 def _task(number: int, record: Record, export: Export) -> Record:
-    data = written_fields(record, export.always)
-    label, said = data.pop(export.answer), data.pop("answers", [])
-    accepted = data.pop("accepted", [] if label is None else [label])
+    meta = written_fields(record, export.always)
+    label, said = meta.pop(export.answer), meta.pop("answers", [])
+    accepted = meta.pop("accepted", [] if label is None else [label])
+    own = ("id", _OBJECTS[export.kind.modality][1], "split", "predicate", "extra")
+    data = {name: meta[name] for name in own if name in meta}
+    if export.kind.modality == "table":
+        # By these an import knows one of our exports, and takes `record` for the item.
+        data |= {"tier": record["tier"], export.answer: None}
 
     def annotation(answer: Answer | None, gold: bool = False) -> Record:
         result = _result(answer, record, export)
@@ -42,7 +48,12 @@ def _task(number: int, record: Record, export: Export) -> Record:
     elif label is not None and all(each[export.answer] != label for each in said):
         # Nobody gave just this answer: it was put together from several.
         annotations.append(annotation(label))
-    return {"id": number, "data": data, "annotations": annotations, "predictions": predictions}
+    task = {
+        "id": number,
+        "data": data,
+        "meta": {name: meta[name] for name in _META if name in meta},
+    }
+    return task | {"annotations": annotations, "predictions": predictions}
 
 
 def _result(answer: Answer | None, record: Record, export: Export) -> list[Record]:

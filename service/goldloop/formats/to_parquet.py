@@ -84,7 +84,6 @@ def typed(export: Export) -> Iterator[Typed]:
         "slots": pa.list_(_TEXT),
         "confidence": pa.float64(),
         "predicate": pa.struct(_STRETCH),
-        "excluded": pa.bool_(),
         "answers": pa.list_(pa.struct([("annotator", _TEXT), (export.answer, answer)])),
     }
     types |= {name: each for name, each in ours.items() if name in types}

@@ -48,7 +48,7 @@ def _write_jsonl(export: Export) -> Iterator[bytes]:
         yield lines
 
 
-def _write_csv(export: Export) -> Iterator[bytes]:
+def write_csv(export: Export) -> Iterator[bytes]:
     return write_table(export.headings, cell_rows(export))
 
 
@@ -110,7 +110,7 @@ def _loaded_late(module: str, name: str) -> Write:
 
 WRITERS: dict[str, Writer] = {
     "jsonl": Writer("JSON Lines", "jsonl", "application/x-ndjson", _write_jsonl),
-    "csv": Writer("CSV", "csv", "text/csv", _write_csv),
+    "csv": Writer("CSV", "csv", "text/csv", write_csv),
     "xlsx": Writer(
         "Excel",
         "xlsx",
@@ -131,6 +131,14 @@ WRITERS: dict[str, Writer] = {
         "zip",
         "application/zip",
         _loaded_late("to_hub", "write_data_set"),
+    ),
+    "tree": Writer(
+        "Folder tree",
+        "zip",
+        "application/zip",
+        _loaded_late("to_tree", "write_tree"),
+        ("single",),
+        ("text", "table"),
     ),
     "label-studio": Writer(
         "Label Studio JSON",

@@ -5,17 +5,22 @@ import itertools
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from goldloop.formats import WRITERS, Kind, answers, class_key
-from goldloop.formats.rows import FIELDS
+from goldloop.formats.exported import About
+from goldloop.formats.rows import FIELDS, ClassNote
 
 TEXTS = Kind("text", "single")
 KINDS = [Kind("text", task) for task in FIELDS] + [
     Kind("table", task) for task in ("single", "multilabel")
 ]
+LOSSLESS = ["jsonl", "csv", "xlsx", "parquet", "huggingface", "label-studio", "tree"]
 AWKWARD = [
+    "007",
+    "_x000D_",
+    "<r>a</r>",
     "=1+1",
     "'",
     "-1",
@@ -104,19 +109,34 @@ def records(draw, kind, columns):
 
 
 def export(form, records, kind=TEXTS, columns=()):
-    return b"".join(WRITERS[form].write(records, kind, columns))
+    answers_ = (it.get(FIELDS[kind.task]) for it in records if kind.task != "spans")
+    named = (name for it in answers_ if it for name in ([it] if isinstance(it, str) else it))
+    about = About(classes=tuple(map(ClassNote, dict.fromkeys(named))))
+    return b"".join(WRITERS[form].write(records, kind, columns, about=about))
 
 
-@pytest.mark.parametrize("form", ["jsonl", "csv"])
-@pytest.mark.parametrize("kind", KINDS, ids=str)
-@settings(derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck))
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [(form, kind) for form in LOSSLESS for kind in KINDS if kind.task in WRITERS[form].tasks],
+    ids=str,
+)
+@settings(derandomize=True, deadline=None, max_examples=10, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_export_then_import_changes_nothing(read, form, kind, data):
     columns = data.draw(st.lists(keys, min_size=1, max_size=3, unique=True))
-    written = data.draw(st.lists(records(kind, columns), min_size=1, max_size=3))
+    written = data.draw(
+        st.lists(records(kind, columns), min_size=1, max_size=3, unique_by=lambda it: it["id"])
+    )
     options = data.draw(st.sampled_from([{}, vars(kind)]))
-    rows = read(export(form, written, kind, columns), f"export.{form}", **options)
-    for row, sent in zip(rows, written, strict=True):
+    if form == "label-studio":
+        # A file in which every answer is empty does not say what was asked.
+        assume(any(each[FIELDS[kind.task]] for each in written))
+        # It has no place for an origin, and its choices do not say how many may be made.
+        written, options = [each | {"origin": None} for each in written], vars(kind)
+    rows = read(export(form, written, kind, columns), f"export.{WRITERS[form].suffix}", **options)
+    # Folders put items in an order of their own.
+    rows.sort(key=lambda row: row.id)
+    for row, sent in zip(rows, sorted(written, key=lambda it: it["id"]), strict=True):
         text = json.dumps(sent["record"], ensure_ascii=False) if "record" in sent else sent["text"]
         assert (row.id, row.text, row.split) == (sent["id"], text, sent["split"])
         label = sent[FIELDS[kind.task]]
@@ -164,3 +184,8 @@ def test_writers_stream(kind):
             WRITERS[kind].write(itertools.repeat(record(spans=[])), Kind("text", "spans")), 3
         )
     )
+
+
+def test_a_workbook_keeps_a_text_that_looks_like_its_own_markup(read):
+    text = "<r>a\r&_x000D_</r>"
+    assert read(export("xlsx", [record(text=text)]), "a.xlsx")[0].text == text
