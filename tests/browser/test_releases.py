@@ -2,8 +2,8 @@ import json
 
 from playwright.sync_api import expect
 
-from goldloop.saving import FORMATS
 from goldloop.formats import WRITERS
+from goldloop.saving import FORMATS
 from tests.browser.support import button
 from tests.support import live
 
