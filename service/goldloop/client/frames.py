@@ -76,7 +76,8 @@ def _names(labels: Iterable[Hashable]) -> list[str]:
     return names
 
 
-def _cells(column: "pd.Series[Any] | pd.Index[Any]") -> list[Any]:
+def _cells(column: Any) -> list[Any]:
+    """Of a Series or an Index."""
     if isinstance(column.dtype, pd.StringDtype):
         return list(column.to_numpy(dtype=object, na_value=None))
     return list(map(plain, column.tolist()))
@@ -142,7 +143,7 @@ def asked(
     beside = [name for name in ("embedding", "predicate") if name in names]
     for cells in frame.itertuples(index=False, name=None):
         row = dict(zip(names, cells, strict=True))
-        more = {name: plain(row.pop(name)) for name in beside}
+        more: dict[str, Any] = {name: plain(row.pop(name)) for name in beside}
         if id_ and (key := plain(row[id_])) is not None:
             more["id"] = _key(key)
         if modality == "table":

@@ -196,9 +196,9 @@ class Project:
         return saving.download(self.api, self._path("/export"), output, format, test=test, **query)
 
     @overload
-    def predict(self, items: One, **options: Any) -> Prediction: ...  # type: ignore[overload-overlap]
+    def predict(self, items: One, **options: Any) -> Prediction: ...
     @overload
-    def predict(self, items: "pd.DataFrame", **options: Any) -> "pd.DataFrame": ...  # type: ignore[overload-overlap]
+    def predict(self, items: "pd.DataFrame", **options: Any) -> "pd.DataFrame": ...
     @overload
     def predict(self, items: Iterable[One], **options: Any) -> list[Prediction]: ...
     def predict(self, items: Any, **options: Any) -> Any:
@@ -210,9 +210,9 @@ class Project:
         return self._ask("/predict", Prediction, items, **options)
 
     @overload
-    def stream(self, items: One, **options: Any) -> Sifted: ...  # type: ignore[overload-overlap]
+    def stream(self, items: One, **options: Any) -> Sifted: ...
     @overload
-    def stream(self, items: "pd.DataFrame", **options: Any) -> "pd.DataFrame": ...  # type: ignore[overload-overlap]
+    def stream(self, items: "pd.DataFrame", **options: Any) -> "pd.DataFrame": ...
     @overload
     def stream(self, items: Iterable[One], **options: Any) -> list[Sifted]: ...
     def stream(self, items: Any, **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """Replies with attributes. Each keeps the server's whole reply as `raw`."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal, TypedDict, get_args, get_origin, get_type_hints
@@ -22,20 +23,20 @@ class Result:
 
     def __init__(self, raw: dict[str, Any]) -> None:
         self.raw = raw
-        for name, hint in _fields(self.__class__).items():
+        for name, hint in _fields(type(self)).items():
             setattr(self, name, _typed(raw[name], hint))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and other.raw == self.raw
 
     def __repr__(self) -> str:
-        fields = (f"{name}={getattr(self, name)!r}" for name in _fields(self.__class__))
+        fields = (f"{name}={getattr(self, name)!r}" for name in _fields(type(self)))
         return f"{type(self).__name__}({', '.join(fields)})"
 
 
-@cache
-def _fields(kind: type) -> dict[str, Any]:
-    return {name: hint for name, hint in get_type_hints(kind).items() if name != "raw"}
+_fields: Callable[[type], dict[str, Any]] = cache(
+    lambda kind: {name: hint for name, hint in get_type_hints(kind).items() if name != "raw"}
+)
 
 
 def _typed(value: Any, hint: Any) -> Any:
