@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tempfile import TemporaryFile
 from typing import IO
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, func, select, true, update
 from sqlalchemy.orm import Session
 
 from goldloop import bulk, imports, items, projects
@@ -28,7 +28,7 @@ AS_EXPORTED = {"split": "train", "tier": None, "label": None}
 
 
 def _waiting(project: Project) -> tuple[ColumnElement[bool], ...]:
-    return Arrival.project_id == project.id, Arrival.waiting
+    return Arrival.project_id == project.id, Arrival.waiting == true()
 
 
 def count(session: Session, project: Project, *also: ColumnElement[bool]) -> int:

@@ -1,12 +1,14 @@
 """`goldloop stream`."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from goldloop.cli.shared import FILE_OR_FOLDER, connect, json_option, see_through, show, table
+from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
     from goldloop.client import Client, Json
@@ -43,36 +45,48 @@ def stream(project: str, file: Path | None, source: str, as_json: bool, **given:
     with connect() as (store, api):
         if limits:
             api.call("PATCH", path, limits)
-        sent = _send(api, project, file, source, given) if file else None
+        items = file and _items(file, api.get(project_path(project)), given)
+        sent = _send(api, path, items, source) if items else None
         while sent and (job := api.post(f"{path}/import")["job"]):
             see_through(store, api, job)
         found = api.get(path)
     show(found | {"sent": sent}, as_json, _described(found, sent))
 
 
-def _send(api: "Client", name: str, file: Path, source: str, reading: "Json") -> Counter[str]:
-    from rich.console import Console
+def _items(file: Path, project: "Json", reading: "Json") -> Iterator["Json"]:
+    import json
+    from tempfile import TemporaryDirectory
 
-    from goldloop.client import project_path
-    from goldloop.errors import Refusal
-    from goldloop.formats import ReadOptions, batching
+    from goldloop.client.rows import asked
+    from goldloop.formats import ReadOptions, read_rows
 
-    project, console = api.get(project_path(name)), Console(stderr=True)
-    modality = project["modality"] or "text"
-    options = ReadOptions(**reading, task=project["task"], modality=modality)
-    counts, notes = Counter(items=0, kept=0, duplicates=0), list[str]()
-    with console.status("Loading the model") as status:
-        for rows, contents in batching.batches(file, options, notes):
-            items = [batching.sent(*each, modality) for each in zip(rows, contents, strict=True)]
-            try:
-                reply = api.post(project_path(name, "/stream"), items=items, source=source)
-            except Refusal as refusal:
-                raise Refusal(f"{file.name}, from line {rows[0].line}: {refusal}") from refusal
-            duplicates = sum(each["duplicate"] for each in reply["predictions"])
-            counts.update(items=len(rows), kept=reply["kept"], duplicates=duplicates)
-            status.update(f"Sent {counts['items']:,} items, and kept {counts['kept']:,}")
+    modality, notes = project["modality"] or "text", list[str]()
+    with TemporaryDirectory() as scratch:
+        kind = {"task": project["task"], "modality": modality, "pictures": Path(scratch)}
+        for row in read_rows(file, ReadOptions(**reading, **kind, ignore_labels=True), notes=notes):
+            item = json.loads(row.text) if modality == "table" else row.text
+            besides = {"id": row.id, "embedding": row.embedding, "predicate": row.predicate}
+            yield asked(Path(scratch, item) if modality == "image" else item, modality) | besides
     for note in notes:
         click.echo(f"Note: {note}", err=True)
+
+
+def _send(api: "Client", path: str, items: Iterator["Json"], source: str) -> Counter[str]:
+    from rich.console import Console
+
+    from goldloop.client.rows import batches
+
+    counts = Counter(items=0, kept=0, duplicates=0)
+    with Console(stderr=True).status("Loading the model") as status:
+        try:
+            for batch in batches(items):
+                reply = api.post(path, items=batch, source=source)
+                duplicates = sum(each["duplicate"] for each in reply["predictions"])
+                counts.update(items=len(batch), kept=reply["kept"], duplicates=duplicates)
+                status.update(f"Sent {counts['items']:,} items, and kept {counts['kept']:,}")
+        except Refusal as refusal:
+            before = f"After {counts['items']:,} items were sent: " if counts["items"] else ""
+            raise Refusal(f"{before}{refusal}") from refusal
     return counts
 
 

@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import threading
+from typing import Any
 
 import click
 
@@ -41,7 +42,7 @@ def predictor(host: str, port: int, descriptor: int | None) -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     app = Request.application(Predictor(store).respond)
     # A form's images grow by a third in base64.
-    limits = {"threads": THREADS, "max_request_body_size": 2 * MAX_REQUEST_BYTES}
+    limits: dict[str, Any] = {"threads": THREADS, "max_request_body_size": 2 * MAX_REQUEST_BYTES}
     if descriptor is None:
         server, url = bind(app, host, port, **limits)
         click.echo(f"The predictor is at {url}. Give the service that as GOLDLOOP_PREDICTOR_URL.")

@@ -69,12 +69,11 @@ def _baseline(model: PortableModel, replay: replaying.Replay) -> Baseline:
 def answer(store: Store, loaded: Loaded, question: Question) -> Reply:
     model, given = loaded.model, question.items
     contents = [each.content() for each in given]
+    predicates = [(at.start, at.end) if (at := each.predicate) else None for each in given]
     parts = model.encoded(
         contents,
         embeddings=[each.embedding for each in given],
-        predicates=[
-            each.predicate and (each.predicate.start, each.predicate.end) for each in given
-        ],
+        predicates=predicates,
     )
     said: list[Prediction] = []
     texts: list[str] = []
@@ -92,8 +91,7 @@ def answer(store: Store, loaded: Loaded, question: Question) -> Reply:
             for content, text in zip(contents, texts, strict=True)
         ]
         prints = [
-            copies.fingerprint(modality, text, item.predicate and dict(item.predicate).values())
-            for text, item in zip(texts, given, strict=True)
+            copies.fingerprint(modality, *each) for each in zip(texts, predicates, strict=True)
         ]
         known = copies.known(store, question.project_id, prints)
         reply.baseline = loaded.baseline
