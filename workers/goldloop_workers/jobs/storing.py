@@ -11,14 +11,14 @@ import numpy as np
 from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, classes, labels, new_classes, slots, sources
+from goldloop import attributes, classes, jobs, labels, new_classes, slots, sources
 from goldloop.formats import Row
 from goldloop.imports import ImportOptions
 from goldloop.store.inserting import insert_many, new_item_ids
 from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier
-from goldloop.store.tables import Answer, Attribute, Import, Item, Label, Source
+from goldloop.store.tables import Answer, Attribute, Import, Item, Label, Project, Source
 from goldloop_workers.jobs.placing import Draw
-from goldloop_workers.jobs.running import Run
+from goldloop_workers.jobs.running import Run, Superseded
 from goldloop_workers.jobs.survey import Survey
 
 REMOVED_AT_ONCE = 1_000
@@ -64,7 +64,7 @@ def remove_unpublished(run: Run) -> None:
 
 
 class Writer:
-    """It prepares each chunk before it takes the project's lock, which annotators need too."""
+    """It prepares each chunk before its transaction, for which annotators on SQLite must wait."""
 
     def __init__(
         self, run: Run, upload: Import, options: ImportOptions, found: Survey, draw: Draw
@@ -118,13 +118,17 @@ class Writer:
                 for row in (rows if found.has_attributes else ())
             ]
             said = [self._said(row) if row.labels or row.opinions else None for row in rows]
-            with self.run.write() as (session, project, job):
+            # Nobody else touches these rows, so the project is not locked and annotators go on.
+            with self.run.store.write(synced=False) as session:
+                project = session.get_one(Project, project_id)
                 ids = new_item_ids(session, len(rows))
                 whose = {"project_id": project_id, "import_id": self.upload.id}
                 insert_many(session, Item, {"id": ids} | columns, **whose)
                 attributes.index(session, project, dict(zip(ids, described, strict=False)))
                 self._insert_said(session, [it for it in zip(ids, said, strict=True) if it[1]])
                 written.last_item_id = ids[-1]
+                if (job := jobs.held(session, self.run.job_id, self.run.attempt)) is None:
+                    raise Superseded
                 job.progress = progress + (1 - progress) * written.counts.total() / found.new
 
     def _prepare(self) -> None:
