@@ -41,8 +41,8 @@ class Context:
         rows, kind, message = list(found.rows), found.kind, found.message
         inexact = len({self.data.items.texts[row] for row in rows}) > 1
         if inexact and kind in ALIKE and len(rows := self._strangers(rows)) < len(found.rows):
-            differ = len(set(filter(None, map(self._label, rows)))) > 1
-            if len(rows) < 2 or (kind == Kind.CONFLICT and not differ):
+            what = self._label if kind == Kind.CONFLICT else self.data.items.texts.__getitem__
+            if len({what(row) for row in rows}) < 2:
                 return None
             found, message = replace(found, suggested=None), ALIKE[kind].format(len(rows))
         if kind in EXPECTED_OF_GENERATED and all(self.ids[row] in self.generated for row in rows):
