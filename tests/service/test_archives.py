@@ -64,6 +64,7 @@ def worked(other):
             project.gold(key)
     project.round(10)
     project.take(api, 3)
+    project.admin.post(project.path("/releases"), name="v1")
     other.run_jobs()
     return project
 
@@ -81,6 +82,10 @@ def test_a_project_moves_whole_and_work_goes_on(worked, site):
     for path, found in figures(moved).items():
         assert found == figures(worked)[path]
     assert moved.get("/items", q="rain")["total"] == worked.get("/items", q="rain")["total"] > 0
+
+    for rest in ("/releases/v1/export", "/releases/v1/model"):
+        before, after = (each.admin.http.get(each.path(rest)) for each in (worked, moved))
+        assert (after.status_code, after.content) == (200, before.content)
 
     # Earlier rounds are fitted again from their files, to be scored on new items.
     for project in (worked, moved):

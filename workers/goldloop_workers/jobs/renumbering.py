@@ -1,6 +1,8 @@
 """The ids that an unpacked project has here, and every place that names one."""
 
+import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 import safetensors.numpy
 from sqlalchemy import Table
 
+from goldloop import packages
 from goldloop.errors import Refusal
 from goldloop_workers.jobs import features, weights
 from goldloop_workers.jobs.corpus import Ids
@@ -21,6 +24,7 @@ KEYED = {
     "source_id": "sources",
     "job": "jobs",
 }
+ITEM_ARRAYS = {"item_ids", "outside"}
 SHARD = re.compile(r"features/(\w+)/(\d+)(-\d+\.safetensors)")
 # Their rows name items other than by a foreign key, so they are mended once the items have ids.
 MENDED = ("projects", "sources", "features", "rounds", "revisions", "jobs")
@@ -91,10 +95,20 @@ class Numbers:
         return f"projects/{self.project}/{path}"
 
     def arrays(self, data: bytes) -> bytes:
-        if "item_ids" not in (arrays := safetensors.numpy.load(data)):
-            return data
-        item_ids = np.array(self.of("items", arrays["item_ids"]), np.int64)
-        return safetensors.numpy.save(arrays | {"item_ids": item_ids})
+        arrays = safetensors.numpy.load(data)
+        named = {
+            it: np.array(self.of("items", arrays[it]), np.int64)
+            for it in arrays.keys() & ITEM_ARRAYS
+        }
+        return safetensors.numpy.save(arrays | named) if named else data
+
+    def rewriter(self, path: str) -> Callable[[bytes], bytes] | None:
+        """For a file that names items or other files."""
+        if path.startswith(("rounds/", "certifications/")) and path.endswith(".safetensors"):
+            return self.arrays
+        if path.startswith("packages/") and path.endswith(f"/{packages.LISTING}"):
+            return lambda data: json.dumps(self.pointer(json.loads(data))).encode()
+        return None
 
     def mended(self, table: str, row: Row) -> Row:
         """The columns that name items, imports, sources or jobs other than by a foreign key."""

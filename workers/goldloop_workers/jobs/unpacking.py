@@ -30,8 +30,6 @@ BUILT_IN = (
     *(encoders.MINILM, encoders.E5, encoders.MULTILINGUAL, tokens.MPNET, tokens.MULTILINGUAL),
     *(images.DINOV2, images.PIXELS, features.OWN.name),
 )
-# Arrays in these folders may name items.
-NAMING_ITEMS = ("rounds/", "certifications/")
 
 
 def unpack(run: Run) -> None:
@@ -174,10 +172,10 @@ def _copy_files(run: Run, archive: ZipFile, numbers: Numbers) -> None:
     for done, name in enumerate(names):
         if path := numbers.file(within := name.removeprefix(archives.FILES)):
             with archive.open(name) as file:
-                if within.startswith(NAMING_ITEMS) and within.endswith(".safetensors"):
+                if rewrite := numbers.rewriter(within):
                     # A round that began after the rows were read may name items that came after.
                     try:
-                        data = numbers.arrays(file.read())
+                        data = rewrite(file.read())
                     except Refusal:
                         continue
                     run.store.files.put(path, BytesIO(data))
