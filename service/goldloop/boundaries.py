@@ -97,7 +97,7 @@ def ranked(session: Session, project: Project, query: Query) -> Boundaries:
         return Boundaries(round=None, boundaries=[])
     kept, scheme = played.findings["boundaries"], classes.scheme(session, project)
     sizes, counts = Counter[int](), Counter[tuple[int, int]]()
-    examples = defaultdict(list)
+    examples = defaultdict[tuple[int, int], list[int]](list)
 
     def today(each: int) -> int:
         """The classes may have changed since the round. One that was split away has no pairs."""
