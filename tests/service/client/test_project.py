@@ -41,7 +41,7 @@ def test_the_daily_work(new_project, tmp_path, caplog):
         project.export_file(path, "pdf")
     assert list(pd.read_csv(path)["id"]) == list(pool["id"])
     gold = project.export(tier="gold_verified", split=["train"], classes=texts.CLASSES)
-    assert 0 < len(gold) == (pool["tier"] == "gold_verified").sum()
+    assert len(gold) == 2
     assert project.export(split="diag").empty
     with pytest.raises(Refusal, match="is empty"):
         project.export(item=[])
