@@ -22,7 +22,7 @@ from goldloop_workers.predictor import copies
 from goldloop_workers.predictor.shelf import Wanted
 
 SAMPLE = 1_000
-# A model is surer of what it learned from. Past this share of the pool, that shows in the mean.
+# Rounds take the hard items. Past this share of the pool, the rest is too easy to stand for it.
 TAUGHT_SHARE = 0.2
 FEWEST_HELD_OUT = 100
 
@@ -57,11 +57,13 @@ def _baseline(model: PortableModel, replay: replaying.Replay) -> Baseline:
         for some in np.array_split(rows, 1 + len(rows) // ITEMS_AT_ONCE)
         for each in model.answer(part.items.take(some))
     ]
+    taught = np.isin(part.ids[rows], replay.lesson.item_ids)
+    unseen = [each.confidence for each, known in zip(said, taught, strict=True) if not known]
     marks = Counter(name for each in said for name in classes_of(each))
     return Baseline(
         n=len(said),
         landmarks=len(model.fitted.familiarity.usual),
-        confidence=fmean(each.confidence for each in said) if fair else None,
+        confidence=fmean(unseen) if fair and unseen else None,
         classes={name: count / len(said) for name, count in marks.items()},
     )
 
