@@ -1,8 +1,11 @@
 import random
 
+import numpy as np
 import pytest
 
 from goldloop.errors import Refusal
+from goldloop_workers.learning import boundary
+from goldloop_workers.learning.model import Guesses, Scored
 from tests.support import texts
 
 PAIR = ["weather", "sport"]
@@ -105,3 +108,14 @@ def test_pairs_follow_a_merge_before_the_next_round(sqlite_site):
     assert after["mistakes"] == before["mistakes"]
     with pytest.raises(Refusal, match="no unlabelled item"):
         project.admin.post(project.path("/boundaries"), classes=["weather", "cooking"])
+
+
+def test_an_item_that_fits_no_class_is_not_on_the_boundary():
+    lost, torn = [0.2, 0.19, *[0.061] * 10], [0.8, 0.15, 0.05, *[0] * 9]
+    chances = np.array([lost, torn, [lost[1], lost[0], *lost[2:]], [torn[1], torn[0], *torn[2:]]])
+
+    def scored(places):
+        guesses = Guesses([0] * len(places), chances[places].max(1), chances[places])
+        return Scored(guesses, lambda: np.arange(len(places)), None)
+
+    assert boundary.select(scored(np.arange(4)), scored, [[0], [1]], 2).tolist() == [1, 3]

@@ -16,6 +16,8 @@ from goldloop_workers.learning.model import Scored
 SCORED = 20_000
 # The strategy chooses among so many of the nearest for each pick, which keeps the batch diverse.
 SHORTLIST = 2
+# The least chance that an item has one of the two classes, if enough items reach it.
+WITHIN = 0.5
 
 
 def _chances(chances: Any, sides: Sequence[Sequence[int]]) -> NDArray[np.float32]:
@@ -42,9 +44,13 @@ def select(
     if scored.guesses is None:
         raise Refusal("The model has no boundaries yet. Label some items first.")
     chances = _chances(scored.guesses.chances, sides)
-    nearest, picks = np.argsort(-chances.min(1), kind="stable"), []
+    # An item that fits no class gives both a fair chance too, and lies on neither side.
+    within = chances.sum(1) >= WITHIN
+    nearness = np.where(within, 1 + chances.min(1), chances.sum(1))
+    nearest, half, picks = np.argsort(-nearness, kind="stable"), -(-size // 2), []
     for side in range(2):
-        theirs = nearest[chances[nearest].argmax(1) == side][: SHORTLIST * -(-size // 2)]
+        theirs = nearest[chances[nearest].argmax(1) == side][: SHORTLIST * half]
+        theirs = theirs[: max(half, within[theirs].sum())]
         picks.append(theirs[rescore(theirs).select()].tolist() if len(theirs) else [])
     turns = [each for each in chain.from_iterable(zip_longest(*picks)) if each is not None]
     return np.array(turns[:size], np.int64)
