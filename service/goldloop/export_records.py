@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import Row, Text, cast, select
+from sqlalchemy import Row, Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, modalities, slots, sources
@@ -131,8 +131,11 @@ def _chunks(
             yield run(wanted.where(Item.id.in_(some))).all()
         return
     for upload in _imports(session, project):
-        query = wanted.where(Item.import_id == upload.id).execution_options(yield_per=CHUNK)
-        with run(query) as rows:
+        # Without the ends, PostgreSQL walks every project's items to get these in order.
+        theirs = Item.import_id == upload.id
+        ends = run(select(func.min(Item.id + 0), func.max(Item.id + 0)).where(theirs)).one()
+        query = wanted.where(theirs, Item.id.between(*ends))
+        with run(query.execution_options(yield_per=CHUNK)) as rows:
             yield from rows.partitions()
 
 

@@ -90,13 +90,14 @@ def test_the_seal_holds_for_every_format(sqlite_site, release):
 def test_answers_and_skips_are_listed_by_annotator(site):
     project = site.project(1, opinions=3)
     project.round(1)
-    for name, label in (("cy", None), ("ann", "sport"), ("bo", "weather")):
-        (assignment,) = project.take(api := project.person(name))
+    said = [("cy", None), ("ann", "sport"), ("bo", "weather")]
+    people = {name: project.person(name) for name, _ in said}
+    for name, label in said:
+        (assignment,) = project.take(api := people[name])
         if label:
             project.answer(api, assignment, label)
         else:
             api.put(f"/assignments/{assignment['id']}/skip")
-    said = [("cy", None), ("ann", "sport"), ("bo", "weather")]
     expected = [{"annotator": name, "label": label} for name, label in said]
     assert "answers" not in rows(project)["t0"]
     assert rows(project, answers=True)["t0"]["answers"] == expected

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from itertools import chain
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
-from xml.sax.saxutils import escape
 
 from xlsxwriter import Workbook
 
@@ -57,7 +56,5 @@ def _put(sheet: Any, row: int, column: int, value: Any) -> bool:
     # Excel counts UTF-16 units.
     if 2 * len(text) > MAX_CELL_UNITS and len(text.encode("utf-16-le")) > 2 * MAX_CELL_UNITS:
         return False
-    if text.startswith("<r>") and text.endswith("</r>"):
-        # The library would take this for markup of its own, so it is put inside such markup.
-        text = f'<r><t xml:space="preserve">{escape(text)}</t></r>'
-    return not sheet.write_string(row, column, text)
+    sheet.write_string(row, column, text)
+    return True
