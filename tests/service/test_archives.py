@@ -78,7 +78,7 @@ def test_a_project_moves_whole_and_work_goes_on(worked, site):
     moved = Workplace(site, site.admin(), "p", worked.truth, "label")
     assert moved.export() == worked.export()
     assert [each["name"] for each in moved.get("/members")["members"]] == ["careful"]
-    moved.person("careless")
+    moved.admin.post(moved.path("/members"), name="careless", role="annotator")
     for path, found in figures(moved).items():
         assert found == figures(worked)[path]
     assert moved.get("/items", q="rain")["total"] == worked.get("/items", q="rain")["total"] > 0
