@@ -1,5 +1,6 @@
 """`goldloop predictor`."""
 
+import logging
 import os
 import socket
 import sys
@@ -38,6 +39,7 @@ def predictor(host: str, port: int, descriptor: int | None) -> None:
             f"Set GOLDLOOP_PREDICTOR_SECRET to at least {SECRET_CHARACTERS} random characters, "
             "here and for the service. On one machine, `goldloop serve` runs a predictor itself."
         )
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     os.nice(NICENESS["rounds"])
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     app = Request.application(Predictor(store).respond)
