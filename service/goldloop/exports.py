@@ -124,8 +124,8 @@ def download(
             "Leave some out with a filter, or export CSV."
         )
     if choice.tier:
-        tiers = {it for name in choice.tier for it in selection.TIERS.get(name, [name]) or [None]}
-        records = (each for each in records if each["tier"] in tiers)
+        tiers = {it for name in choice.tier for it in selection.TIERS.get(name) or (name,)}
+        records = (each for each in records if (each["tier"] or "none") in tiers)
 
     export = Export(
         records,

@@ -43,6 +43,8 @@ AWKWARD = [
 characters = st.characters(codec="utf-8", exclude_characters="\0")
 strings = st.lists(st.sampled_from(AWKWARD) | characters, max_size=6).map("".join)
 names = strings.map(str.strip).filter(bool)
+# A class's name is one line.
+class_names = strings.map(lambda text: " ".join(text.split())).filter(bool)
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | strings,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(strings, inner, max_size=2),
@@ -80,8 +82,8 @@ def spans(draw, text):
 def records(draw, kind, columns):
     text = draw(strings.filter(str.strip))
     answer = {
-        "single": names,
-        "multilabel": st.lists(names, max_size=3, unique_by=class_key),
+        "single": class_names,
+        "multilabel": st.lists(class_names, max_size=3, unique_by=class_key),
         "spans": spans(text),
     }[kind.task]
     labels = draw(st.lists(answer, max_size=3, unique_by=answers.key))
