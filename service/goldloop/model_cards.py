@@ -1,9 +1,9 @@
 """What an exported model says about itself: `model.json` for programs, and a card for people."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
+from goldloop.formats.markdown import plain, table
 from goldloop.tasks import TASKS
 from goldloop.values import View
 
@@ -93,27 +93,27 @@ def markdown(card: Card) -> str:
         for it in card.learned
     )
     taught = ((it.split, it.origin, it.tier, f"{it.count:,}") for it in card.taught)
-    columns = f" It reads the columns {_plain(', '.join(card.columns))}." if card.columns else ""
+    columns = f" It reads the columns {plain(', '.join(card.columns))}." if card.columns else ""
     parts = [
-        f"# {_plain(card.project)}, round {card.round}",
+        f"# {plain(card.project)}, round {card.round}",
         f"A Goldloop model for the task `{card.task}` on {card.modality} items, from "
-        f"{card.created_at:%Y-%m-%d}. {_plain(card.summary)}.{columns}",
+        f"{card.created_at:%Y-%m-%d}. {plain(card.summary)}.{columns}",
         "```python\nfrom goldloop_workers import load_model\n\n"
         'model = load_model("this folder")\nmodel.predict(items)\nmodel.predict_proba(items)\n```',
         "## Score",
         _score(card),
         "## Classes",
-        _table(["class", "definition", "slots", "threshold"], classes),
+        table(["class", "definition", "slots", "threshold"], classes),
         "## Encoders",
-        _table(["encoder", "revision", "weights"], encoders) or "None: it needs no download.",
+        table(["encoder", "revision", "weights"], encoders) or "None: it needs no download.",
         "## Labels",
         f"The pool had {card.pool:,} items. Labels in `train` teach, and those in `val` calibrate.",
-        _table(["split", "origin", "tier", "labels"], taught)
+        table(["split", "origin", "tier", "labels"], taught)
         or "It had no label, and goes by the classes' names.",
         "## What this folder holds",
         _holdings(card),
         "## Limits",
-        "\n".join(f"- {each}" for each in [*map(_plain, card.caveats), *_limits(card)]),
+        "\n".join(f"- {each}" for each in [*map(plain, card.caveats), *_limits(card)]),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -164,17 +164,3 @@ def _limits(card: Card) -> list[str]:
         *(["It reads only the start of a long text."] if cuts else []),
         "Encoders round differently by device and batch, so a near tie can fall either way.",
     ]
-
-
-def _plain(text: object) -> str:
-    """Users' words, with nothing that Markdown or HTML would act on."""
-    return re.sub(r"[\\`*\[\]<>|&#~]|\b_|_\b", r"\\\g<0>", " ".join(str(text).split()))
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Without its empty columns and repeated rows."""
-    cells = list(dict.fromkeys(tuple(map(_plain, row)) for row in rows))
-    if not (kept := [place for place in range(len(headings)) if any(it[place] for it in cells)]):
-        return ""
-    lines = [headings, ["---"] * len(headings), *cells]
-    return "\n".join(f"| {' | '.join(line[place] for place in kept)} |" for line in lines)

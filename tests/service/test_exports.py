@@ -227,3 +227,14 @@ def test_another_project_imports_it_unchanged(sqlite_site, tmp_path, name, modal
     for each in (sent, back):
         each["001"].pop("origin"), each["001"].pop("answers", None)
     assert back == sent
+
+
+def test_an_excluded_item_is_still_excluded_after_an_export_and_an_import(sqlite_site):
+    first, second = sqlite_site.project(3), sqlite_site.project(0, name="second")
+    first.add([{"id": "own", "text": "A study", "excluded": True, "tags": "theirs"}])
+    act(first, "exclude", "t1")
+    (path := sqlite_site.folder / "back.csv").write_bytes(fetch(first, "csv"))
+    second.finished(second.admin.upload("second", path))
+    for project in (first, second):
+        listed = project.get("/labels", tier="excluded")["labels"]
+        assert [each["item"]["id"] for each in listed] == ["t1"]

@@ -211,6 +211,8 @@ def _take_export_fields(
             record.pop(columns.extra, None)
         elif isinstance(nested, dict) and not (nested.keys() - {columns.extra}) & record.keys():
             del record[columns.extra]
+            if columns.exported and not row.labels and nested.get("excluded") is True:
+                row.excluded = nested.pop("excluded")
             record.update(nested)
 
 

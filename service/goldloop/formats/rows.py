@@ -98,6 +98,7 @@ class Row:
     classes: tuple[ClassNote, ...] = ()  # Any row may bring some.
     origin: str | None = None  # What gave the answer, if the file is one of our exports.
     context: dict[str, str] | None = None  # The columns to show with it.
+    excluded: bool = False  # As one of our exports says.
 
 
 class Unreadable(Exception):

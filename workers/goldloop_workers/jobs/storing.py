@@ -158,10 +158,9 @@ class Writer:
     def _item_columns(
         self, rows: Sequence[Row], positions: list[float]
     ) -> dict[str, Sequence[Any]]:
-        exact, labelled, free = (
-            self.written.test_rate + self._shuffled,
-            ItemState.LABELLED.value,
-            ItemState.FREE.value,
+        exact = self.written.test_rate + self._shuffled
+        labelled, excluded, free = map(
+            str, (ItemState.LABELLED, ItemState.EXCLUDED, ItemState.FREE)
         )
         # A labelled item gets its rank back if it ever loses its label.
         ranks = [
@@ -175,7 +174,9 @@ class Writer:
             "extra": [row.extra or None for row in rows],
             "context": [row.context for row in rows],
             "split": [row.split for row in rows],
-            "state": [labelled if row.labels else free for row in rows],
+            "state": [
+                labelled if row.labels else excluded if row.excluded else free for row in rows
+            ],
             "position": positions,
             "rank": ranks,
         }
