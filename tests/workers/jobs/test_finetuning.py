@@ -146,7 +146,7 @@ def test_a_winner_serves_rounds_and_later_items_but_not_review(project, winning,
     assert "finetuned" not in next_model(project)
 
 
-def test_the_next_one_continues_and_the_one_it_replaced_is_cleared_away(
+def test_the_next_one_continues_and_the_round_of_the_one_it_replaced_still_exports(
     project, winning, trainings
 ):
     tune(project)
@@ -162,10 +162,22 @@ def test_the_next_one_continues_and_the_one_it_replaced_is_cleared_away(
     assert next_model(project)["finetuned"]["job"] > first
 
     assert "every label already" in tune(project)["summary"]
-    assert len(stored(project)) == 1
+    assert len(stored(project)) == 2
+    packaging = project.admin.post(project.path("/model/package"), round=1)["job"]
+    assert project.finished(packaging)["state"] == "done"
     project.add(ROWS[50:55], labels=True, split="test", gold=True)
     assert [point["round"] for point in project.get("/progress")["curve"]] == [2]
     assert {job["state"] for job in project.get("/jobs")["jobs"]} == {"done"}
+
+
+def test_a_replaced_one_that_no_round_used_is_cleared_away(project, winning):
+    tune(project)
+    [first] = stored(project)
+    project.add(ROWS[40:46], labels=True)
+    tune(project)
+    tune(project)
+    assert len(stored(project)) == 1
+    assert not first.exists()
 
 
 def test_it_takes_over_only_once_the_pool_is_encoded_and_resumes_there(

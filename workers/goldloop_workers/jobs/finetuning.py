@@ -16,7 +16,7 @@ from goldloop import classes, finetuning, jobs, rounds
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
 from goldloop.store.states import EVALUATION, Split
-from goldloop.store.tables import Features, Job, Project
+from goldloop.store.tables import Features, Job, Project, Round
 from goldloop_workers.jobs import encoding, evidence, features, leaks, weights
 from goldloop_workers.jobs.corpus import Corpus, Ids
 from goldloop_workers.jobs.features import Source
@@ -76,11 +76,13 @@ def _belongs_here(run: Run) -> bool:
 
 
 def _clear_away(run: Run) -> None:
-    """Delete the models that were replaced or never took over, with their embeddings."""
+    """Delete the models that no round used, with their embeddings. An export needs the others."""
     with run.write() as (session, project, _):
         earlier = select(Job.arguments).where(Job.project_id == project.id, Job.kind == run.kind)
         winners = [Tuned(**each["winner"]) for each in session.scalars(earlier) if "winner" in each]
-        unused = [each for each in winners if each.name != (project.tuned or {}).get("name")]
+        played = select(Round.inputs["tuned"]).where(Round.project_id == project.id)
+        used = {each["name"] for each in (project.tuned, *session.scalars(played)) if each}
+        unused = [each for each in winners if each.name not in used]
         session.execute(delete(Features).where(Features.encoder.in_(e.name for e in unused)))
     for each in unused:
         run.store.files.remove(features.folder(run.project_id, Source(each.name, each.revision)))
