@@ -189,6 +189,17 @@ def test_a_data_set_of_images_holds_their_pixels(sqlite_site, load, tmp_path):
     found, _ = load(fetch(project, "huggingface"))
     assert [each.getpixel((0, 0)) for each in found["train"]["image"]] == [(255, 0, 0), (0, 0, 255)]
     assert "digest" not in fetch(project).decode()
+    (file := tmp_path / "set.zip").write_bytes(fetch(project, "huggingface"))
+    copy = sqlite_site.project(0, "copy")
+    copy.finished(copy.admin.upload("copy", file))
+    assert rows(copy) == rows(project)
+
+
+def test_a_data_set_holds_a_table_whose_column_has_values_of_several_types(sqlite_site, load):
+    project = sqlite_site.project(0, modality="table")
+    project.add([{"id": "a", "zip": 7, "age": 1}, {"id": "b", "zip": "007", "age": 2}])
+    found, _ = load(fetch(project, "huggingface"))
+    assert list(found["train"]["zip"]) == ["7", "007"]
 
 
 def test_every_format_takes_an_empty_project(sqlite_site):

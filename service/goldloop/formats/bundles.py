@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from goldloop.formats import doccano
-from goldloop.formats.archives import Member, located, open_members, unpacked
+from goldloop.formats.archives import Member, is_archive, located, open_members, unpacked
 from goldloop.formats.columns import Columns, Entry
 from goldloop.formats.decoding import open_text
 from goldloop.formats.images import folders_of, some_paths
@@ -25,7 +25,7 @@ from goldloop.formats.rows import (
     counted,
     note,
 )
-from goldloop.formats.text_files import read_entries, read_records, suffix_of
+from goldloop.formats.text_files import is_parquet, read_entries, read_records, suffix_of
 from goldloop.formats.tools import read_export
 from goldloop.formats.tree import Tree, is_tree
 
@@ -62,6 +62,19 @@ def kind_in(path: Path, options: ReadOptions) -> Kind:
 def read_bundle(path: Path, options: ReadOptions, notes: list[str], build: Build) -> Iterator[Row]:
     with open_members(path) as members:
         yield from _Bundle(members, options, notes).rows(build)
+
+
+def parquet_files(path: Path, suffix: str) -> Iterator[tuple[Path, str | None]]:
+    """The file if it is Parquet, or with their splits those of a zip that has no other data."""
+    if is_parquet(path):
+        yield path, None
+    elif is_archive(path, suffix):
+        with open_members(path) as members:
+            files = [it for it in members if it.is_image or (it.is_data and not _is_about(it))]
+            if all(suffix_of(member.name) == ".parquet" for member in files):
+                for member in files:
+                    with located(member), unpacked(member.open) as copy:
+                        yield copy, _split_of(member)
 
 
 def _is_about(member: Member) -> bool:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -12,7 +13,9 @@ from typing import Any
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
+from goldloop.formats.archives import IMAGE_SUFFIXES
 from goldloop.formats.columns import Entry, choose_columns
+from goldloop.formats.headings import is_export
 from goldloop.formats.rows import (
     MAX_ROWS,
     MAX_UNPACKED_BYTES,
@@ -24,6 +27,7 @@ from goldloop.formats.rows import (
 
 _BATCH_ROWS, _BATCH_IMAGES = 1_000, 20
 _BUFFER_BYTES = 1 << 20
+_PLAIN_NAME = re.compile(r"[^.~\\:\0][^\\:\0]*")
 _PLAIN = (
     pa.types.is_string,
     pa.types.is_large_string,
@@ -36,7 +40,9 @@ _PLAIN = (
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Entry]:
     if image_column(path, options):
-        raise Unreadable("This Parquet file holds images. Import it by itself, not in a zip.")
+        raise Unreadable(
+            "This Parquet file holds images. Import it apart from other kinds of file."
+        )
     with _opened(path) as file:
         records = _records(file)
         if not (head := list(islice(records, SAMPLE_ROWS))):
@@ -56,9 +62,8 @@ def image_column(path: Path, options: ReadOptions) -> str | None:
     """The column in which Hugging Face keeps images, if they are the items."""
     with _opened(path) as file:
         schema = file.schema_arrow
-    if options.modality != "image" and (
-        options.modality or options.text_column or "text" in schema.names
-    ):
+    has_text = "text" in schema.names and not is_export(schema.names)
+    if options.modality != "image" and (options.modality or options.text_column or has_text):
         return None
     kinds = _features(schema).items()
     return next(
@@ -66,19 +71,50 @@ def image_column(path: Path, options: ReadOptions) -> str | None:
     )
 
 
+def pictured(path: Path, column: str, split: str | None = None) -> Iterator[tuple[bytes, Record]]:
+    """Each row's image, and the rest of the row."""
+    with _opened(path) as file:
+        for line, record in enumerate(_records(file, column), 1):
+            image = record.pop(column, None)
+            if not (isinstance(image, dict) and isinstance(content := image.get("bytes"), bytes)):
+                raise Unreadable("This row's image is not in the file. Embed it.", line)
+            yield content, {"split": split} | record if split else record
+
+
 @contextmanager
-def as_folder(path: Path, column: str, rows: int | None = None) -> Iterator[Path]:
-    """Its images as files that are named by their content, and the rest as their metadata."""
+def as_folder(rows: Iterable[tuple[bytes, Record]]) -> Iterator[Path]:
+    """The images as files, and the rest as their metadata."""
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        with _opened(path) as file, (folder / "metadata.jsonl").open("w") as metadata:
-            for line, record in enumerate(islice(_records(file, column), rows), 1):
-                if not (content := (record.pop(column) or {}).get("bytes")):
-                    raise Unreadable("This row's image is not in the file. Embed it.", line)
-                record["file_name"] = f"{hashlib.sha256(content).hexdigest()[:16]}.png"
-                (folder / record["file_name"]).write_bytes(content)
+        folder, size = Path(name), 0
+        with (folder / "metadata.jsonl").open("w") as metadata:
+            for content, record in rows:
+                if (size := size + len(content)) > MAX_UNPACKED_BYTES:
+                    raise Unreadable(
+                        f"Its images have over {MAX_UNPACKED_BYTES:,} bytes. Divide it."
+                    )
+                # Our exports keep the path that an image came under.
+                column = "text" if is_export(list(record)) else "file_name"
+                record[column] = _saved(folder, content, column == "text" and record.get(column))
                 metadata.write(json.dumps(record) + "\n")
         yield folder
+
+
+def _saved(folder: Path, content: bytes, path: object) -> str:
+    """An image keeps its path if that is plain and free, and is else named by its content."""
+    plain = (
+        isinstance(path, str)
+        and len(path) < 1_000
+        and all(map(_PLAIN_NAME.fullmatch, path.split("/")))
+    )
+    if plain and (name := str(path)).lower().endswith(IMAGE_SUFFIXES):
+        with suppress(OSError):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with (folder / name).open("xb") as file:
+                file.write(content)
+            return name
+    name = f"{hashlib.sha256(content).hexdigest()[:16]}.png"
+    (folder / name).write_bytes(content)
+    return name
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """The way in for every file: find what it holds, and check what goes for the file as a whole."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from goldloop.formats import bundles, images, opinions
@@ -20,13 +21,14 @@ from goldloop.formats.rows import (
     SAMPLE_ROWS,
     Kind,
     ReadOptions,
+    Record,
     Row,
     Unreadable,
     listed,
     refusing,
     shown,
 )
-from goldloop.formats.text_files import is_parquet, read_entries, suffix_of
+from goldloop.formats.text_files import read_entries, suffix_of
 
 _DEFAULTS = ReadOptions()
 
@@ -34,8 +36,8 @@ _DEFAULTS = ReadOptions()
 def inspect(path: Path, options: ReadOptions = _DEFAULTS, *, name: str | None = None) -> Kind:
     """What a file or folder holds, as far as the options leave that open."""
     name = name or path.name
-    with refusing(name), _opened_up(path, options, SAMPLE_ROWS) as path:
-        suffix = suffix_of(name)
+    suffix = suffix_of(name)
+    with refusing(name), _opened_up(path, suffix, options, SAMPLE_ROWS) as path:
         if _holds_images(path, suffix, options):
             return Kind("image", options.task or images.task_of(path, options))
         if options.modality and (options.task or options.ignore_labels):
@@ -65,7 +67,7 @@ def read_rows(
         split = split_named(options.split) if options.split else None
         options = replace(options, split=split, task=kind.task, modality=kind.modality)
         if kind.modality == "image":
-            with _opened_up(path, options) as folder:
+            with _opened_up(path, suffix_of(name), options) as folder:
                 yield from _checked(images.read_images(folder, options, notes))
             return
         build = partial(_built, options=options, notes=notes, faults=faults)
@@ -92,16 +94,34 @@ def _built(
             faults.append((Row(line, name or None, ""), str(problem)))
 
 
+@contextmanager
 def _opened_up(
-    path: Path, options: ReadOptions, rows: int | None = None
-) -> AbstractContextManager[Path]:
-    """A Parquet file of images is read as a folder of them."""
-    if is_parquet(path) and path.stat().st_size <= MAX_FILE_BYTES:
+    path: Path, suffix: str, options: ReadOptions, most: int | None = None
+) -> Iterator[Path]:
+    """Parquet of images, one file or a data set of them, is read as a folder of images."""
+    rows = _pictured(path, suffix, options)
+    with closing(rows):
+        if first := next(rows, None):
+            from goldloop.formats import parquet
+
+            with parquet.as_folder(islice(chain([first], rows), most)) as folder:
+                yield folder
+        else:
+            yield path
+
+
+def _pictured(
+    path: Path, suffix: str, options: ReadOptions
+) -> Generator[tuple[bytes, Record], None, None]:
+    if options.modality not in (None, "image") or path.stat().st_size > MAX_FILE_BYTES:
+        return
+    column = None
+    for file, split in bundles.parquet_files(path, suffix):
         from goldloop.formats import parquet
 
-        if column := parquet.image_column(path, options):
-            return parquet.as_folder(path, column, rows)
-    return nullcontext(path)
+        if not (column := column or parquet.image_column(file, options)):
+            return
+        yield from parquet.pictured(file, column, split)
 
 
 def _holds_images(path: Path, suffix: str, options: ReadOptions) -> bool:

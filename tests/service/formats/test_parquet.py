@@ -57,3 +57,19 @@ def test_embedded_images_are_the_items(read, kind, png):
     content = written(features, image=[{"bytes": png, "path": None}], label=[1])
     assert kind(content).modality == "image"
     assert [row.labels for row in read(content)] == [("B-PER",)]
+
+
+def test_a_zipped_data_set_of_images_gives_its_splits(read, zip_of, png):
+    features = {"image": {"_type": "Image"}, "label": NAMES}
+    part = written(features, image=[{"bytes": png, "path": None}], label=[1], id=["a"])
+    files = {"README.md": "", "data/test-0.parquet": part, "data/train-0.parquet": part}
+    assert [row.split for row in read(zip_of(files), "a.zip")] == ["test", "train"]
+
+
+def test_an_exported_image_keeps_its_path_only_if_that_is_plain_and_free(read, png):
+    paths = ["cat/a.png", "cat/a.png", "../a.png", "/a.png", "metadata.jsonl"]
+    same = {"split": "train", "tier": None, "label": "cat", "image": {"bytes": png, "path": None}}
+    columns = {name: [value] * len(paths) for name, value in same.items()}
+    content = written({"image": {"_type": "Image"}}, id=list("abcde"), text=paths, **columns)
+    first, *rest = [row.extra["file"] for row in read(content)]
+    assert (first, len(rest), set(rest) & set(paths)) == ("cat/a.png", 4, set())
