@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -115,7 +115,7 @@ class Sample:
         found = sampling.estimate(*self.independent(counts), exact=exact, confidence=confidence)
         return replace(found, n=len(counts))
 
-    def independent(self, counts: Counts) -> tuple[Counts, sampling.Floats]:
+    def independent(self, counts: Counts) -> tuple[npt.NDArray[Any], sampling.Floats]:
         """Counts [n, 3] and weights, in which each group is one case."""
         if self.group_count == len(self.used):
             return counts, self.weights

@@ -108,7 +108,9 @@ def read(
             if extra:
                 record["extra"] = from_json(extra)
             if not tier and state == ItemState.EXCLUDED:
-                record.update(excluded=True, extra=record.get("extra", {}) | {"excluded": True})
+                record.update(
+                    excluded=True, extra=record.get("extra", {}) | {"goldloop_excluded": True}
+                )
             if at:
                 record["predicate"] = items.stretch(from_json(at))
             if item_id in heard:

@@ -154,7 +154,10 @@ def test_a_table_keeps_its_types_edits_and_exclusions(site):
     cells = pd.read_csv(io.BytesIO(fetch(project, "csv")))
     sheet = pd.read_excel(io.BytesIO(fetch(project, "xlsx")), engine="openpyxl")
     for each in (frame, cells, sheet):
-        assert list(map(json.loads, each["extra"][:2])) == [{"tags": ["odd"]}, {"excluded": True}]
+        assert list(map(json.loads, each["extra"][:2])) == [
+            {"tags": ["odd"]},
+            {"goldloop_excluded": True},
+        ]
 
 
 @pytest.mark.parametrize("task", texts.MAKERS)

@@ -211,8 +211,8 @@ def _take_export_fields(
             record.pop(columns.extra, None)
         elif isinstance(nested, dict) and not (nested.keys() - {columns.extra}) & record.keys():
             del record[columns.extra]
-            if columns.exported and not row.labels and nested.get("excluded") is True:
-                row.excluded = nested.pop("excluded")
+            if columns.exported and not row.labels and nested.get("goldloop_excluded") is True:
+                row.excluded = nested.pop("goldloop_excluded")
             record.update(nested)
 
 

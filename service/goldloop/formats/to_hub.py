@@ -179,7 +179,7 @@ def _remarks(export: Export, tally: _Tally) -> Iterator[str]:
     if tally.generated:
         yield "Generated items were made from other items, and were not observed."
     if tally.excluded:
-        yield f"Marked `excluded` in `extra`: {counted(tally.excluded, 'item')}."
+        yield f"Marked `goldloop_excluded` in `extra`: {counted(tally.excluded, 'item')}."
     if export.about.chosen_by:
         yield f"These are only the items chosen by {', '.join(export.about.chosen_by)}."
     yield "Active learning picks hard items, so the labelled part of Train may not be typical."

@@ -28,7 +28,7 @@ def insert_many(
     session: Session, model: type[Base], columns: Mapping[str, Sequence[Any]], **shared: Any
 ) -> None:
     """Insert a row for each place in the columns. No default of the model's is filled in."""
-    varied = {}
+    varied: dict[str, Sequence[Any]] = {}
     for name, values in columns.items():
         if not values:
             return

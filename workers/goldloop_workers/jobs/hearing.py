@@ -138,14 +138,14 @@ def hear(session: Session, project: Project) -> Hearing:
     texts = _texts(session, project, known) if task.UNIT != "item" else None
     checks = defaultdict(list)
     for answer in answers if task.PARTIAL else ():
-        voice, place = voices[answer.source_id], places.get(answer.item_id)
+        voice, at = voices[answer.source_id], places.get(answer.item_id)
         if (
             everyone[voice].origin == Origin.RULE
-            and place is not None
-            and known[place].origin in HUMAN
+            and at is not None
+            and known[at].origin in HUMAN
             and not scheme.outdated(answer.value, answer.version)
         ):
-            checks[voice].append(rules.borne_out(scheme, answer.value, known[place].accepted))
+            checks[voice].append(rules.borne_out(scheme, answer.value, known[at].accepted))
     return Hearing(scheme, known, texts, everyone, votes, seconds, gold, checks, waiting, newest)
 
 

@@ -80,7 +80,7 @@ def _copy_rows(run: Run, session: Session, target: Connection) -> None:
         theirs = select(table).where(ownership.owned(table, run.project_id))
         if table is Job.__table__:
             theirs = theirs.where(Job.kind.not_in([Kind.PACK, Kind.UNPACK]))
-        named = [it.name for it in table.c if it.references(User.__table__.c.id)]
+        named = [it.name for it in table.c if it.references(User.metadata.tables["users"].c.id)]
         rows = session.connection().execute(theirs.execution_options(yield_per=CHUNK))
         for chunk in rows.mappings().partitions():
             target.execute(insert(table), [dict(row) for row in chunk])

@@ -112,7 +112,7 @@ class Numbers:
 
     def mended(self, table: str, row: Row) -> Row:
         """The columns that name items, imports, sources or jobs other than by a foreign key."""
-        new = {it: self.up_to(row[it]) for it in ("last_item_id", "reached") if row.get(it)}
+        new: Row = {it: self.up_to(row[it]) for it in ("last_item_id", "reached") if row.get(it)}
         new |= {it: self._keyed(row[it]) for it in ("inputs", "arguments", "tuned") if row.get(it)}
         new |= {
             it: self.arrays(row[it]) for it in ("predictions", "slot_predictions") if row.get(it)

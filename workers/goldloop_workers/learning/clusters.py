@@ -132,7 +132,9 @@ def _unfamiliar(points: Points, smooth: Points, evidence: Evidence) -> Iterator[
 def _nearest(points: Points, others: Points, rank: int) -> tuple[Points, Rows]:
     """For each point, the cosine and the row of the other that is `rank`-th nearest."""
     among = torch.from_numpy(others).T
-    found = [(part @ among).topk(rank) for part in torch.from_numpy(points).split(ROWS_AT_ONCE)]
+    found = [
+        (part @ among).topk(rank) for part in torch.split(torch.from_numpy(points), ROWS_AT_ONCE)
+    ]
     cosines, rows = (torch.cat(each)[:, -1].numpy() for each in zip(*found, strict=True))
     return cosines, rows
 

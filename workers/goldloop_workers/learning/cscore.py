@@ -94,4 +94,4 @@ def on_unit_scale(signed: Scores, own: Scores) -> tuple[Scores, Scores]:
         unit = max(share * float(np.median(np.abs(scores))), 1e-30)
         return (scores / (np.abs(scores) + unit)).astype(np.float32)
 
-    return 0.5 + squashed(signed, 0.5) / 2, squashed(own, 1)
+    return (0.5 + squashed(signed, 0.5) / 2).astype(np.float32), squashed(own, 1)

@@ -89,4 +89,4 @@ def _likeness(pool: Prepared, model: Model, taught: Rows, missed: Rows) -> NDArr
     predicates = [()] * len(items) if items.predicates is None else map(tuple, items.predicates)
     inputs = zip(items.texts, predicates, strict=True)
     same = np.array([numbers.setdefault(each, len(numbers)) for each in inputs])
-    return np.equal.outer(same[: len(missed)], same[len(missed) :]).astype(np.float32)
+    return np.asarray(same[: len(missed), None] == same[len(missed) :], np.float32)
