@@ -133,9 +133,7 @@ def test_a_refused_answer_is_shown_and_holds_up_no_other(make_project, browse):
     project = make_project()
     page = browse(project.path("/label"))
     card(page)
-    classes = project.api.get(project.path("/guide"))["classes"]
-    renamed = [{"id": c["id"], "name": c["name"].replace("weather", "sky")} for c in classes]
-    project.api.call("PATCH", project.path(), {"classes": renamed})
+    project.api.call("PATCH", project.path(), {"classes": ["sky", "cooking", "sport"]})
 
     refused, kept = press(page, "1"), press(page, "2")
     expect(page.locator("#refusal")).to_contain_text("'weather' is not one of")

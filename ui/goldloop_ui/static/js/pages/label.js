@@ -124,7 +124,7 @@ function refused(error, about) {
   if (!decision) return;
   decision.refused = true;
   drawDecisions();
-  // The usual cause is a class that has just been renamed.
+  // The usual cause is a class that has just been removed.
   loadGuide().then(setGuide, console.warn);
 }
 

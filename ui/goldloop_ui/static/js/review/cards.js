@@ -51,7 +51,7 @@ function advance(send) {
 }
 
 function takeBack(failed, error) {
-  // The usual cause is a class that has been renamed, which outdates every case in hand.
+  // The usual cause is a class that has been split, which outdates every case in hand.
   if (error.status === 422) return reloadWith(error);
   failed.decided = null;
   trail = trail.filter((each) => each !== failed);
