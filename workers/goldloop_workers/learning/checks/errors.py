@@ -23,6 +23,7 @@ AT_ONCE = {"item": 8_192, "token": 1_024}  # Items.
 # labellers err often, many errors lie in its tail.
 LEAST_CHANCE = 0.01
 LEAST_DOUBT = 0.25  # Where an answer has several marks.
+VERDICTS = ((0.5, "More likely"), (0.1, "Could also be"), (0.0, "Probably right, but close to"))
 MIN_CLASS_LABELS = 3  # With fewer, a class cannot be predicted from the others of it.
 
 
@@ -77,7 +78,7 @@ def label_errors(data: Data, rows: Rows, guesses: Guesses) -> Iterator[Finding]:
     for place, score, suggested in doubts(data, answers, guesses):
         if suggested not in answers[place]:
             row = int(rows[place])
-            message = _change(data, row, answers[place][0], suggested)
+            message = _change(data, row, answers[place][0], suggested, score)
             yield Finding(Kind.LABEL_ERROR, (row,), score, message, suggested)
 
 
@@ -124,5 +125,6 @@ def _mark_chances(chances: NDArray[np.float32], marks: set[Mark]) -> dict[Mark, 
     return {(int(each), int(start), int(end)): p for start, end, each, p in chances.tolist()}
 
 
-def _change(data: Data, row: int, given: Value, suggested: Value) -> str:
-    return f"Labelled {data.described(row, given)}. More likely: {data.described(row, suggested)}."
+def _change(data: Data, row: int, given: Value, suggested: Value, score: float) -> str:
+    verdict = next(words for least, words in VERDICTS if score >= least)
+    return f"Labelled {data.described(row, given)}. {verdict}: {data.described(row, suggested)}."
