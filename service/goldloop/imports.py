@@ -156,6 +156,12 @@ def try_out(store: Store, project_id: int, kept: Kept, options: ImportOptions) -
         return jobs.submit(session, project, jobs.Kind.IMPORT, _queue(kept), message, dry_run=given)
 
 
+def discard_trial(store: Store, arguments: dict[str, Any]) -> None:
+    """Remove the file of a job that has ended, if it was a dry run."""
+    if trial := arguments.get("dry_run"):
+        store.files.remove(trial["path"])
+
+
 def submit(
     session: Session,
     project: Project,

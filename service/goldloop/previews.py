@@ -14,8 +14,9 @@ from typing import IO, Any, Literal
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, class_key, inspect
 from goldloop.formats.context import GROUP
+from goldloop.formats.label_studio import LabelStudio
 from goldloop.formats.rows import SAMPLE_ROWS, Unreadable
-from goldloop.formats.text_files import read_entries, suffix_of
+from goldloop.formats.text_files import read_entries, read_records, suffix_of, tool_in
 from goldloop.imports import ImportOptions
 from goldloop.tasks import TASKS
 from goldloop.values import View
@@ -55,6 +56,8 @@ class Preview(View):
     task: str | None = None
     """Null for a file with no labels."""
     headings: Sequence[str] = ()
+    questions: Sequence[str] = ()
+    """Of a Label Studio export. The label column is then one of these."""
     columns: dict[Literal["text", "label", "id", "split"], str | None] = {}  # noqa: RUF012
     read: int = 0
     """The rows that all this rests on."""
@@ -86,6 +89,7 @@ def of(file: IO[bytes], name: str, options: PreviewOptions, reading: ReadOptions
         # With no header, a column is named by its number, which is no heading to offer.
         if preview.modality != "image" and "a header or an item" not in (preview.problem or ""):
             _find_columns(preview, path, name, reading)
+            preview.questions = _questions(path, suffix_of(name), reading)
     return preview
 
 
@@ -142,6 +146,16 @@ def _short(value: Any) -> str:
     return text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}…"
 
 
+def _questions(path: Path, suffix: str, reading: ReadOptions) -> list[str]:
+    if not isinstance(tool := tool_in(path, suffix, reading), LabelStudio):
+        return []
+    # Whatever is wrong with a row is the preview's problem already.
+    with suppress(Unreadable, AttributeError, LookupError, TypeError):
+        for _, record in islice(read_records(path, suffix, reading), READ_ROWS):
+            tool.see(record)
+    return [it for it in map(str, tool.questions()) if it.isprintable()][:SHOWN_HEADINGS]
+
+
 def _find_columns(preview: Preview, path: Path, name: str, reading: ReadOptions) -> None:
     """Where a role is in doubt, the file is read as a plain table to get its headings."""
     plain = replace(
@@ -159,7 +173,8 @@ def _find_columns(preview: Preview, path: Path, name: str, reading: ReadOptions)
                 text = found.text or found.tokens
                 preview.columns = {
                     "text": text,
-                    "label": label,
+                    # A column that a reader adds has a name which no file can have.
+                    "label": label and label.lstrip("\0"),
                     "id": found.id,
                     "split": found.split,
                 }

@@ -33,6 +33,15 @@ def test_a_column_in_doubt_comes_with_the_option_and_its_choices(sqlite_site):
     assert (found["problem"], found["task"]) == (None, "multilabel")
 
 
+def test_the_questions_of_a_label_studio_export_are_the_choices_for_its_label(sqlite_site):
+    result = [{"from_name": it, "type": "choices", "value": {"choices": [it]}} for it in "ab"]
+    data = json.dumps([{"data": {"text": "Hi"}, "annotations": [{"result": result}]}]).encode()
+    found = preview(api := sqlite_site.admin(), data, "a.json")
+    assert (found["choose"], found["questions"]) == ("label_column", ["a", "b"])
+    found = preview(api, data, "a.json", label_column="b")
+    assert (found["classes"], found["columns"]["label"]) == (["b"], "answers")
+
+
 ROWS = [{"text": f"Café\n東京 {number}", "label": "a"} for number in range(40)]
 TABLE = "text,label\n" + "".join(f'"{row["text"]}",a\n' for row in ROWS)
 

@@ -6,6 +6,7 @@ from goldloop import (
     accounts,
     assignments,
     finetuning,
+    imports,
     jobs,
     orders,
     projects,
@@ -126,4 +127,7 @@ def get_job(path: JobPath) -> jobs.JobView:
 def cancel_job(path: JobPath) -> jobs.JobView:
     """Stop a job. It ends as failed, and what it had not finished has no effect."""
     with writing() as (session, _):
-        return jobs.JobView.model_validate(jobs.cancel(session, path.job))
+        view = jobs.JobView.model_validate(job := jobs.cancel(session, path.job))
+        arguments = job.arguments
+    imports.discard_trial(store(), arguments)
+    return view

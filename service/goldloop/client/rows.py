@@ -2,14 +2,16 @@
 
 import base64
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, time, timedelta
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import orjson
 
 from goldloop.errors import Refusal
+
+_T = TypeVar("_T")
 
 # Past this, a float's digits are no longer those of one whole number.
 _EXACT = 2**53
@@ -87,11 +89,13 @@ def asked(item: Any, modality: str) -> dict[str, Any]:
     raise Refusal(f"An item of this project is {wanted}, and {repr(item)[:200]} is not.")
 
 
-def batches(items: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    batch: list[dict[str, Any]] = []
+def batches(
+    items: Iterable[_T], size_of: Callable[[_T], int] = lambda item: len(encoded(item))
+) -> Iterator[list[_T]]:
+    batch: list[_T] = []
     size = 0
     for item in items:
-        length = len(encoded(item))
+        length = size_of(item)
         if batch and (len(batch) == BATCH_ITEMS or size + length > BATCH_BYTES):
             yield batch
             batch, size = [], 0

@@ -1,8 +1,9 @@
 """Label Studio's exports: JSON with a task a row, and JSON-MIN and CSV with an annotation a row."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from goldloop.formats.headings import LABEL, SEVERAL, SPANS, TEXT, heading_key, named, only, option
 from goldloop.formats.rows import SAMPLE_ROWS, ReadOptions, Record, Unreadable, listed, note, shown
@@ -15,6 +16,9 @@ _OWN = frozenset(
         *("agreement", "was_cancelled", "ground_truth"),
     ]
 )
+_BY_KEY = {heading_key(name): name for name in (*_OWN, "id")}
+# All that a task has before anyone has answered it.
+_UNANSWERED = frozenset(["id", "data", "meta", "predictions"])
 
 
 class LabelStudio:
@@ -28,7 +32,12 @@ class LabelStudio:
     @staticmethod
     def wrote(record: Record) -> bool:
         annotations = record.get("annotations", record.get("completions"))
-        return isinstance(record.get("data"), dict) and isinstance(annotations, list)
+        is_task = isinstance(annotations, list) or record.keys() <= _UNANSWERED
+        return is_task and isinstance(record.get("data"), dict)
+
+    def questions(self) -> list[str]:
+        """What the label column option can name."""
+        return list(self.controls)
 
     def see(self, record: Record) -> None:
         for annotation in _annotations(record):
@@ -99,10 +108,15 @@ class LabelStudioFlat(LabelStudio):
 
     @staticmethod
     def wrote(record: Record) -> bool:
-        return record.keys() >= {"id", "annotator", "annotation_id", "lead_time"}
+        keys = set(map(heading_key, record))
+        named = keys >= {"id", "annotator", "annotationid"}
+        return named and not keys.isdisjoint(("leadtime", "text"))
+
+    def questions(self) -> list[str]:
+        return list(self.sample)
 
     def see(self, record: Record) -> None:
-        if is_blank(record.get("annotation_id")):
+        if is_blank((record := _as_exported(record)).get("annotation_id")):
             return
         for name, cell in record.items():
             if name in _OWN or name == "id" or is_blank(cell):
@@ -114,7 +128,8 @@ class LabelStudioFlat(LabelStudio):
 
     def key(self, record: Record) -> Hashable | None:
         # A task's own `id` field takes the place of Label Studio's, and may repeat.
-        return record["id"], hash(record.get("text"))
+        texts = (cell for name, cell in record.items() if name.casefold() == "text")
+        return _as_exported(record)["id"], hash(next(texts, None))
 
     @cached_property
     def control(self) -> str | None:
@@ -138,7 +153,7 @@ class LabelStudioFlat(LabelStudio):
         return super().control
 
     def item(self, rows: Sequence[Record]) -> tuple[Record, list[Record]]:
-        control, answers = self.control or "", []
+        control, answers, rows = self.control or "", [], list(map(_as_exported, rows))
         if self.controls.get(control) == _SPANS:
             self.task = "spans"
         for row in sorted(rows, key=_time):
@@ -147,6 +162,20 @@ class LabelStudioFlat(LabelStudio):
                 value = parsed(cell) if _type_of(parsed(cell)) or is_blank(cell) else cell
                 answers.append(self._answer(row, (value or []) if self.task else _names(value)))
         return {k: v for k, v in rows[0].items() if k not in _OWN and k != control}, answers
+
+
+@lru_cache(maxsize=16)
+def _own_spellings(headings: tuple[str, ...]) -> list[str]:
+    own = (_BY_KEY.get(heading_key(name), name) for name in headings)
+    return [name if it in headings else it for name, it in zip(headings, own, strict=True)]
+
+
+def _as_exported(row: Record) -> Record:
+    """A row as it was before someone tidied its headings, or pandas made annotator 1 into 1.0."""
+    row = dict(zip(_own_spellings(tuple(row)), row.values(), strict=True))
+    if number := re.fullmatch(r"(\d+)[.,]0", str(row.get("annotator"))):
+        row["annotator"] = number[1]
+    return row
 
 
 def _annotations(task: Record) -> list[Record]:

@@ -20,7 +20,11 @@ class Prodigy:
 
     @staticmethod
     def wrote(record: Record) -> bool:
-        return "_task_hash" in record and "answer" in record
+        """A script that tidies an export may have dropped the hashes."""
+        if "_task_hash" in record:
+            return "answer" in record
+        asked = "text" in record and not record.keys().isdisjoint(("label", "accept", "spans"))
+        return asked and record.get("answer") in ("accept", "reject", "ignore")
 
     def see(self, record: Record) -> None:
         if _is_binary(record):

@@ -66,7 +66,7 @@ def build_row(
             row.labels = (answer,)
     elif columns.indicators:
         row.labels = answers.indicated(record, columns.indicators, options, line)
-    # Prodigy keeps the label of a task that the annotator turned down.
+    # Prodigy's rows may follow others in one file, and it keeps a label that was turned down.
     if "_task_hash" in record and record.get("answer") in ("reject", "ignore"):
         row.labels = ()
     if columns.id:
@@ -161,8 +161,15 @@ def _answer(
     if isinstance(value, str):
         name = string(value, column, row.line).strip()
         if not name or name[0] not in "[{(" or columns.verbatim:
-            return name or None
-    return answers.one(value, column, options, row.line)
+            return _class_meant(name, options)
+    return _class_meant(answers.one(value, column, options, row.line), options)
+
+
+def _class_meant(name: str | None, options: ReadOptions) -> str | None:
+    """pandas writes the class 1 as 1.0 once a label is missing."""
+    if name and name.endswith(".0") and name not in options.class_keys:
+        return whole if (whole := name[:-2]) in options.class_keys else name
+    return name or None
 
 
 def _take_tokens(row: Row, record: Record, columns: Columns, options: ReadOptions) -> None:

@@ -21,7 +21,10 @@ from goldloop.formats.prodigy import Prodigy
 from goldloop.formats.rows import SAMPLE_ROWS, ReadOptions, Record, Unreadable
 
 # One of these is near the start of any such export, which spares other files a closer look.
-SIGNS = re.compile(rb'_task_hash|annotation_id|"(annotations|completions)"\s*:|\bComments\b')
+SIGNS = re.compile(
+    rb'_task_hash|(?i:annotation[ _-]?id)|"(annotations|completions)"\s*:|\bComments\b'
+    rb'|"data"\s*:\s*\{|"answer"\s*:\s*"(accept|reject|ignore)"'
+)
 SIGN_BYTES = 1 << 18
 _ANSWERS = "\0answers"  # No column of a file can have this name.
 

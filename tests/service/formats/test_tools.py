@@ -79,6 +79,18 @@ def test_rows_of_one_task_become_one_item_wherever_they_stand(read, as_csv):
     assert (found["2"].labels, found["3"].labels, found["1"].extra) == (([],), (), {})
 
 
+def test_a_label_studio_table_that_was_tidied_keeps_its_annotators(read):
+    content = "Annotation ID,ANNOTATOR,ID,Mood,Text\n1.0,1.0,7,sad,Hi\n2.0,2.0,7,glad,Hi\n,,8,,Ho\n"
+    first, second = read(content)
+    assert (first.id, first.opinions, first.extra) == ("7", (("1", "sad"), ("2", "glad")), {})
+    assert (second.text, second.labels) == ("Ho", ())
+
+
+def test_label_studio_tasks_that_nobody_has_answered_yet(items):
+    content = json.dumps([{"data": {"text": "Hi"}}, task(2, said(1, "sad"))])
+    assert items(content, "a.json") == [(None, "Hi"), ("2", "Text 2", "sad")]
+
+
 def test_label_studio_images_are_found_by_file_name(read, zip_of, png):
     export = [task(7, said(1, "cat"), image="/data/upload/3/0a1b2c3d-my%20pet.png")]
     (row,) = read(zip_of({"all/my pet.png": png, "project.json": json.dumps(export)}), "a.zip")
@@ -93,6 +105,12 @@ def test_a_prodigy_reject_is_not_that_label(read):
     assert [row.opinions for row in rows] == [(("ana", "news"),), (), (("ana", None),)]
     assert rows[1].extra == {"rejected": ["news"]}
     assert read(content, task="single", classes=("News", "ads"))[1].labels == ("ads",)
+
+
+def test_a_reject_counts_with_no_hashes_and_after_rows_of_another_kind(read):
+    bare, plain = {"text": "a", "label": "news", "answer": "reject"}, {"text": "b", "label": "news"}
+    assert read(lines(bare), task="single")[0].labels == ()
+    assert [row.labels for row in read(lines(plain, asked(**bare)))] == [("news",), ()]
 
 
 def test_prodigy_choices_and_spans(read):

@@ -1,6 +1,8 @@
 import pytest
+from sqlalchemy import select
 
-from goldloop_workers.jobs import importing
+from goldloop.store.tables import Item, Label
+from goldloop_workers.jobs import importing, storing
 from tests.support import texts
 
 
@@ -125,3 +127,32 @@ def test_test_rows_neither_come_from_the_pool_nor_replace_the_sample_by_accident
     stray = project.add([{"id": "x", "text": "fog", "split": "test"}])
     assert "would replace the test sample" in stray["error"]
     assert project.get("/progress")["test"]["size"] == 4
+
+
+def test_a_whole_number_that_pandas_wrote_as_a_float_is_that_class(sqlite_site):
+    project = sqlite_site.project(0, classes=["1", "2", "2.0"])
+    project.add([{"text": "x", "label": it} for it in ("1.0", 1.0, "2.0")], labels=True)
+    assert [row["label"] for row in project.export().values()] == ["1", "1", "2.0"]
+
+
+@pytest.mark.parametrize("labelled", [10, 190])
+def test_the_few_of_a_large_import_come_in_an_exactly_random_order(
+    sqlite_site, monkeypatch, labelled
+):
+    monkeypatch.setattr(storing, "SHUFFLED", 10)
+    records = [{"text": "x", "label": "sport" if n < labelled else None} for n in range(200)]
+    sqlite_site.project(0).add(records, labels=True)
+    few = select(Label.lot) if labelled == 10 else select(Item.rank).filter_by(state="free")
+    with sqlite_site.store.read() as session:
+        places = session.scalars(few).all()
+    assert [place * storing.LOTS % 1 > 0 for place in places] == [True] * 10
+
+
+def test_a_dry_run_that_is_cancelled_or_crashes_leaves_no_file(sqlite_site, monkeypatch):
+    project = sqlite_site.project(0)
+    (path := sqlite_site.folder / "a.csv").write_text("text\nIt rains.\n")
+    job = project.admin.upload("p", path, dry_run=True)
+    project.admin.post(f"/jobs/{job['id']}/cancel")
+    monkeypatch.setattr(importing, "_checked", lambda *_: 1 / 0)
+    assert project.finished(project.admin.upload("p", path, dry_run=True))["state"] == "failed"
+    assert sqlite_site.store.files.inside("projects") == []

@@ -35,7 +35,7 @@ from goldloop.formats import ReadOptions, Row, inspect
 from goldloop.formats.rows import counted
 from goldloop.imports import ImportOptions
 from goldloop.store.states import Split
-from goldloop.store.tables import Features, Import
+from goldloop.store.tables import Features, Import, Job
 from goldloop_workers.jobs import lineage, placing
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.jobs.spool import Spool
@@ -53,7 +53,14 @@ LISTED_FAULTS = 20
 
 def import_file(run: Run) -> None:
     if "dry_run" in run.arguments:
-        return _try_out(run, Import(**run.arguments["dry_run"]))
+        try:
+            return _try_out(run, Import(**run.arguments["dry_run"]))
+        finally:
+            with run.read() as (session, _):
+                # Another worker may have been given the job.
+                mine = session.get_one(Job, run.job_id).attempt == run.attempt
+            if mine:
+                imports.discard_trial(run.store, run.arguments)
     with run.read() as (session, _):
         upload = session.get_one(Import, run.arguments["import_id"])
     remove_unpublished(run)
@@ -188,7 +195,6 @@ def _try_out(run: Run, upload: Import) -> None:
     with run.write() as (session, _, job):
         result = {"dry_run": True, "refused": len(faults), "faults": causes}
         finish(session, job, summary, **_result(found, written), **result)
-    run.store.files.remove(upload.path)
 
 
 def _publish(run: Run, upload: Import, found: Survey, written: Written) -> None:

@@ -71,7 +71,9 @@ class Writer:
     ) -> None:
         self.run, self.upload, self.options, self.found = run, upload, options, found
         self.written, self._place = Written(draw.rate), draw.placer()
-        self._shuffled = SHUFFLED / max(found.new, 1)
+        # Labels and unlabelled items are drawn apart, so each have their own share.
+        self._shuffled_labels = SHUFFLED / max(found.new_with_labels, 1)
+        self._shuffled_items = SHUFFLED / max(found.new - found.new_with_labels, 1)
         self._file_sources: dict[Origin, int] = {}
         self._remembered: dict[object, Said] = {}
 
@@ -158,7 +160,7 @@ class Writer:
     def _item_columns(
         self, rows: Sequence[Row], positions: list[float]
     ) -> dict[str, Sequence[Any]]:
-        exact = self.written.test_rate + self._shuffled
+        exact = self.written.test_rate + self._shuffled_items
         labelled, excluded, free = map(
             str, (ItemState.LABELLED, ItemState.EXCLUDED, ItemState.FREE)
         )
@@ -242,7 +244,7 @@ class Writer:
         columns = {"item_id": [item_id for item_id, (_, label) in said if label]}
         columns |= {name: [label[name] for label in made] for name in _LABEL}
         columns["lot"] = [
-            None if label["lot"] is None else _in_lots(random.random(), self._shuffled)
+            None if label["lot"] is None else _in_lots(random.random(), self._shuffled_labels)
             for label in made
         ]
         insert_many(session, Label, columns, updated_at=now, **mine)

@@ -35,6 +35,7 @@ Stored = dict[str | None, tuple[object, str]]
 class Survey:
     modality: str | None
     new: int = 0
+    new_with_labels: int = 0
     # The ids of the rows that the project or an earlier row already has.
     known: list[str | None] = field(default_factory=list)
     known_with_labels: bool = False
@@ -114,6 +115,7 @@ class _Surveyor:
             self._note(row)
             self.seen[row.id] = content << LINE_BITS | row.line
             found.new += 1
+            found.new_with_labels += bool(labels)
             return True
         found.known.append(row.id)
         found.known_with_labels |= bool(labels) and twin is None

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.live import Live
 
 from goldloop.client import Client, project_path
+from goldloop.client.rows import batches
 from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, read_rows, write_table
 from goldloop.formats.rows import Record
@@ -21,9 +22,6 @@ from goldloop.predicted import Prediction
 from goldloop.tasks import TASKS
 from goldloop_workers import load_model
 
-# Within what one request may hold.
-BATCH_ROWS = 64
-BATCH_SIZE = 500_000
 DECIMALS = 6
 SHARED_FIELDS = ("slots", "confidence", "unfamiliar", "unfamiliarity", "probabilities")
 
@@ -103,21 +101,13 @@ def predict_file(
 
 
 def _batches(rows: Iterable[Row], options: ReadOptions) -> Iterator[tuple[list[Row], list[Any]]]:
-    batch: list[Row] = []
-    items: list[Any] = []
-    size = 0
-    for row in rows:
-        item: Any = row.text
-        if options.modality == "image" and options.pictures:
-            item = (options.pictures / row.text).read_bytes()
-        length = len(item) + 20 * len(row.embedding or ())
-        if len(batch) == BATCH_ROWS or (batch and size + length > BATCH_SIZE):
-            yield batch, items
-            batch, items, size = [], [], 0
-        batch.append(row)
-        items.append(orjson.loads(item) if options.modality == "table" else item)
-        size += length
-    yield batch, items
+    pictures = options.pictures if options.modality == "image" else None
+    pairs: Iterator[tuple[Row, Any]] = (
+        (row, (pictures / row.text).read_bytes() if pictures else row.text) for row in rows
+    )
+    for batch in batches(pairs, lambda it: len(it[1]) + 20 * len(it[0].embedding or ())):
+        items = [orjson.loads(it) if options.modality == "table" else it for _, it in batch]
+        yield [row for row, _ in batch], items
 
 
 def _rounded(value: Any) -> Any:

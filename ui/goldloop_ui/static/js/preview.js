@@ -69,10 +69,11 @@ function offerContext(headings) {
   place.replaceChildren(...(wanted.length ? wanted.map(box) : [element("input", typed)]));
 }
 
-function offerColumns({ headings = [], columns = {} }) {
+function offerColumns({ headings = [], questions = [], columns = {} }) {
   for (const role of ROLES) {
     const guess = role in columns && !fields[`${role}_column`].value && (columns[role] ?? "none");
-    offer(`${role}_column`, headings, guess ? `${guess} (automatic)` : "Automatic");
+    const choices = role === "label" && questions.length ? questions : headings;
+    offer(`${role}_column`, choices, guess ? `${guess} (automatic)` : "Automatic");
   }
   const others = headings.filter((name) => !Object.values(columns).includes(name));
   offer("group_column", others, "None");
