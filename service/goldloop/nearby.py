@@ -4,6 +4,8 @@ import fcntl
 import hashlib
 import json
 import os
+import re
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,8 +14,15 @@ from goldloop.settings import Settings
 
 
 def _note(settings: Settings) -> Path:
-    """Named for the settings, since a command that has others must not get this server's."""
-    return settings.home / f"server-{hashlib.sha256(repr(settings).encode()).hexdigest()[:16]}"
+    """Named for the settings, since a command that has others must not get this server's.
+
+    And for the machine: on another that shares the home, the port is some other program's.
+    """
+    is_relative = re.match(r"sqlite[^:]*:///(?!/)", settings.database_url) or not (
+        "://" in settings.store_url or Path(settings.store_url).is_absolute()
+    )
+    named = repr([settings, socket.gethostname(), Path.cwd() if is_relative else None])
+    return settings.home / f"server-{hashlib.sha256(named.encode()).hexdigest()[:16]}"
 
 
 @contextmanager

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _limit(text: str) -> int | str:
-    return text if text == "none" else int(text)
+    return text if text == "none" else int(click.INT(text))
 
 
 @click.command()

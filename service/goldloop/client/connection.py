@@ -183,7 +183,10 @@ class Connection:
             key = {"Idempotency-Key": os.urandom(16).hex()}
             request["headers"] = key | dict(request.get("headers", ()))
         # Files are read again from their start each time that this is sent.
-        prepared, arrived = self.http.build_request(method, path, **request), False
+        try:
+            prepared, arrived = self.http.build_request(method, path, **request), False
+        except ValueError as error:  # Such as NaN, or text that is not Unicode.
+            raise Refusal(f"That cannot be sent: {error}.") from None
         for attempt in range(self.retries + 1):
             pause = FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.5, 1)
             try:

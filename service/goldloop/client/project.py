@@ -222,7 +222,7 @@ class Project:
     def download_model(self, folder: str | os.PathLike[str], round: int | None = None) -> Path:
         """Write a round's model, or the latest, into a new or empty folder."""
         folder = Path(folder).expanduser()
-        if folder.exists() and any(folder.iterdir()):
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
             raise Refusal(f"{folder} is not empty. Name a new folder.")
         path = self._path("/model/package")
         job = self.api.follow(self.api.post(path, round=rows.plain(round))["job"])
@@ -251,7 +251,12 @@ class Project:
         said: list[Json] = []
         with bar("Predict", False if is_one else self.api.progress) as update:
             for batch in rows.batches(given):
-                reply = self.api.post(self._path(route), items=batch, **rows.plain(body))
+                try:
+                    reply = self.api.post(self._path(route), items=batch, **rows.plain(body))
+                except Refusal as refusal:
+                    if said:
+                        refusal.args = (f"After the first {len(said):,} items: {refusal}",)
+                    raise
                 said += (each | {"round": reply["round"]} for each in reply["predictions"])
                 if kind is Prediction:
                     # One model answers for every row, even if a round ends meanwhile.

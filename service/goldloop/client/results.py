@@ -180,9 +180,12 @@ class Prediction(Result):
     label: str | None
     labels: list[str] | None
     spans: list[Span] | None
+    subclass: str | None
+    slots: list[str] | None
     confidence: float
     probabilities: dict[str, float]
     unfamiliar: bool
+    unfamiliarity: float
     round: int
 
 

@@ -104,3 +104,7 @@ def test_predictions_keep_the_shape_and_order_of_what_was_asked(server, monkeypa
     assert project.predict([]) == [] and project.predict(frame[:0]).empty
     with pytest.raises(Refusal, match="is a text, and None is not"):
         project.predict([None])
+    with pytest.raises(Refusal, match=r"After the first 4 items: items\.1\.text: is blank"):
+        project.stream(["rain"] * 5 + [" "])
+    with pytest.raises(Refusal, match="cannot be sent"):
+        project.api.call("PATCH", "/projects/asked/stream", {"share": float("nan")})

@@ -2,22 +2,27 @@
 
 import csv
 import json
+import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import chdir
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import get_scorer
 
 from goldloop.cli import main
 from goldloop.errors import Refusal
 from goldloop_workers import load_model
+from goldloop_workers.portable import bulk
 from tests.conftest import open_site
-from tests.support import live
+from tests.support import live, texts
 from tests.support.models import exported, taught
 
 GUIDE = (Path(__file__).parents[3] / "docs/model.md").read_text(encoding="utf-8")
@@ -89,6 +94,24 @@ def test_a_late_bad_row_leaves_the_output_as_it_was(here):
     assert [each.read_text() for each in Path().glob("*out.csv*")] == ["earlier"]
 
 
+def test_terminating_it_leaves_no_draft(here, monkeypatch):
+    monkeypatch.setattr(bulk, "_rounded", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert run("predict", "new.csv", "--model", "model", "-o", "out.csv").exit_code
+    assert not list(Path().glob("*out.csv*"))
+
+
+def test_an_output_that_is_a_link_or_a_pipe_stays_one(here):
+    Path("link.jsonl").symlink_to("real.jsonl")
+    os.mkfifo("pipe.jsonl")
+    with os.fdopen(os.open("pipe.jsonl", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        for name in ("link.jsonl", "pipe.jsonl"):
+            run("predict", "new.csv", "--model", "model", "-o", name)
+        piped = pipe.read()
+    assert Path("link.jsonl").is_symlink() and Path("pipe.jsonl").is_fifo()
+    assert piped == Path("real.jsonl").read_bytes()
+    assert run("predict", "new.csv", "--model", "model", "-o", "-").stdout_bytes == piped
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -119,6 +142,13 @@ def test_a_folder_that_is_damaged_or_newer_is_refused(here, file, old, new, caus
     path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(Refusal, match=cause):
         load_model("model")
+
+
+def test_scikit_learns_scorers_take_the_model(here):
+    model, given = load_model("model"), pd.DataFrame(texts.rows(30, seed=3))
+    assert model.card.classes != sorted(model.card.classes)
+    for name in ("accuracy", "roc_auc_ovr"):
+        assert get_scorer(name)(model, given["text"], given["label"]) > 0.9
 
 
 def test_what_is_not_a_list_of_texts_is_refused(here):

@@ -52,7 +52,7 @@ def test_the_folder_the_service_and_the_round_predict_alike(sqlite_site, task, h
     assert found == live.predictions(given) == served(project)[0].predictions(given)
     assert [each.confidence for each in found] == pytest.approx(confidence, abs=1e-4)
     assert model.card.agreed == model.card.checked == len(test)
-    assert list(model.classes_) == texts.CLASSES
+    assert list(model.classes_) == sorted(texts.CLASSES)
     assert model.predict_proba(given).shape == (len(test), 3)
     assert model.predict_proba([]).shape == (0, 3)
 
@@ -157,7 +157,7 @@ def test_a_subclass_is_reported_as_its_class_with_the_slots_that_it_has(sqlite_s
         ("outdoors", "sport", []),
         ("cooking", None, None),
     ]
-    assert list(model.classes_) == ["outdoors", "cooking"]
+    assert list(model.classes_) == ["cooking", "outdoors"]
     assert model.predict_proba(given).sum(1) == pytest.approx(1)
 
 
@@ -169,9 +169,9 @@ def test_a_packaged_model_follows_a_later_merge(sqlite_site, task):
     merge = {"classes": ["sport", "cooking"], "into": "leisure <b>|"}
     project.admin.post(project.path("/classes/changes"), merge=merge)
     model = load_model(folder := exported(project, 1))
-    assert list(model.classes_) == ["weather", "leisure <b>|"]
-    merged = before[:, 1:].sum(1) if task == "single" else before[:, 1:].max(1)
-    assert model.predict_proba(given) == pytest.approx(np.c_[before[:, 0], merged])
+    assert list(model.classes_) == ["leisure <b>|", "weather"]
+    merged = before[:, :2].sum(1) if task == "single" else before[:, :2].max(1)
+    assert model.predict_proba(given) == pytest.approx(np.c_[merged, before[:, 2]])
     assert r"reported as leisure \<b\>\|." in (folder / "README.md").read_text()
 
 

@@ -1,10 +1,13 @@
 """`goldloop predict`. Only a model's folder brings in torch."""
 
 import secrets
+import shutil
+import signal
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import click
@@ -26,7 +29,7 @@ FORMATS = ("jsonl", "csv")
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Path),
     help="A .csv or .jsonl file. Else standard output.",
 )
 @click.option("--format", type=click.Choice(FORMATS), help="Else by the output's suffix.")
@@ -51,6 +54,7 @@ def predict(
     """
     if (folder is None) == (project is None):
         raise click.UsageError("Give either --model FOLDER or --project NAME.")
+    output = None if output == Path("-") else output
     if output and output.resolve() == file.resolve():
         raise click.UsageError("The output would replace FILE. Name another.")
     format = format or (output.suffix.lower().removeprefix(".") if output else FORMATS[0])
@@ -62,6 +66,9 @@ def predict(
     notes: list[str] = []
     counts = Counter(items=0, unfamiliar=0)
     with ExitStack() as stack:
+        # Like Ctrl-C, SIGTERM then takes the draft and the predictor with it.
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, earlier)
         if project is None:
             oracle = bulk.of_folder(folder or Path())
         else:
@@ -86,6 +93,14 @@ def _save(blocks: Iterable[bytes], output: Path) -> None:
     """A bad row may come late, and must leave no file that looks whole."""
     draft = output.with_name(f".{output.name}.{secrets.token_hex(4)}")
     try:
+        # Renaming would put a plain file in the place of a link, a pipe or a device.
+        if output.is_symlink() or (output.exists() and not output.is_file()):
+            with TemporaryFile() as whole:
+                whole.writelines(blocks)
+                whole.seek(0)
+                with output.open("wb") as target:
+                    shutil.copyfileobj(whole, target)
+            return
         with draft.open("wb") as target:
             target.writelines(blocks)
         draft.replace(output)

@@ -50,7 +50,14 @@ class PortableModel:
 
     @cached_property
     def classes_(self) -> NDArray[Any]:
-        return np.array(self.card.classes, dtype=object)
+        """Sorted, as scikit-learn's metrics assume of the columns that they are given."""
+        return np.array(sorted(self.card.classes), dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        """What scikit-learn's scorers know a classifier by."""
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def predict(self, items: Any, **besides: Any) -> Any:
         """Class names [N]; for multi-label 0 or 1 [N, K]; for spans a list of dicts for each."""
@@ -59,12 +66,13 @@ class PortableModel:
             return np.array([each.label for each in found], dtype=object)
         if self.card.task == "spans":
             return [[span.model_dump() for span in each.spans or ()] for each in found]
-        marks = [[name in (each.labels or ()) for name in self.card.classes] for each in found]
+        marks = [[name in (each.labels or ()) for name in self.classes_] for each in found]
         return np.array(marks, dtype=np.int64).reshape(-1, len(self.classes_))
 
     def predict_proba(self, items: Any, **besides: Any) -> NDArray[np.float64]:
         """[N, K], in the order of `classes_`. Rows sum to 1 only for one class an item."""
-        rows = [list(each.probabilities.values()) for each in self.predictions(items, **besides)]
+        found = self.predictions(items, **besides)
+        rows = [[each.probabilities[name] for name in self.classes_] for each in found]
         return np.array(rows).reshape(-1, len(self.classes_))
 
     def predictions(

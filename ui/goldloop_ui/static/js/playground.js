@@ -17,7 +17,11 @@ const dataUrl = (file) =>
   });
 
 function recordOf(text) {
-  if (text.trim().startsWith("{")) return JSON.parse(text);
+  try {
+    if (text.trim().startsWith("{")) return JSON.parse(text);
+  } catch (error) {
+    throw new Error(`That is not a JSON object: ${error.message}`);
+  }
   const cells = [...text.matchAll(/^([^:\n]+):(.*)$/gm)];
   if (!cells.length) throw new Error("Write one column on each line, as name: value.");
   return Object.fromEntries(cells.map(([, name, value]) => [name.trim(), value.trim()]));
