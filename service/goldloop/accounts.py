@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -19,6 +20,7 @@ from goldloop.values import AddressName, Input, View
 # The account of whoever runs the server, who signs in by the link that it prints.
 OPERATOR = "admin"
 DAY = 86_400
+TOKEN_ID_CHARACTERS = 12
 
 Password = Annotated[str, StringConstraints(min_length=10, max_length=200)]
 
@@ -50,14 +52,20 @@ class MemberView(View):
     role: str
 
 
+class TokenView(View):
+    id: str
+    """The start of its digest, which cannot be used to sign in."""
+    created_at: datetime
+
+
 def digest(secret: str) -> str:
     # Tokens are 256 random bits, so a fast hash is as safe as a slow one.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue_token(session: Session, user_id: int, kind: TokenKind) -> str:
+def issue_token(session: Session, user_id: int, kind: TokenKind, seconds: int | None = None) -> str:
     secret = f"gl_{secrets.token_urlsafe(32)}"
-    expires_at = time.time() + LIFETIMES[kind] if kind in LIFETIMES else None
+    expires_at = time.time() + seconds if (seconds := seconds or LIFETIMES.get(kind)) else None
     session.add(Token(digest=digest(secret), user_id=user_id, kind=kind, expires_at=expires_at))
     return secret
 
@@ -80,6 +88,30 @@ def holder(session: Session, secret: str, kind: TokenKind) -> User | None:
 def revoke(session: Session, secret: str) -> bool:
     gone = delete(Token).where(Token.digest == digest(secret)).returning(Token.digest)
     return session.scalar(gone) is not None
+
+
+def api_tokens(session: Session, user_id: int) -> list[TokenView]:
+    """Newest first. Those that expire are the server's and the commands' own."""
+    theirs = select(Token).filter_by(user_id=user_id, kind=TokenKind.API, expires_at=None)
+    return [
+        TokenView(id=each.digest[:TOKEN_ID_CHARACTERS], created_at=each.created_at)
+        for each in session.scalars(theirs.order_by(Token.created_at.desc()))
+    ]
+
+
+def revoke_own(session: Session, user_id: int, token_id: str) -> None:
+    if token_id not in (each.id for each in api_tokens(session, user_id)):
+        raise NotFound("You have no such token.")
+    session.execute(
+        delete(Token).where(Token.user_id == user_id, Token.digest.startswith(token_id))
+    )
+
+
+def set_password(session: Session, user_id: int, password_hash: str, own_cookie: str) -> None:
+    """Whoever signed in elsewhere with the old one is signed out."""
+    session.get_one(User, user_id).password_hash = password_hash
+    sessions = delete(Token).filter_by(user_id=user_id, kind=TokenKind.SESSION)
+    session.execute(sessions.where(Token.digest != digest(own_cookie)))
 
 
 def redeem(session: Session, secret: str, kind: TokenKind) -> User:

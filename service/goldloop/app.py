@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntit
 from werkzeug.routing import PathConverter
 
 import goldloop_ui
-from goldloop import access, api, inquiries, pages, previews, receipts
+from goldloop import access, api, hosts, inquiries, pages, previews, receipts
 from goldloop.api.routing import PREFIX, Problem, description, json_response
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
@@ -70,6 +70,7 @@ def create_app(store: Store) -> OpenAPI:
     app.extensions["goldloop"] = store
     app.url_map.merge_slashes = False
     app.url_map.converters["path"] = _AnyText
+    app.before_request(hosts.check)
     app.before_request(_limit_size)
     app.before_request(access.authorise)
     app.after_request(_secure)

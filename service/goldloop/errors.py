@@ -39,3 +39,7 @@ class Unavailable(Refusal):
     """A valid request that may succeed a little later."""
 
     status = 503
+
+
+class TooMany(Refusal):
+    status = 429

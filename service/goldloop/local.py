@@ -12,6 +12,9 @@ from goldloop.app import create_app
 from goldloop.client import Client
 from goldloop.store import Store
 
+# For a token that a killed process could not revoke.
+LONGEST_SECONDS = 3 * 365 * accounts.DAY
+
 
 def in_process(app: Flask, token: str) -> Client:
     def call(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
@@ -27,7 +30,7 @@ def token_for(store: Store, name: str | None = None) -> Iterator[str]:
     """A token of the named account, or of the operator, that lasts for the block."""
     with store.write(synced=False) as session:
         user = accounts.get(session, name) if name else accounts.operator(session)
-        token = accounts.issue_token(session, user.id, accounts.TokenKind.API)
+        token = accounts.issue_token(session, user.id, accounts.TokenKind.API, LONGEST_SECONDS)
     try:
         yield token
     finally:

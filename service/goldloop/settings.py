@@ -19,6 +19,8 @@ class Settings:
     redis_url: str | None = None
     # Where people reach the service, when that is not the address a request came to.
     public_url: str | None = None
+    # Other names that it answers to.
+    hosts: tuple[str, ...] = ()
     # Hub names and folders that a project may choose instead of the default encoders.
     encoders: tuple[str, ...] = ()
     # Whether webhooks may go to addresses that are not on the public internet.
@@ -37,6 +39,9 @@ class Settings:
         def get(name: str) -> str:
             return os.environ.get(f"GOLDLOOP_{name}", "").strip()
 
+        def listed(text: str) -> tuple[str, ...]:
+            return tuple(filter(None, map(str.strip, text.split(","))))
+
         home = Path(get("HOME") or user_data_path("goldloop")).expanduser().resolve()
         return cls(
             home=home,
@@ -47,5 +52,6 @@ class Settings:
             private_webhooks=get("PRIVATE_WEBHOOKS").lower() in ("1", "true", "yes"),
             predictor_url=get("PREDICTOR_URL") or None,
             predictor_secret=get("PREDICTOR_SECRET"),
-            encoders=tuple(name.strip() for name in get("ENCODERS").split(",") if name.strip()),
+            hosts=listed(get("HOSTS").lower()),
+            encoders=listed(get("ENCODERS")),
         )

@@ -3,13 +3,13 @@
 from typing import Annotated
 
 from flask import Response, request
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from goldloop import accounts
+from goldloop import accounts, signins
 from goldloop.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
 from goldloop.accounts import MemberView, Password, TokenKind
 from goldloop.api.routing import Done, ProjectPath, Routes, json_response
-from goldloop.store.tables import Member, User
+from goldloop.store.tables import Member
 from goldloop.values import AddressName, Input, View
 
 route = Routes("people")
@@ -37,6 +37,14 @@ class NewToken(View):
     token: str
 
 
+class TokenList(View):
+    tokens: list[accounts.TokenView]
+
+
+class TokenPath(BaseModel):
+    token: str
+
+
 class MemberList(View):
     members: list[MemberView]
 
@@ -55,8 +63,7 @@ class Added(MemberView):
 @route("POST", "/session", Rule.ANYONE)
 def open_session(body: Credentials) -> Response:
     """Sign a browser in with a password."""
-    with store().read() as session:
-        user = accounts.check_password(session, body.name, body.password)
+    user = signins.check(store(), body.name, body.password)
     with store().write() as session:
         return sign_in(session, user, json_response(Done()))
 
@@ -89,10 +96,12 @@ def get_account() -> Account:
 
 @route("PUT", "/me/password", Rule.SIGNED_IN)
 def set_password(body: NewPassword) -> Done:
-    """Set your password."""
+    """Set your password, and sign your other browsers out."""
     password_hash = accounts.hash_password(body.password)
     with store().write() as session:
-        session.get_one(User, caller().user.id).password_hash = password_hash
+        accounts.set_password(
+            session, caller().user.id, password_hash, request.cookies.get(COOKIE, "")
+        )
     return Done()
 
 
@@ -101,6 +110,21 @@ def create_token() -> NewToken:
     """Make an API token for yourself. It is shown once."""
     with store().write() as session:
         return NewToken(token=accounts.issue_token(session, caller().user.id, TokenKind.API))
+
+
+@route("GET", "/me/tokens", Rule.SIGNED_IN)
+def list_tokens() -> TokenList:
+    """List your API tokens, newest first."""
+    with store().read() as session:
+        return TokenList(tokens=accounts.api_tokens(session, caller().user.id))
+
+
+@route("DELETE", "/me/tokens/<token>", Rule.SIGNED_IN)
+def revoke_token(path: TokenPath) -> Done:
+    """End one of your API tokens, by its id in the list."""
+    with store().write() as session:
+        accounts.revoke_own(session, caller().user.id, path.token)
+    return Done()
 
 
 @route("GET", "/projects/<project>/members", Rule.MANAGE)

@@ -72,4 +72,5 @@ def invitation(token: str) -> Response:
 @pages.get("/account")
 @allow(Rule.SIGNED_IN)
 def account() -> Response:
-    return render("account.html")
+    with access.store().read() as session:
+        return render("account.html", tokens=accounts.api_tokens(session, access.caller().user.id))

@@ -25,7 +25,7 @@ from goldloop.store.tables.labelling import (
     PilotItem,
     Review,
 )
-from goldloop.store.tables.people import Member, Source, Token, User
+from goldloop.store.tables.people import Member, SignIn, Source, Token, User
 from goldloop.store.tables.projects import Delivery, Disclosure, Project, Webhook
 from goldloop.store.tables.receipts import Receipt
 from goldloop.store.tables.releases import Release
@@ -67,6 +67,7 @@ __all__ = [
     "Round",
     "Score",
     "Segment",
+    "SignIn",
     "Source",
     "StaleItem",
     "Stream",

@@ -73,3 +73,13 @@ class Source(Base):
     # The items to practise on, fixed at their first visit, and whether each so far was right.
     practice: Mapped[list[Any] | None]
     practised: Mapped[list[Any]] = mapped_column(default=list)
+
+
+class SignIn(Base):
+    """A recent try at a password that has not proved right."""
+
+    __tablename__ = "sign_ins"
+    id: Mapped[Id]
+    # A digest, since people type their passwords into the wrong field.
+    name: Mapped[str] = mapped_column(index=True)
+    created_at: Mapped[Now] = mapped_column(index=True)

@@ -76,6 +76,17 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_receipts_created_at"), ["created_at"], unique=False)
 
     op.create_table(
+        "sign_ins",
+        sa.Column("id", WIDE, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sign_ins")),
+    )
+    with op.batch_alter_table("sign_ins", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_sign_ins_created_at"), ["created_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_sign_ins_name"), ["name"], unique=False)
+
+    op.create_table(
         "stale_items",
         sa.Column("project_id", WIDE, nullable=False),
         sa.Column("item_id", WIDE, nullable=False),
