@@ -61,8 +61,7 @@ def remote() -> tuple[str, str]:
     return (given.get("url") or "").strip(), (given.get("token") or "").strip()
 
 
-def open_store() -> "Store":
-    """This machine's data, unless the user is working on a server."""
+def require_local() -> None:
     if remote()[0]:
         command = click.get_current_context().command_path.partition(" ")[2]
         raise Refusal(
@@ -70,6 +69,11 @@ def open_store() -> "Store":
             f"GOLDLOOP_URL names a server. To run it on the data here, use "
             f"`goldloop --local {command}`."
         )
+
+
+def open_store() -> "Store":
+    """This machine's data, unless the user is working on a server."""
+    require_local()
     import logging
 
     from goldloop.settings import Settings

@@ -1,8 +1,5 @@
 """The job that packs a project: its rows as a SQLite database, and its files."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -13,38 +10,28 @@ from sqlalchemy.orm import Session
 
 from goldloop import archives
 from goldloop.jobs import Kind
-from goldloop.store import ownership, triggers
-from goldloop.store.database import make_engine, migrate
+from goldloop.store import copies, ownership
 from goldloop.store.tables import Job, Project, User
 from goldloop_workers.jobs.running import Run, finish
 
-CHUNK = 5_000
 # A webhook's address and secret are credentials. The rest is made again on arrival.
 LEFT_BEHIND = (
     *("webhooks", "deliveries"),
-    *("segments", "stale_items", "atlases", "checkups", "findings", "finding_items", "scores"),
+    *copies.DERIVED_TABLES,
+    *("checkups", "findings", "finding_items", "scores"),
 )
-FOLDERS_LEFT_BEHIND = ("search", "atlas", "bulk")
+FOLDERS_LEFT_BEHIND = (*copies.DERIVED_FOLDERS, "bulk")
 
 
 def carried() -> list[Table]:
     return [table for table in ownership.tables() if table.name not in LEFT_BEHIND]
 
 
-@contextmanager
-def opened(database: Path) -> Iterator[Connection]:
-    """An archive's database, brought to today's schema."""
-    migrate(url := f"sqlite:///{database}")
-    with make_engine(url, migrating=True).begin() as connection:
-        triggers.drop(connection)
-        yield connection
-
-
 def pack(run: Run) -> None:
     files, home = run.store.files, f"projects/{run.project_id}/"
     with TemporaryDirectory(dir=run.store.settings.home) as scratch:
         database, packed = Path(scratch, archives.DATABASE), Path(scratch, "archive.zip")
-        with run.store.snapshot() as session, opened(database) as target:
+        with run.store.snapshot() as session, copies.opened(database) as target:
             project = session.get_one(Project, run.project_id)
             archives.require_settled(session, project)
             _copy_rows(run, session, target)
@@ -55,7 +42,7 @@ def pack(run: Run) -> None:
             archive.writestr(archives.MANIFEST, manifest.model_dump_json())
             archive.write(database, archives.DATABASE, ZIP_DEFLATED, 1)
             for done, path in enumerate(paths):
-                _copy_file(run, home + path, archive, archives.FILES + path)
+                copies.copy_file(files, home + path, archive, archives.FILES + path)
                 if not done % 100:
                     run.report(0.5 + done / len(paths) / 2)
         files.remove(archives.folder(project.id))
@@ -66,14 +53,6 @@ def pack(run: Run) -> None:
         finish(session, job, f"Packed {project.name} into {filesize.decimal(size)}.", bytes=size)
 
 
-def _copy_file(run: Run, path: str, archive: ZipFile, name: str) -> None:
-    try:
-        with run.store.files.open(path) as source, archive.open(name, "w", force_zip64=True) as to:
-            shutil.copyfileobj(source, to)
-    except FileNotFoundError:  # A job's draft, which has since got its final name.
-        pass
-
-
 def _copy_rows(run: Run, session: Session, target: Connection) -> None:
     people: set[int | None] = set()
     for done, table in enumerate(tables := carried()):
@@ -81,9 +60,7 @@ def _copy_rows(run: Run, session: Session, target: Connection) -> None:
         if table is Job.__table__:
             theirs = theirs.where(Job.kind.not_in([Kind.PACK, Kind.UNPACK]))
         named = [it.name for it in table.c if it.references(User.metadata.tables["users"].c.id)]
-        rows = session.connection().execute(theirs.execution_options(yield_per=CHUNK))
-        for chunk in rows.mappings().partitions():
-            target.execute(insert(table), [dict(row) for row in chunk])
+        for chunk in copies.copy_rows(session.connection(), theirs, table, target):
             people.update(row[name] for row in chunk for name in named)
             run.report(done / len(tables) / 2)
     # Of an account, only its name travels.

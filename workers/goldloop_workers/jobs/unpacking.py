@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from goldloop import accounts, archives, rounds
 from goldloop.errors import Refusal
 from goldloop.search import segments
-from goldloop.store import ownership
+from goldloop.store import copies, ownership
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Assignment, Features, Job, Member, Round, User
 from goldloop_workers.jobs import features, packing, weights
@@ -39,7 +39,7 @@ def unpack(run: Run) -> None:
             run.store.files.download(run.arguments["path"], path := Path(scratch, "archive.zip"))
             with (
                 ZipFile(path) as archive,
-                packing.opened(Path(archive.extract(archives.DATABASE, scratch))) as source,
+                copies.opened(Path(archive.extract(archives.DATABASE, scratch))) as source,
             ):
                 _fill(run, archive, source)
     except Superseded:
