@@ -26,6 +26,8 @@ FORMATS = {
     "label-studio-config": ".xml",
 }
 FOLDERS = ("huggingface", "tree")
+# JSON Lines under one of these would not open.
+NOT_WRITTEN = (".tsv", ".xls", ".ods", ".gz", ".arrow", ".feather")
 
 
 def download(
@@ -34,6 +36,9 @@ def download(
     """Returns a sentence for each thing that was left out. An output of - is standard output."""
     target, suffix = Path(output), Path(output).suffix.lower()
     is_folder = target.is_dir() or output.endswith("/")
+    if suffix in NOT_WRITTEN and not (format or is_folder):
+        known = ", ".join(dict.fromkeys(FORMATS.values()))
+        raise Refusal(f"No export is a {suffix} file. End the name with one of {known}.")
     by_suffix = (name for name, each in FORMATS.items() if each == suffix)
     format = format or (FOLDERS[0] if is_folder else next(by_suffix, "jsonl"))
     unpack = format in FOLDERS and output != "-" and suffix != ".zip"

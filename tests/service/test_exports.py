@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from goldloop import saving
 from goldloop.errors import Refusal
 from goldloop.formats import WRITERS
 from tests.support import texts
@@ -186,7 +187,7 @@ def test_datasets_loads_the_folder_and_its_card_names_the_origins(sqlite_site, l
 def test_a_data_set_of_images_holds_their_pixels(sqlite_site, load, tmp_path):
     for name, colour in (("sport", "red"), ("weather", "blue")):
         (folder := tmp_path / "images" / name).mkdir(parents=True)
-        Image.new("RGB", (8, 8), colour).save(folder / f"{colour}.png")
+        Image.new("RGB", (8, 8), colour).save(folder / f"{colour}.bmp")
     project = sqlite_site.project(0)
     project.finished(project.admin.upload("p", tmp_path / "images"))
     found, _ = load(fetch(project, "huggingface"))
@@ -195,6 +196,7 @@ def test_a_data_set_of_images_holds_their_pixels(sqlite_site, load, tmp_path):
     (file := tmp_path / "set.zip").write_bytes(fetch(project, "huggingface"))
     copy = sqlite_site.project(0, "copy")
     copy.finished(copy.admin.upload("copy", file))
+    assert project.finished(project.admin.upload("p", file))["result"]["skipped"] == 2
     assert rows(copy) == rows(project)
 
 
@@ -252,3 +254,9 @@ def test_an_excluded_item_is_still_excluded_after_an_export_and_an_import(sqlite
     for project in (first, second):
         listed = project.get("/labels", tier="excluded")["labels"]
         assert [each["item"]["id"] for each in listed] == ["t1"]
+
+
+def test_a_suffix_that_no_format_has_is_refused(sqlite_site, tmp_path):
+    project = sqlite_site.project(1)
+    with pytest.raises(Refusal, match="End the name with one of"):
+        saving.download(project.admin, project.path("/export"), str(tmp_path / "a.tsv"), None)

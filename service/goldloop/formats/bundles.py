@@ -38,6 +38,7 @@ _ABOUT = re.compile(
 _HEADING = re.compile(
     r"(seed|sample|example|phrase|input)s?([ _]?text)?|シード|例文?", re.IGNORECASE
 )
+_BLANK = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # With any byte-order mark.
 _LABEL = "\0label"  # No column of a file can have this name.
 
 Build = Callable[[Iterable[Entry]], Iterator[Row]]
@@ -150,8 +151,10 @@ class _Bundle:
         """Seeds are often a bare list of sentences, or not written yet."""
         options, suffix = replace(self._options, ignore_labels=True), suffix_of(member.name)
         with unpacked(member.open) as path:
+            if member.size < 100 and not path.read_bytes().strip(_BLANK):
+                return
             try:
-                yield from read_entries(path, suffix, options) if member.size > 3 else ()
+                yield from read_entries(path, suffix, options)
             except NoHeader as problem:
                 if not problem.one_column:
                     raise

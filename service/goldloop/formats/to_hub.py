@@ -52,7 +52,7 @@ class _Tally:
         self.items[record["split"], record.get("origin"), record["tier"]] += 1
         self.excluded += bool(record.get("excluded"))
         # A table's `record` is by now empty or JSON, and its fields stand beside ours.
-        own = {name: record[name] for name in export.own_columns}
+        own = {name: record.get(name) for name in export.own_columns}
         described = export.attributes(own | (record.get("extra") or {}))
         if "generated" in described or "seed" in described:
             self.generated[record["split"]] += 1

@@ -5,6 +5,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -52,8 +53,10 @@ def tree_files(
         for record in records:
             extra = record.get("extra") or {}
             found = (attributes_of or _attributes)(extra)
-            folder = _folder(_place(record, found, parents, none))
-            place = place_of(folder)
+            folder = _folder(meant := _place(record, found, parents, none))
+            if (place := place_of(folder)).name and folder not in offsets:
+                home = _folder(replace(meant, subclass=None)).rpartition("/")[0]
+                homes[place.name] = min(home, homes.get(place.name, home))
             homes.setdefault(Place(place.name, place.negative, place.subclass).full_name, folder)
             listed = {"tags": list(found.get("tag", ())), "pairs": list(found.get("pair", ()))}
             if listed["tags"]:

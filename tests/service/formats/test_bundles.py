@@ -69,10 +69,15 @@ def test_a_negative_takes_the_projects_own_none(read, zip_of):
     assert read(zip_of(TREE), task="multilabel")[-1].labels == ([],)
 
 
+def test_the_shortest_seed_is_read_and_a_blank_file_is_passed_over(items, zip_of):
+    files = {"grade1/Yes/seed.csv": "ok", "grade1/No/seed.csv": "\ufeff\r\n"}
+    assert items(zip_of(files)) == [(None, "ok", "Yes")]
+
+
 def test_a_tree_is_written_back_as_it_was(read, zip_of):
     records = exported(read(zip_of(TREE)))
     files = written(records, sorted(CLASSES, key=str))
-    assert files.keys() >= {path for path in TREE if path.endswith(("seed.csv", "negated/def.md"))}
+    assert files.keys() >= {path for path in TREE if path.endswith(("seed.csv", "def.md"))}
     again = read(zip_of(files))
     assert exported(again) == records
     assert set(again[0].classes) == CLASSES

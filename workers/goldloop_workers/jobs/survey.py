@@ -1,5 +1,6 @@
 """An import's first pass: find every reason to refuse the file before anything is written."""
 
+import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 from sqlalchemy import select
 
-from goldloop import attributes, classes, groups, items, new_classes, slots
+from goldloop import attributes, classes, groups, items, modalities, new_classes, slots
 from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
 from goldloop.formats import Row, class_key
@@ -28,7 +29,7 @@ MOST_ANNOTATORS = 10_000
 LINE_BITS = 40
 
 # By id, the content and split of items that the project has.
-Stored = dict[str | None, tuple[object, str]]
+Stored = dict[str | None, tuple[tuple[str, object], str]]
 
 
 @dataclass
@@ -236,10 +237,15 @@ def _require_same(row: Row, content: object, split: str) -> None:
 
 def rename_namesakes(run: Run, rows: list[Row]) -> list[Row]:
     """A camera numbers each folder from 1, so an image's file name may be taken by another's."""
-    named = [row for row in rows if row.id and row.extra.get("file", "").endswith(row.id)]
-    stored = _stored(run, named)
-    for row in named:
-        if row.id in stored and stored[row.id][0] != (row.text, row.predicate):
+    stored = _stored(run, rows)
+    for row in rows:
+        if not row.id or row.id not in stored or (digest := stored[row.id][0][0]) == row.text:
+            continue
+        # An export holds an image as it is shown, which need not be the bytes that came.
+        shown = run.store.files.read(modalities.picture_path(run.project_id, digest))
+        if hashlib.sha256(shown).hexdigest() == row.text:
+            row.text = digest
+        elif row.extra.get("file", "").endswith(row.id):
             row.id = f"{row.text[:8]}-{row.id}"
     return rows
 
