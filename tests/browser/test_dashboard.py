@@ -178,7 +178,7 @@ def test_a_missed_mark_opens_with_both_answers(site, browse, task):
     page.locator(".matrix").get_by_title("new taken for nothing").click()
     expect(page.locator("#cases tbody tr")).to_contain_text(["new"])
     page.goto(project.path("/data"))
-    assert ("CoNLL holds only" in page.locator("#export").text_content()) == (task == "spans")
+    assert ("Only tokens and tags" in page.locator("#export").text_content()) == (task == "spans")
 
 
 def test_the_images_of_a_cell_are_shown(site, browse, tmp_path):

@@ -40,7 +40,7 @@ def test_only_an_admin_exports_or_unseals_test_and_it_is_recorded(site):
     def listed():
         return {each["split"] for each in engineer.get(project.path("/labels"))["labels"]}
 
-    assert exported(engineer) == ({"train"}, ["The 10 items of Test are left out."])
+    assert exported(engineer) == ({"train"}, ["Test is left out: 10 items."])
     assert exported(project.admin, test=False)[0] == listed() == {"train"}
     cell = {"true": "sport", "predicted": "sport"}
     for refused in (
