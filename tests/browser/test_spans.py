@@ -130,6 +130,8 @@ def test_a_finger_drags_over_words(marking):
     for kind, share in [("touchStart", 0.05), ("touchMove", 0.5), ("touchMove", 0.95)]:
         point = {"x": box["x"] + share * box["width"], "y": box["y"] + box["height"] / 2}
         send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    # A finger that is lifted while it moves makes a fling, and the next tap only stops that.
+    page.wait_for_timeout(200)
     send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     expect(page.locator(".selected")).to_contain_text("“New York”")
     page.locator(".choice").first.tap()
