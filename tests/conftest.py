@@ -1,7 +1,9 @@
 import os
+import random
 
 import pytest
 
+from goldloop import rounds
 from goldloop.app import create_app
 from goldloop.settings import Settings
 from goldloop.store import Store
@@ -21,6 +23,13 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"A skip fails in CI. {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    """In this process, a test draws the same lots and the same rounds' seeds each time."""
+    random.seed(0)
+    monkeypatch.setattr(rounds.secrets, "randbelow", random.Random(0).randrange)
 
 
 @pytest.fixture(scope="session")

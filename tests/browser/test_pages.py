@@ -30,7 +30,8 @@ def test_markup_is_shown_as_typed_on_every_page(make_project, browse, tmp_path):
     expect(page.locator("#chart")).to_contain_text("Spent (<b>$</b>)")
     page.goto(project.path("/label"))
     assert card(page) == spaced
-    for path in [*TABS, "/review?mode=list", f"/labels/history?item={MARKUP}"]:
+    # In the lane of all, the item may be drawn for a blind review, which lists leave out.
+    for path in [*TABS, "/review?mode=list&lane=doubt", f"/labels/history?item={MARKUP}"]:
         page.goto(project.path(path))
         if path.startswith("/review") or path == "/label":
             expect(page.locator("#card")).to_contain_text(MARKUP)
