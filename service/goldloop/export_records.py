@@ -45,10 +45,8 @@ class Contents:
 
 @contextmanager
 def snapshot(store: Store, project_id: int) -> Iterator[tuple[Session, Project]]:
-    with store.read() as session:
-        if store.engine.dialect.name == "postgresql":
-            # As on SQLite: no label may name a class that was added meanwhile.
-            session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+    # No label may name a class that was added meanwhile.
+    with store.snapshot() as session:
         yield session, session.get_one(Project, project_id)
 
 
