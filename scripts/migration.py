@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 from alembic import command
 from alembic.script import ScriptDirectory
 
-from goldloop.store.database import alembic_config, make_engine, migrate
+from goldloop.store.database import make_engine
+from goldloop.store.migrating import alembic_config, migrate
 
 with TemporaryDirectory() as folder:
     url = f"sqlite:///{folder}/draft.db"

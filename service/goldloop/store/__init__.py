@@ -7,9 +7,10 @@ from contextlib import contextmanager, nullcontext
 from sqlalchemy.orm import Session
 
 from goldloop.settings import Settings
-from goldloop.store.database import make_engine, migrate
+from goldloop.store.database import make_engine
 from goldloop.store.dispatch import Dispatcher
 from goldloop.store.files import Files
+from goldloop.store.migrating import migrate
 from goldloop.store.predictor import Predictor
 from goldloop.store.tables import Job
 

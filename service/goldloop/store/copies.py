@@ -10,8 +10,9 @@ from zipfile import ZipFile
 from sqlalchemy import Connection, Select, Table, insert
 
 from goldloop.store import triggers
-from goldloop.store.database import make_engine, migrate
+from goldloop.store.database import make_engine
 from goldloop.store.files import Files
+from goldloop.store.migrating import migrate
 
 CHUNK = 5_000
 # Their files are replaced as work goes on, so a copy leaves them out, and jobs make them again.

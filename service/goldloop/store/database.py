@@ -1,22 +1,15 @@
-"""Engines and migrations."""
+"""Engines for SQLite and PostgreSQL."""
 
 import json
 import sqlite3
 import time
 from functools import partial
-from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from alembic.util import CommandError
-from sqlalchemy import Connection, Engine, NullPool, create_engine, event, make_url, text
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.engine.interfaces import DBAPICursor
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError
 
 from goldloop.errors import Refusal
-from goldloop.store import triggers
 
 SQLITE_BUSY_SECONDS = 30
 # The request that triggers a checkpoint waits for it, so they should be rare.
@@ -24,7 +17,6 @@ SQLITE_CHECKPOINT_PAGES = 8_000
 # For each connection: enough to hold what one chunk of an import changes.
 SQLITE_CACHE_KILOBYTES = 16_000
 POOL_SIZE = 12
-MIGRATION_LOCK = 0x601D1009
 
 
 def make_engine(url: str, *, migrating: bool = False) -> Engine:
@@ -92,31 +84,3 @@ def _configure_postgresql(engine: Engine) -> None:
     def begin(connection: Connection) -> None:
         if connection.get_execution_options().get("unsynced"):
             connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
-
-
-def alembic_config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    folder = Path(__file__).with_name("migrations")
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    return config
-
-
-def migrate(url: str) -> None:
-    """Bring the schema up to date. Several processes may call this at once."""
-    engine = make_engine(url, migrating=True)
-    try:
-        with engine.execution_options(writes=True).begin() as connection:
-            if engine.dialect.name == "postgresql":
-                connection.execute(text(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))
-            config = alembic_config(connection)
-            head = ScriptDirectory.from_config(config).get_current_head()
-            if MigrationContext.configure(connection).get_current_revision() != head:
-                triggers.drop(connection)
-                command.upgrade(config, "head")
-                triggers.create(connection)
-    except OperationalError as error:
-        raise Refusal(f"Cannot open the database {engine.url}: {error.orig}") from error
-    except CommandError as error:
-        raise Refusal(
-            f"The database {engine.url} was written by a newer Goldloop. Upgrade this one."
-        ) from error

@@ -6,7 +6,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from goldloop.errors import Refusal
-from goldloop.store.database import make_engine, migrate
+from goldloop.store.database import make_engine
+from goldloop.store.migrating import migrate
 from goldloop.store.tables import Base
 from tests.support import live
 
