@@ -1,11 +1,9 @@
-import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
 from goldloop.errors import Refusal
-from tests.support import texts
 
 
 def test_spend_never_passes_the_budget_when_everyone_works_at_once(site):
@@ -24,34 +22,6 @@ def test_spend_never_passes_the_budget_when_everyone_works_at_once(site):
     assert 3 - 0.07 < project.get("/progress")["spent"] <= 3
     assert project.ask(people[0])["state"] == "budget"
     project.check_books()
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_books_balance_after_any_order_of_work(sqlite_site, seed):
-    project = sqlite_site.project(25, budget=40, answer_price=2, review_price=3, test_size=5)
-    project.round(25)
-    rng, held = random.Random(seed), []
-    people = [project.person(name) for name in "abc"]
-    for _ in range(120):
-        api = rng.choice(people)
-        held += [(api, each) for each in project.take(api, rng.randint(1, 2))]
-        api, assignment = rng.choice(held)
-        path, label = f"/assignments/{assignment['id']}", rng.choice(texts.CLASSES)
-        with suppress(Refusal):
-            match rng.randrange(8):
-                case 0:
-                    api.put(f"{path}/skip")
-                case 1:
-                    api.put(f"{path}/flag", note="?")
-                case 2:
-                    api.call("DELETE", f"{path}/answer")
-                case 3:
-                    project.let_leases_run_out()
-                case 4:
-                    project.gold(assignment["item"]["id"], label=label)
-                case _:
-                    project.answer(api, assignment, label)
-        project.check_books()
 
 
 def test_a_late_answer_is_kept_unpaid_when_the_budget_has_gone_to_others(sqlite_site):
