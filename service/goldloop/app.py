@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntit
 from werkzeug.routing import PathConverter
 
 import goldloop_ui
-from goldloop import access, api, hosts, inquiries, pages, previews, receipts
+from goldloop import access, api, hosts, inquiries, pages, previews, receipts, request_log
 from goldloop.api.routing import PREFIX, Problem, description, json_response
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
@@ -70,8 +70,9 @@ def create_app(store: Store) -> OpenAPI:
     app.extensions["goldloop"] = store
     app.url_map.merge_slashes = False
     app.url_map.converters["path"] = _AnyText
+    request_log.register(app)
     app.before_request(hosts.check)
-    app.before_request(_limit_size)
+    app.before_request(limit_size)
     app.before_request(access.authorise)
     app.after_request(_secure)
     app.after_request(receipts.record)
@@ -95,7 +96,7 @@ def create_app(store: Store) -> OpenAPI:
     return app
 
 
-def _limit_size() -> None:
+def limit_size() -> None:
     is_upload = request.endpoint in (
         "imports.upload_items",
         "archives.unpack_project",
@@ -107,6 +108,8 @@ def _limit_size() -> None:
     if request.endpoint in ("models.predict", "streams.send_to_stream"):
         request.max_content_length = inquiries.MAX_REQUEST_BYTES
         request.max_form_parts = 2 * inquiries.MAX_ITEMS
+    if request.endpoint in ("people.open_session", "people.accept_invitation"):
+        request.max_content_length = FORM_BYTES
 
 
 def _secure(response: Response) -> Response:

@@ -1,7 +1,6 @@
 """Running the web service, with its own workers when there is no Redis."""
 
 import gc
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from urllib.parse import urlencode, urlsplit
 from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
-from goldloop import accounts, jobs, local, nearby
+from goldloop import accounts, gate, jobs, local, nearby
 from goldloop.app import MAX_UPLOAD_BYTES, create_app
 from goldloop.errors import Refusal
 from goldloop.processes import stop_on_terminate, workers_running
@@ -77,10 +76,9 @@ def bind(app: Any, host: str, port: int, **options: Any) -> tuple[Any, str]:
 @contextmanager
 def listening(store: Store, host: str, port: int) -> Iterator[Server]:
     """Take the port and start the workers. Requests are answered once `run` is called."""
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     with stop_on_terminate(), workers_running([] if store.dispatcher else jobs.Queue):
         server, url = bind(
-            create_app(store),
+            app := create_app(store),
             host,
             port,
             _dispatcher=_Lanes(),
@@ -89,6 +87,7 @@ def listening(store: Store, host: str, port: int) -> Iterator[Server]:
             max_request_body_size=MAX_UPLOAD_BYTES,
             ident="goldloop",
         )
+        gate.guard(server, gate.allowance_of(app))
         store.settings.url_file.write_text(url, encoding="utf-8")
         loopback_url = url if urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost") else None
         yield Server(store, store.settings.public_url or url, server, loopback_url)

@@ -31,8 +31,9 @@ def command(env, *arguments, check=True):
 
 
 @contextmanager
-def process(env, *arguments):
-    with subprocess.Popen([*COMMAND, *arguments], env=env, stdout=subprocess.PIPE, text=True) as it:
+def process(env, *arguments, log=None):
+    streams = {"stdout": subprocess.PIPE, "stderr": log}
+    with subprocess.Popen([*COMMAND, *arguments], env=env, text=True, **streams) as it:
         try:
             yield it
         finally:
@@ -69,13 +70,15 @@ class Live:
 
 
 @contextmanager
-def serving(home, *arguments, database_url=None, redis_url=None, **variables):
+def serving(home, *arguments, database_url=None, redis_url=None, log=None, **variables):
     """Run `goldloop serve`, or the given command, with `goldloop worker` if there is a Redis."""
     env = environment(home, database_url=database_url, redis_url=redis_url, **variables)
     with ExitStack() as stack:
-        server = stack.enter_context(process(env, *(arguments or ["serve"]), "--port", "0"))
+        server = stack.enter_context(
+            process(env, *(arguments or ["serve"]), "--port", "0", log=log)
+        )
         if redis_url:
-            stack.enter_context(process(env, "worker"))
+            stack.enter_context(process(env, "worker", log=log))
         links = (re.search(r"(http://\S+)/link/\S+", line) for line in server.stdout)
         link = next(filter(None, links), None)
         assert link, "the server ended without printing a sign-in link"

@@ -28,10 +28,16 @@ browser_option = click.option(
 
 
 def announce(server: "Server", path: str = "/", *, browser: bool = False) -> None:
+    from goldloop import accounts
+
     click.echo(
         f"Goldloop is running at {server.url}, with its data in {server.store.settings.home}"
     )
-    click.echo(f"Sign in with this one-time link: {server.sign_in_link(path)}")
+    with server.store.write(synced=False) as session:
+        has_password = bool(accounts.operator(session).password_hash)
+    # Without a terminal this ends up in a log, so it is printed only while it is the one way in.
+    if sys.stdout.isatty() or not has_password:
+        click.echo(f"Sign in with this one-time link: {server.sign_in_link(path)}")
     if server.store.dispatcher:
         click.echo("Jobs go to Redis: run `goldloop worker` as well.")
     click.echo("Ctrl-C stops everything.")
@@ -45,9 +51,11 @@ def announce(server: "Server", path: str = "/", *, browser: bool = False) -> Non
 @address_options
 def serve(host: str, port: int) -> None:
     """Run the web service. With no Redis, it runs the workers too."""
+    from goldloop import logs
     from goldloop.server import listening
 
-    with listening(open_store(), host, port) as server:
+    logs.say_more()
+    with listening(open_store("web"), host, port) as server:
         announce(server)
         server.run()
 
@@ -73,7 +81,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
     reading = {option: given.pop(option) for option in (*columns, "sheet")}
     shown = {option: given.pop(option) for option in ("context_columns", "group_column")}
     task, settings = given.pop("task"), settings_body(given)
-    name, store = name or file.resolve().stem.strip(), open_store()
+    name, store = name or file.resolve().stem.strip(), open_store("web")
     with local.client(store) as api:
         exists = any(each["name"] == name for each in api.get("/projects")["projects"])
         present = api.get(project_path(name)) if exists else {}

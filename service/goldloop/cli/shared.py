@@ -71,15 +71,14 @@ def require_local() -> None:
         )
 
 
-def open_store() -> "Store":
-    """This machine's data, unless the user is working on a server."""
+def open_store(process: str | None = None) -> "Store":
+    """This machine's data, unless the user is working on a server. See `logs.start`."""
     require_local()
-    import logging
-
+    from goldloop import logs
     from goldloop.settings import Settings
     from goldloop.store import Store
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logs.start(process)
     store = Store(Settings.from_environment())
     click.get_current_context().call_on_close(store.close)
     return store

@@ -16,7 +16,7 @@ def demo(host: str, port: int, browser: bool) -> None:
     from goldloop.server import listening
     from goldloop_workers.demo import projects, team
 
-    store = open_store()
+    store = open_store("web")
     with listening(store, host, port) as server:
         projects.set_up(store)
         threading.Thread(target=team.work, args=(store,), daemon=True).start()

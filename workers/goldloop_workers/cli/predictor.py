@@ -1,6 +1,5 @@
 """`goldloop predictor`."""
 
-import logging
 import os
 import socket
 import sys
@@ -24,6 +23,7 @@ def predictor(host: str, port: int, descriptor: int | None) -> None:
     """Answer the service's predictions on another machine."""
     from werkzeug import Request
 
+    from goldloop import gate, logs
     from goldloop.inquiries import MAX_REQUEST_BYTES
     from goldloop.processes import stop_on_terminate
     from goldloop.server import bind
@@ -33,20 +33,26 @@ def predictor(host: str, port: int, descriptor: int | None) -> None:
         sys.stdin.read()
         os._exit(0)
 
-    store = open_store()
+    if descriptor is None:
+        logs.say_more()
+    store = open_store("predictor")
     if len(store.settings.predictor_secret) < SECRET_CHARACTERS:
         raise click.ClickException(
             f"Set GOLDLOOP_PREDICTOR_SECRET to at least {SECRET_CHARACTERS} random characters, "
             "here and for the service. On one machine, `goldloop serve` runs a predictor itself."
         )
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     os.nice(NICENESS["rounds"])
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    app = Request.application(Predictor(store).respond)
+    answerer = Predictor(store)
+    app = Request.application(answerer.respond)
     # A form's images grow by a third in base64.
-    limits: dict[str, Any] = {"threads": THREADS, "max_request_body_size": 2 * MAX_REQUEST_BYTES}
+    most = 2 * MAX_REQUEST_BYTES
+    limits: dict[str, Any] = {"threads": THREADS, "max_request_body_size": most}
     if descriptor is None:
         server, url = bind(app, host, port, **limits)
+        gate.guard(
+            server, lambda _, __, sent: most * answerer.admits(sent.get("AUTHORIZATION", ""))
+        )
         click.echo(f"The predictor is at {url}. Give the service that as GOLDLOOP_PREDICTOR_URL.")
     else:
         from waitress.server import create_server

@@ -17,13 +17,16 @@ NICENESS = {"rounds": 5, "heavy": 15}
 @click.option("--supervised", is_flag=True, hidden=True)
 def worker(queue: str | None, supervised: bool) -> None:
     """Run jobs: rounds, imports and encoding."""
+    from goldloop import logs
     from goldloop.cli.shared import open_store
     from goldloop.processes import stop_on_terminate, workers_running
     from goldloop_workers.jobs.worker import Worker
 
-    store = open_store()
+    if not supervised:
+        logs.say_more()
+    store = open_store(f"worker:{queue}" if queue else "worker")
     if queue is None:
-        click.echo(f"Serving the queues {' and '.join(QUEUES)}. Ctrl-C stops.", err=True)
+        click.echo(f"Serving the queues {' and '.join(QUEUES)}. Ctrl-C stops.")
         with stop_on_terminate(), workers_running(QUEUES):
             threading.Event().wait()
         return

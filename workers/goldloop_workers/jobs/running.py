@@ -1,6 +1,7 @@
 """One attempt at a job: how its body writes, reports and ends."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs, projects
 from goldloop.errors import Refusal
+from goldloop.logs import facts
 from goldloop.store import Store
 from goldloop.store.tables import Job, Project
 
@@ -77,15 +79,20 @@ def claim(store: Store, job_id: int) -> Run | None:
 
 def perform(run: Run, body: Callable[[Run], None]) -> None:
     """Run a body, which ends its job itself. If it raises, the job keeps the cause."""
+    about: dict[str, object] = {"job": run.job_id, "kind": run.kind, "project": run.project_id}
+    log.info("Job started", extra=facts(**about, attempt=run.attempt))
+    started, outcome = time.monotonic(), "done"
     try:
         body(run)
     except Superseded:
-        pass
+        outcome = "handed over"
     except Exception as error:
-        cause = str(error)
+        cause, outcome = str(error), "refused" if isinstance(error, Refusal) else "failed"
         if not isinstance(error, Refusal):
-            log.exception("Job %d (%s) failed", run.job_id, run.kind)
+            log.exception("Job failed", extra=facts(**about))
             cause = f"{type(error).__name__}: {cause[:500]}"
         cause = cause.replace("\0", "").encode(errors="replace").decode()
         with suppress(Superseded), run.write() as (session, _, job):
             jobs.finish(session, job, error=cause)
+    seconds = round(time.monotonic() - started, 3)
+    log.info("Job ended", extra=facts(**about, outcome=outcome, seconds=seconds))

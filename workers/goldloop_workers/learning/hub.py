@@ -1,6 +1,8 @@
 """Finding a pretrained model's files and loading them safely: no pickle and no remote code."""
 
 import hashlib
+import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,11 @@ HUB_TIMEOUT_SECONDS = 3.0
 # Configuration, vocabularies and safetensors: nothing that could hold code or a pickle.
 HUB_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 MODEL_SUFFIXES = {".json", ".txt", ".model", ".safetensors"}
+
+# The hub's client reads these when it is first imported. It would tell the hub which libraries are
+# installed and how its downloads went, and transformers would list each weight that it leaves out.
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 
 class EncoderUnavailable(Exception):
@@ -77,10 +84,18 @@ def readable_tokens(model: Any, tokenizer: Any, wanted: int) -> int:
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
+    _share_log()
     try:
         yield
     except Exception as error:  # Each model family and file reader raises its own kinds.
         raise EncoderUnavailable(f"{name} could not be loaded: {error}") from error
+
+
+def _share_log() -> None:
+    """These libraries each add a handler of their own when they are imported."""
+    for library in map(logging.getLogger, ("huggingface_hub", "transformers")):
+        library.handlers.clear()
+        library.propagate = True
 
 
 def _is_complete(folder: Path) -> bool:
@@ -94,6 +109,7 @@ def _snapshot(name: str) -> Path:
     """
     import huggingface_hub as hub
 
+    _share_log()
     name, _, commit = name.partition("@")
     try:
         cached = hub.try_to_load_from_cache(name, "config.json", revision=commit or None)

@@ -9,6 +9,7 @@ from werkzeug import Request, Response
 from goldloop.api.routing import Problem, json_response
 from goldloop.errors import NotSignedIn, Refusal
 from goldloop.inquiries import Question, Reply
+from goldloop.logs import facts
 from goldloop.store import Store
 from goldloop_workers.predictor.shelf import Shelf, Wanted
 
@@ -31,15 +32,19 @@ class Predictor:
         try:
             return json_response(self._answer(request))
         except Refusal as refusal:
+            log.info("Request refused", extra=facts(status=refusal.status))
             return json_response(Problem(error=str(refusal)), refusal.status)
         except Exception as error:
             log.exception("A prediction failed")
             cause = f"The predictor failed: {type(error).__name__}: {str(error)[:500]}"
             return json_response(Problem(error=cause), 500)
 
-    def _answer(self, request: Request) -> Reply:
+    def admits(self, authorization: str) -> bool:
         expected = f"Bearer {self.store.settings.predictor_secret}".encode()
-        if not hmac.compare_digest(request.headers.get("Authorization", "").encode(), expected):
+        return hmac.compare_digest(authorization.encode(), expected)
+
+    def _answer(self, request: Request) -> Reply:
+        if not self.admits(request.headers.get("Authorization", "")):
             raise NotSignedIn(
                 "The predictor answers only the service. "
                 "Give both the same GOLDLOOP_PREDICTOR_SECRET."
