@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Select, bindparam, exists, select
+from sqlalchemy import Select, bindparam, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from goldloop.errors import Conflict
@@ -25,6 +25,7 @@ CANCELLED = "Cancelled."
 class Kind(StrEnum):
     IMPORT = "import"
     ENCODE = "encode"
+    ASSIST = "assist"
     ROUND = "round"
     RESCORE = "rescore"
     FINETUNE = "finetune"
@@ -114,7 +115,7 @@ def latest(session: Session, project: Project, kind: Kind) -> Job | None:
 def _claimable() -> Select[Job]:
     """Queued jobs whose turn it is: a project runs jobs of one kind singly and in order.
 
-    Fine-tuning also waits for the encoding that was asked for before it.
+    Fine-tuning also waits for the encoding that was asked for before it. Assistants run at once.
     """
     other = aliased(Job)
     earlier = exists().where(
@@ -122,6 +123,7 @@ def _claimable() -> Select[Job]:
         other.project_id == Job.project_id,
         (other.kind == Job.kind) | ((Job.kind == Kind.FINETUNE) & (other.kind == Kind.ENCODE)),
         other.id < Job.id,
+        Job.kind != Kind.ASSIST,
     )
     return select(Job).where(Job.state == JobState.QUEUED, ~earlier).order_by(Job.queued_at)
 
@@ -132,6 +134,13 @@ _WAITING = CLAIMABLE.where(Job.queue == bindparam("queue"))
 
 def waiting(session: Session, queue: str) -> list[Job]:
     return list(session.scalars(_WAITING, {"queue": queue}))
+
+
+def spare_workers(session: Session, queue: str) -> int:
+    """How many would be left with nothing to do, once every waiting job had been taken."""
+    able = sum(each.queue == queue and not each.fault for each in live_workers(session))
+    running = select(func.count()).where(Job.state == JobState.RUNNING, Job.queue == queue)
+    return max(able - session.scalars(running).one() - len(waiting(session, queue)), 0)
 
 
 def claim(session: Session, job_id: int) -> Job | None:
@@ -194,8 +203,12 @@ def recover(session: Session) -> None:
 def recent(
     session: Session, project: Project, limit: int = 100, kinds: Collection[Kind] = tuple(Kind)
 ) -> list[JobView]:
-    """Newest first. Finished judging and indexing are left out: they would hide the rest."""
+    """Newest first. Finished judging and indexing are left out: they would hide the rest.
+
+    So are assistants, unless they fail: the job that they assist shows their progress.
+    """
     routine = Job.kind.in_([Kind.JUDGE, Kind.INDEX]) & (Job.state == JobState.DONE)
+    routine |= (Job.kind == Kind.ASSIST) & (Job.state != JobState.FAILED)
     mine = select(Job).where(Job.project_id == project.id, Job.kind.in_(kinds), ~routine)
     mine = mine.order_by(Job.id.desc()).limit(limit)
     return [JobView.model_validate(job) for job in session.scalars(mine)]

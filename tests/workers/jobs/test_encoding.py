@@ -1,6 +1,15 @@
-import pytest
+from types import SimpleNamespace
 
+import numpy as np
+import pytest
+from sqlalchemy import update
+
+from goldloop import jobs
+from goldloop.store.tables import Job, Project
+from goldloop_workers.jobs import features, running, shards
 from goldloop_workers.jobs.bodies import BODIES
+from goldloop_workers.jobs.corpus import Corpus
+from goldloop_workers.jobs.worker import Worker
 from goldloop_workers.learning import encoders
 from goldloop_workers.learning.encoders import Encoder, EncoderUnavailable
 from tests.support import texts
@@ -73,3 +82,105 @@ def test_items_that_wait_for_their_embeddings_do_not_keep_rounds_starting(sqlite
     assert [each["item"]["id"][0] for each in project.take(api, 4)] == ["x"] * 4
     sqlite_site.run_jobs()
     assert len(project.get("/rounds")["rounds"]) == played
+
+
+def start_encoding(site, name="p", idle=1):
+    """The job's first attempt, on 70 items, while some other heavy workers have nothing to do."""
+    project = site.project(0, name=name)
+    with site.store.write() as session:
+        session.execute(update(Project).values(encoders=[encoders.MINILM]))
+    path = texts.write(site.folder / "items.jsonl", texts.rows(70))
+    worker = Worker(site.store, "heavy")
+    worker.perform(project.admin.upload(name, path)["id"])
+    project.admin.post(f"/jobs/{queued(site, 'index').id}/cancel")
+    for each in [worker, *(Worker(site.store, "heavy") for _ in range(idle))]:
+        each.beat()
+    return project, running.claim(site.store, queued(site, "encode").id)
+
+
+def queued(site, kind):
+    with site.store.read() as session:
+        return next((each for each in jobs.waiting(session, "heavy") if each.kind == kind), None)
+
+
+def embeddings(run):
+    with run.read() as (session, project):
+        sources, imports = features.usable(session, project)
+    [vectors] = Corpus(run.store, project, imports, sources).whole().items.embeddings.values()
+    return np.array(vectors)
+
+
+def during_first_shard(monkeypatch, act):
+    real, acts = shards.hand_in, [act]
+
+    def hand_in(*given):
+        while acts:
+            acts.pop()()
+        real(*given)
+
+    monkeypatch.setattr(shards, "hand_in", hand_in)
+
+
+def test_two_workers_share_one_import_and_make_what_one_makes(site, encoded, monkeypatch):
+    _, alone = start_encoding(site, "alone", idle=0)
+    running.perform(alone, BODIES["encode"])
+    assert queued(site, "assist") is None
+    site.run_jobs()
+    encoded.clear()
+
+    project, shared = start_encoding(site, idle=0)
+    assistants = []
+
+    def assist():
+        assistants.append(queued(site, "assist").id)
+        Worker(site.store, "heavy").perform(assistants[0])
+
+    during_first_shard(monkeypatch, assist)
+    running.perform(shared, BODIES["encode"])
+    assert project.admin.get(f"/jobs/{assistants[0]}")["result"]["shards"] == 4
+    assert project.admin.get(f"/jobs/{shared.job_id}")["state"] == "done"
+    assert len(encoded) == 70
+    np.testing.assert_array_equal(embeddings(shared), embeddings(alone))
+
+
+def test_only_the_shard_of_a_killed_worker_is_encoded_again(sqlite_site, encoded, monkeypatch):
+    project, run = start_encoding(sqlite_site)
+
+    def die():
+        Worker(run.store, "heavy").perform(queued(sqlite_site, "assist").id)
+        raise SystemExit
+
+    during_first_shard(monkeypatch, die)
+    with pytest.raises(SystemExit):
+        BODIES["encode"](run)
+    with run.store.write() as session:
+        session.execute(update(Job).values(heartbeat_at=0))
+        jobs.recover(session)
+    assert project.finished({"id": run.job_id})["state"] == "done"
+    assert (len(encoded), len(embeddings(run))) == (70 + 16, 70)
+
+
+def test_cancelling_the_encoding_stops_its_assistants(sqlite_site, encoded, monkeypatch):
+    project, run = start_encoding(sqlite_site)
+    during_first_shard(monkeypatch, lambda: project.admin.post(f"/jobs/{run.job_id}/cancel"))
+    running.perform(run, BODIES["encode"])
+    assert project.finished({"id": queued(sqlite_site, "assist").id})["result"]["shards"] == 0
+    assert len(encoded) == 16
+
+
+def test_a_worker_with_another_revision_says_so_and_is_not_asked_again(
+    sqlite_site, encoded, monkeypatch
+):
+    project, run = start_encoding(sqlite_site)
+
+    def assist():
+        with monkeypatch.context() as there:
+            there.setattr(features, "open_encoder", lambda *_: SimpleNamespace(revision="other"))
+            Worker(run.store, "heavy").perform(queued(sqlite_site, "assist").id)
+
+    during_first_shard(monkeypatch, assist)
+    running.perform(run, BODIES["encode"])
+    assert queued(sqlite_site, "assist") is None
+    [error] = [job["error"] for job in project.get("/jobs")["jobs"] if job["kind"] == "assist"]
+    assert "different revisions" in error
+    assert len(embeddings(run)) == 70

@@ -30,6 +30,7 @@ from goldloop_workers.jobs.running import Run
 BODIES: dict[str, Callable[[Run], None]] = {
     Kind.IMPORT: importing.import_file,
     Kind.ENCODE: encoding.encode_project,
+    Kind.ASSIST: encoding.assist,
     Kind.ROUND: rounds.play_round,
     Kind.RESCORE: rescoring.rescore_rounds,
     Kind.FINETUNE: finetuning.fine_tune_project,

@@ -1,5 +1,6 @@
 """The encoding job: embed whatever has no embeddings yet, one shard at a time."""
 
+import time
 from collections.abc import Callable
 
 from sqlalchemy import select
@@ -8,8 +9,9 @@ from sqlalchemy.orm import Session
 from goldloop import checkups, classes, imports, items, jobs, modalities, rounds
 from goldloop.errors import Refusal
 from goldloop.store.states import Split
-from goldloop.store.tables import Features, Import, Item, Project
-from goldloop_workers.jobs import features, rescoring, weights
+from goldloop.store.tables import Import, Item, Project
+from goldloop.words import counted
+from goldloop_workers.jobs import features, rescoring, shards, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning.hub import EncoderUnavailable
@@ -17,6 +19,8 @@ from goldloop_workers.learning.items import to_arrays
 from goldloop_workers.learning.learners import Encoder
 
 LANGUAGE_SAMPLE = 1_000
+# Between looks at the last shards, which other workers have.
+WAIT_SECONDS = 0.2
 
 
 def encode_project(run: Run) -> None:
@@ -90,44 +94,43 @@ def encode_all(run: Run, name: str, encoder: Encoder, report: Callable[[float], 
         ]
         scheme = classes.scheme(session, project)
     features.describe_classes(run.store, project, scheme.classes, [source])
-    total, before = sum(map(_size, todo)), 0
-    for upload in sorted(todo, key=_size):
-        while (encoded := _encode_shard(run, upload, source, encoder)) < _size(upload):
+    total, before = sum(map(shards.size_of, todo)), 0
+    for upload in sorted(todo, key=shards.size_of):
+        while True:
+            if not _encode_shard(run, upload, source, encoder):
+                time.sleep(WAIT_SECONDS)
+            if (encoded := shards.count_done(run, upload, source)) == shards.size_of(upload):
+                break
             report((before + encoded) / total)
-        before += _size(upload)
-    return bool(todo)
+        before += shards.size_of(upload)
+    # Assistants may have done the rest while this job stood in the queue.
+    return bool(todo) or shards.had_begun(run, source)
 
 
-def _size(upload: Import) -> int:
-    return int(sum(upload.counts.values()))
-
-
-def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) -> int:
-    """Encode an import's next shard, and return how many of its items are then done."""
+def assist(run: Run) -> None:
+    """Encode shards beside the job that asked for it, until this worker has anything else to do."""
+    source = Source(*run.arguments["source"])
     with run.read() as (session, project):
-        size = features.encoding_of(project).SHARD_ITEMS
-        state = session.get(Features, (upload.id, source.name))
-        resumes = state is not None and state.revision == source.revision
-        shard, after = (state.shards, state.last_item_id) if state and resumes else (0, 0)
-        rows = session.execute(
-            select(Item.id, Item.text)
-            .where(Item.import_id == upload.id, Item.id > after)
-            .order_by(Item.id)
-            .limit(size)
-        ).all()
-    vectors = encoder.encode([modalities.content(run.store, project, row.text) for row in rows])
-    path = features.shard_path(run.project_id, upload.id, source, shard)
-    run.store.files.put_arrays(path, to_arrays(vectors))
-    encoded = shard * size + len(rows)
-    with run.write() as (session, _, _):
-        session.merge(
-            Features(
-                import_id=upload.id,
-                encoder=source.name,
-                revision=source.revision,
-                shards=shard + 1,
-                last_item_id=rows[-1].id,
-                complete=encoded == _size(upload),
-            )
-        )
-    return encoded
+        upload = session.get_one(Import, run.arguments["import_id"])
+    try:
+        encoder = features.open_encoder(run.store, project, source.name)
+    except EncoderUnavailable as error:
+        raise Refusal(str(error)) from error
+    if encoder.revision != source.revision:
+        raise Refusal(f"Two workers have different revisions of {source.name}, so one works alone.")
+    count = 0
+    while not run.others_wait() and _encode_shard(run, upload, source, encoder):
+        count += 1
+    with run.write() as (session, _, job):
+        finish(session, job, f"Encoded {counted(count, 'shard')}.", shards=count)
+
+
+def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) -> bool:
+    """Encode the first shard that nobody else has, and say whether there was one."""
+    if (shard := shards.take(run, upload, source)) is None:
+        return False
+    contents = [modalities.content(run.store, shard.project, text) for text in shard.texts]
+    vectors = encoder.encode(contents)
+    run.store.files.put_arrays(shard.path, to_arrays(vectors))
+    shards.hand_in(run, upload, source, shard.number)
+    return True

@@ -51,11 +51,13 @@ class Run:
         with self.write() as (_, _, job):
             job.progress = progress
 
+    def others_wait(self) -> bool:
+        with self.store.read() as session:
+            return any(it.kind != jobs.Kind.ASSIST for it in jobs.waiting(session, self.queue))
+
     def give_way(self) -> None:
         """Go to the back of the queue if other jobs wait. For bodies that resume their work."""
-        with self.store.read() as session:
-            others = jobs.waiting(session, self.queue)
-        if others:
+        if self.others_wait():
             with self.write() as (session, _, job):
                 jobs.requeue(session, job)
             raise Superseded

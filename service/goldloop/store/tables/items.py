@@ -47,6 +47,8 @@ class Features(Base):
     revision: Mapped[str]
     shards: Mapped[Count]
     last_item_id: Mapped[Count]
+    # The numbers of later shards that are done, while an earlier one is not.
+    ahead: Mapped[list[Any] | None]
     complete: Mapped[bool] = mapped_column(default=False)
 
 
