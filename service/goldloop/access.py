@@ -28,6 +28,8 @@ ViewFunction = TypeVar("ViewFunction", bound=Callable[..., Any])
 class Rule(Enum):
     ANYONE = "anyone"
     SIGNED_IN = "signed in"
+    # An admin, for what belongs to no project.
+    SERVER = "server"
     # The rest are about the project that the address names.
     MEMBER = "member"
     LABEL = "label"
@@ -123,7 +125,9 @@ def authorise() -> None:
         return
     with store().read() as session:
         g.caller = Caller(_authenticate(session))
-        if rule != Rule.SIGNED_IN:
+        if rule == Rule.SERVER and not caller().user.admin:
+            raise Forbidden("This needs an admin.")
+        if rule in ROLES:
             g.caller = _enter_project(session, caller().user, rule)
 
 

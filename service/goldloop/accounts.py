@@ -77,6 +77,7 @@ _HOLDER = (
         Token.digest == bindparam("digest"),
         Token.kind == bindparam("kind"),
         or_(Token.expires_at.is_(None), Token.expires_at > bindparam("now")),
+        User.disabled_at.is_(None),
     )
 )
 

@@ -1,6 +1,7 @@
 """The tables."""
 
 from goldloop.store.tables.atlas import Atlas
+from goldloop.store.tables.audit import Event
 from goldloop.store.tables.base import Base
 from goldloop.store.tables.checks import Checkup, Finding, FindingItem, Score
 from goldloop.store.tables.items import (
@@ -46,6 +47,7 @@ __all__ = [
     "Class",
     "Delivery",
     "Disclosure",
+    "Event",
     "Exclusion",
     "Features",
     "Finding",

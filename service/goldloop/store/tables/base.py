@@ -8,9 +8,11 @@ from sqlalchemy import (
     BigInteger,
     Double,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     Text,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
@@ -24,6 +26,12 @@ UserId = Annotated[int, mapped_column(ForeignKey("users.id"))]
 SourceId = Annotated[int, mapped_column(ForeignKey("sources.id"))]
 ItemId = Annotated[int, mapped_column(ForeignKey("items.id"), index=True)]
 Json = JSON(none_as_null=True)
+
+
+def sparse_index(column: str) -> Index:
+    """For a foreign key that is often null. Without one, deleting what it names reads every row."""
+    given = text(f"{column} IS NOT NULL")
+    return Index(None, column, sqlite_where=given, postgresql_where=given)
 
 
 class Base(DeclarativeBase):

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from goldloop.store.tables.base import Base, Id, Json, Now, ProjectId
+from goldloop.store.tables.base import Base, Id, ItemId, Json, Now, ProjectId
 
 
 class Checkup(Base):
@@ -43,7 +43,7 @@ class Finding(Base):
 class FindingItem(Base):
     __tablename__ = "finding_items"
     finding_id: Mapped[int] = mapped_column(ForeignKey("findings.id"), primary_key=True)
-    item_id: Mapped[int] = mapped_column(ForeignKey("items.id"), primary_key=True)
+    item_id: Mapped[ItemId] = mapped_column(primary_key=True)
     # Whether the fix acts on it.
     blamed: Mapped[bool] = mapped_column(default=True)
 

@@ -9,7 +9,17 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from goldloop.store.tables.base import Base, Count, Id, ItemId, Now, ProjectId, SourceId, UserId
+from goldloop.store.tables.base import (
+    Base,
+    Count,
+    Id,
+    ItemId,
+    Now,
+    ProjectId,
+    SourceId,
+    UserId,
+    sparse_index,
+)
 
 
 class Import(Base):
@@ -19,6 +29,8 @@ class Import(Base):
     file_name: Mapped[str]
     # The original file, in the store.
     path: Mapped[str]
+    # When that file was removed, because it may have held an erased item.
+    erased_at: Mapped[float | None]
     digest: Mapped[str]
     options: Mapped[dict[str, Any]]
     published: Mapped[bool] = mapped_column(default=False)
@@ -58,6 +70,8 @@ class Item(Base):
         UniqueConstraint("project_id", "key"),
         Index(None, "project_id", "state", "split", "rank"),
         Index(None, "project_id", "split", "drawn"),
+        sparse_index("round_id"),
+        sparse_index("route"),
     )
     id: Mapped[Id]
     project_id: Mapped[ProjectId]
@@ -83,6 +97,8 @@ class Item(Base):
     # By heading, the other columns that are shown with it.
     context: Mapped[dict[str, Any] | None]
     extra: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    # Its content is gone for good. The row stays, for the ledger and for its place in the shards.
+    erased_at: Mapped[float | None]
 
 
 class Attribute(Base):

@@ -18,6 +18,7 @@ from goldloop.store.tables.base import (
     ProjectId,
     SourceId,
     UserId,
+    sparse_index,
 )
 
 
@@ -50,7 +51,7 @@ class Answer(Base):
     """Append-only. A source's latest row for an item stands, and a null value withdraws it."""
 
     __tablename__ = "answers"
-    __table_args__ = (Index(None, "source_id", "item_id"),)
+    __table_args__ = (Index(None, "source_id", "item_id"), sparse_index("assignment_id"))
     id: Mapped[Id]
     project_id: Mapped[ProjectId] = mapped_column(index=True)
     item_id: Mapped[ItemId]

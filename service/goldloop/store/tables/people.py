@@ -17,6 +17,8 @@ class User(Base):
     name: Mapped[str] = mapped_column(unique=True)
     admin: Mapped[bool] = mapped_column(default=False)
     creates_projects: Mapped[bool] = mapped_column(default=False)
+    # None of its credentials works meanwhile.
+    disabled_at: Mapped[float | None]
     password_hash: Mapped[str | None]
     # Who made the account through the API, and so has held its first credential.
     inviter_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))

@@ -82,6 +82,10 @@ class Project(Base):
     embedding_width: Mapped[Count]
     # Imports run one at a time, so items with a higher id belong to one that is unfinished.
     last_item_id: Mapped[Count]
+    # When an item was last erased, which outdates whatever a worker remembers of the pool.
+    erased_at: Mapped[float | None]
+    # An emptied row stays, so that its id, by which caches and files go, is never another's.
+    deleted_at: Mapped[float | None]
     created_at: Mapped[Now]
 
 

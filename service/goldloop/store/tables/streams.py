@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from goldloop.store.tables.base import Base, Count, Id, Now, ProjectId
+from goldloop.store.tables.base import Base, Count, Id, Now, ProjectId, sparse_index
 
 
 class Stream(Base):
@@ -41,6 +41,7 @@ class Arrival(Base):
         UniqueConstraint("project_id", "fingerprint"),
         UniqueConstraint("project_id", "key"),
         Index(None, "project_id", "waiting"),
+        sparse_index("job_id"),
     )
     id: Mapped[Id]
     project_id: Mapped[ProjectId]
