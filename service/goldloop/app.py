@@ -14,7 +14,8 @@ from werkzeug.routing import PathConverter
 
 import goldloop_ui
 from goldloop import access, api, hosts, inquiries, pages, previews, receipts, request_log
-from goldloop.api.routing import PREFIX, Problem, description, json_response
+from goldloop.api.routing import PREFIX, Problem, json_response
+from goldloop.api.spec import description
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
 from goldloop.pages.layout import POLICY, STRICT_POLICY

@@ -1,12 +1,11 @@
 """What the route modules share."""
 
 from collections.abc import Callable
-from functools import cache, wraps
-from importlib.metadata import version
-from typing import Any, get_type_hints
+from functools import wraps
+from typing import Any
 
 from flask import Response, request
-from flask_openapi import APIBlueprint, FileStorage, OpenAPI
+from flask_openapi import APIBlueprint, FileStorage
 from pydantic import BaseModel
 
 from goldloop import imports, receipts
@@ -18,7 +17,7 @@ from goldloop.store.tables import Job
 from goldloop.values import ItemId, View
 
 PREFIX = API_PREFIX
-_ROUTES: list[tuple[str, str, str, Rule, int, Callable[..., Any]]] = []
+ROUTES: list[tuple[str, str, str, Rule, int, Callable[..., Any]]] = []
 
 
 class Problem(View):
@@ -73,31 +72,7 @@ class Routes:
                 return reply if isinstance(reply, Response) else json_response(reply, status)
 
             getattr(self.blueprint, method.lower())(path)(allow(rule)(respond))
-            _ROUTES.append((self.blueprint.name, method, path, rule, status, view))
+            ROUTES.append((self.blueprint.name, method, path, rule, status, view))
             return view
 
         return register
-
-
-@cache
-def description() -> dict[str, Any]:
-    """OpenAPI, made when it is first asked for: its schemas would slow every start."""
-    described = OpenAPI(
-        __name__,
-        info={"title": "Goldloop", "version": version("goldloop")},
-        security_schemes={"token": {"type": "http", "scheme": "bearer"}},
-        doc_ui=False,
-    )
-    blueprint = APIBlueprint("api", __name__, url_prefix=PREFIX)
-    for group, method, path, rule, status, view in _ROUTES:
-        returned = get_type_hints(view)["return"]
-        getattr(blueprint, method.lower())(
-            path,
-            endpoint=f"{group}_{view.__name__}",
-            tags=[{"name": group.capitalize()}],
-            operation_id=view.__name__,
-            responses={status: None if returned is Response else returned, "4XX": Problem},
-            security=None if rule == Rule.ANYONE else [{"token": []}],
-        )(view)
-    described.register_api(blueprint)
-    return described.api_doc
