@@ -19,7 +19,7 @@ from goldloop.api.spec import description
 from goldloop.errors import Refusal
 from goldloop.formats import MAX_FILE_BYTES
 from goldloop.pages.layout import POLICY, STRICT_POLICY
-from goldloop.store import Store
+from goldloop.store import Store, outages
 from goldloop.values import describe
 
 MAX_JSON_BYTES = 5_000_000
@@ -77,7 +77,7 @@ def create_app(store: Store) -> OpenAPI:
     app.before_request(access.authorise)
     app.after_request(_secure)
     app.after_request(receipts.record)
-    app.register_error_handler(Refusal, lambda error: _problem(str(error), error.status))
+    app.register_error_handler(Exception, _failure)
     app.register_error_handler(IntegrityError, _collision)
     app.register_error_handler(HTTPException, _http_error)
     for blueprint in api.BLUEPRINTS:
@@ -123,6 +123,14 @@ def _problem(message: str, status: int) -> Response:
     if request.path.startswith("/api/"):
         return json_response(Problem(error=message.encode(errors="replace").decode()), status)
     return pages.problem(message, status)
+
+
+def _failure(error: Exception) -> Response:
+    if outage := outages.behind(error):
+        current_app.logger.warning("%s %s", str(outage), error)
+    if not isinstance(refusal := outage or error, Refusal):
+        raise error
+    return _problem(str(refusal), refusal.status)
 
 
 def _invalid(error: ValidationError) -> Response:

@@ -41,5 +41,9 @@ class Unavailable(Refusal):
     status = 503
 
 
+class DiskFull(Unavailable):
+    status = 507
+
+
 class TooMany(Refusal):
     status = 429

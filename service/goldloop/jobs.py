@@ -19,6 +19,8 @@ HEARTBEAT_SECONDS = 3
 # A worker that has been silent this long is taken for dead, and its job is given to another.
 SILENT_SECONDS = 20
 MAX_CRASHES = 3
+# A job that meets an outage is tried again after each of these, and then fails.
+RETRY_SECONDS = (1, 2, 4, 8, *[15] * 40)
 CANCELLED = "Cancelled."
 
 
@@ -125,7 +127,8 @@ def _claimable() -> Select[Job]:
         other.id < Job.id,
         Job.kind != Kind.ASSIST,
     )
-    return select(Job).where(Job.state == JobState.QUEUED, ~earlier).order_by(Job.queued_at)
+    due = Job.retry_at.is_(None) | (Job.retry_at <= bindparam("now", callable_=time.time))
+    return select(Job).where(Job.state == JobState.QUEUED, due, ~earlier).order_by(Job.queued_at)
 
 
 CLAIMABLE = _claimable()
@@ -148,6 +151,7 @@ def claim(session: Session, job_id: int) -> Job | None:
     if job:
         job.state = JobState.RUNNING
         job.attempt += 1
+        job.setback = job.retry_at = None
         job.heartbeat_at = time.time()
         job.started_at = job.started_at or job.heartbeat_at
     return job
@@ -164,6 +168,22 @@ def held(session: Session, job_id: int, attempt: int) -> Job | None:
 def requeue(session: Session, job: Job) -> None:
     job.state, job.queued_at = JobState.QUEUED, time.time()
     announce(session, job)
+
+
+def retry(session: Session, job: Job, cause: str) -> None:
+    """After a fault that may pass."""
+    if job.setbacks >= len(RETRY_SECONDS):
+        finish(session, job, error=f"It was tried {job.setbacks + 1} times. {cause}")
+        return
+    job.state, job.setback = JobState.QUEUED, cause
+    job.retry_at = time.time() + RETRY_SECONDS[job.setbacks]
+    job.setbacks += 1
+
+
+def setback(session: Session, project: Project) -> str | None:
+    """Why a job of the project waits to be tried again, if one does."""
+    queued = select(Job.setback).where(Job.state == JobState.QUEUED, Job.project_id == project.id)
+    return session.scalar(queued.where(Job.setback.is_not(None)).limit(1))
 
 
 def finish(session: Session, job: Job, *, error: str | None = None) -> None:

@@ -33,6 +33,8 @@ def _of_work(session: Session, project: Project) -> list[Notice]:
         which = "" if len(unserved) == len(jobs.Queue) else f" for the {unserved[0]} queue"
         message = f"No worker is running{which}, so jobs wait. Start one with `goldloop worker`."
         found.append(Notice(level="warning", message=message))
+    if cause := jobs.setback(session, project):
+        found.append(Notice(level="warning", message=f"A job waits to be tried again. {cause}"))
     failures = {
         jobs.Kind.IMPORT: "The last import failed, and added nothing.",
         jobs.Kind.ENCODE: "Encoding failed, so rounds learn from lexical features and from "

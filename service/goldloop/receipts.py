@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from flask import Response, g, has_request_context, make_response, request
@@ -58,7 +59,8 @@ def record(response: Response) -> Response:
         # It may have failed only because its twin, running at the same time, got there first.
         return (response.status_code >= 400 and _replay(claim)) or response
     reply = claim.masked(response.get_data()) if response.is_json else None
-    with store().write(synced=False) as session:
+    # The change is made, so its reply must go out even if the database has just failed.
+    with suppress(Exception), store().write(synced=False) as session:
         mine = update(Receipt).where(Receipt.digest == claim.digest)
         session.execute(mine.values(status=response.status_code, reply=reply))
         session.execute(delete(Receipt).where(Receipt.created_at < time.time() - KEPT_SECONDS))

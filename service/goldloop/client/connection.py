@@ -20,6 +20,7 @@ import httpx
 from goldloop.client.bars import Update, bar
 from goldloop.errors import (
     Conflict,
+    DiskFull,
     Forbidden,
     JobFailed,
     NotFound,
@@ -35,11 +36,12 @@ RETRIES = 6
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 60
 POLL_SECONDS = (0.02, 1.0)
-PASSING_STATUSES = (429, 502, 503, 504)
+PASSING_STATUSES = (429, 502, 503, 504, 507)
 # A repeat of any other method needs a key, by which the server knows it for a repeat.
 REPEATABLE_METHODS = ("GET", "HEAD", "PUT")
 _REFUSALS = {
-    kind.status: kind for kind in (NotSignedIn, Forbidden, NotFound, Conflict, Unavailable)
+    kind.status: kind
+    for kind in (NotSignedIn, Forbidden, NotFound, Conflict, Unavailable, DiskFull)
 }
 
 Json = dict[str, Any]

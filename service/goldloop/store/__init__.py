@@ -7,8 +7,9 @@ from contextlib import contextmanager, nullcontext
 from sqlalchemy.orm import Session
 
 from goldloop.settings import Settings
+from goldloop.store import outages
 from goldloop.store.database import make_engine
-from goldloop.store.dispatch import Dispatcher
+from goldloop.store.dispatch import Bell, Dispatcher
 from goldloop.store.files import Files
 from goldloop.store.migrating import migrate
 from goldloop.store.predictor import Predictor
@@ -24,6 +25,7 @@ class Store:
         self.dispatcher = Dispatcher(settings.redis_url) if settings.redis_url else None
         self.predictor = Predictor(settings)
         self.engine = make_engine(settings.database_url)
+        outages.withstand(self.engine)
         self._writers = {
             synced: self.engine.execution_options(writes=True, unsynced=not synced)
             for synced in (True, False)
@@ -54,9 +56,11 @@ class Store:
         with self._turn, Session(self._writers[synced], expire_on_commit=False) as session:
             yield session
             session.commit()
-        if self.dispatcher:
-            for job in session.info.get("jobs", ()):
+        for job in session.info.get("jobs", ()):
+            if self.dispatcher:
                 self.dispatcher.send(job.queue, job.id)
+            else:
+                Bell(self.settings.home, job.queue).ring()
 
     def close(self) -> None:
         self.predictor.close()

@@ -4,6 +4,7 @@ It loads torch only for a file with embeddings, so a worker can run it as soon a
 """
 
 import gc
+import sys
 import time
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -34,6 +35,7 @@ from goldloop.errors import Refusal
 from goldloop.formats import ReadOptions, Row, inspect
 from goldloop.formats.rows import counted
 from goldloop.imports import ImportOptions
+from goldloop.store import outages
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Job
 from goldloop_workers.jobs import lineage, placing
@@ -59,7 +61,7 @@ def import_file(run: Run) -> None:
             with run.read() as (session, _):
                 # Another worker may have been given the job.
                 mine = session.get_one(Job, run.job_id).attempt == run.attempt
-            if mine:
+            if mine and not outages.behind(sys.exception()):
                 imports.discard_trial(run.store, run.arguments)
     with run.read() as (session, _):
         upload = session.get_one(Import, run.arguments["import_id"])

@@ -12,8 +12,10 @@ from sqlalchemy.orm import Session
 from goldloop import jobs, projects
 from goldloop.errors import Refusal
 from goldloop.logs import facts
-from goldloop.store import Store
+from goldloop.store import Store, outages
 from goldloop.store.tables import Job, Project
+
+RECONNECT_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -89,12 +91,30 @@ def perform(run: Run, body: Callable[[Run], None]) -> None:
     except Superseded:
         outcome = "handed over"
     except Exception as error:
-        cause, outcome = str(error), "refused" if isinstance(error, Refusal) else "failed"
-        if not isinstance(error, Refusal):
+        outage = outages.behind(error)
+        cause, outcome = str(outage or error), "refused"
+        if outage:
+            outcome = "set back"
+            log.warning("Job met an outage: %s", error, extra=facts(**about))
+        elif not isinstance(error, Refusal):
             log.exception("Job failed", extra=facts(**about))
-            cause = f"{type(error).__name__}: {cause[:500]}"
-        cause = cause.replace("\0", "").encode(errors="replace").decode()
-        with suppress(Superseded), run.write() as (session, _, job):
-            jobs.finish(session, job, error=cause)
+            cause, outcome = f"{type(error).__name__}: {cause[:500]}", "failed"
+        _give_up(run, cause.replace("\0", "").encode(errors="replace").decode(), again=bool(outage))
     seconds = round(time.monotonic() - started, 3)
     log.info("Job ended", extra=facts(**about, outcome=outcome, seconds=seconds))
+
+
+def _give_up(run: Run, cause: str, *, again: bool) -> None:
+    """Waits out an outage. A job that was left running would count as one whose worker died."""
+    while True:
+        try:
+            with suppress(Superseded), run.write() as (session, _, job):
+                if again:
+                    jobs.retry(session, job, cause)
+                else:
+                    jobs.finish(session, job, error=cause)
+            return
+        except Exception as error:
+            if not outages.behind(error):
+                raise
+            time.sleep(RECONNECT_SECONDS)

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from goldloop import accounts, archives, rounds
 from goldloop.errors import Refusal
 from goldloop.search import segments
-from goldloop.store import copies, ownership
+from goldloop.store import copies, outages, ownership
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Assignment, Features, Job, Member, Round, User
 from goldloop_workers.jobs import features, packing, weights
@@ -46,6 +46,8 @@ def unpack(run: Run) -> None:
         raise
     except Exception as error:
         _empty(run)
+        if outages.behind(error):
+            raise
         run.store.files.remove(run.arguments["path"])
         if isinstance(error, BadZipFile | KeyError | DatabaseError):
             raise Refusal(f"The archive is damaged: {getattr(error, 'orig', error)}") from error

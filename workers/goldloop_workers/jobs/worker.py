@@ -11,19 +11,19 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 import rq
-from redis import Redis, RedisError
+from redis import Redis
 from rq.serializers import JSONSerializer
 from sqlalchemy import delete
-from sqlalchemy.exc import SQLAlchemyError
 
 from goldloop import arrivals, assignments, deliveries, jobs, projects, rounds
 from goldloop.search import segments
-from goldloop.store import Store, tables
-from goldloop.store.dispatch import ENTRY
+from goldloop.store import Store, outages, tables
+from goldloop.store.dispatch import ENTRY, Bell
 from goldloop_workers.jobs import importing, running
+from goldloop_workers.jobs.running import RECONNECT_SECONDS
 
-POLL_SECONDS = 0.05
-RECONNECT_SECONDS = 2
+# RQ asks Redis afresh 15 seconds sooner than this, and so notices one that has vanished.
+RQ_WORKER_SECONDS = 25
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +44,15 @@ class Worker:
         self.run: running.Run | None = None
         self.rq_worker: rq.SimpleWorker | None = None
         self._leaving = threading.Lock()
+        self._bell = Bell(store.settings.home, queue)
+        # After an outage, the other workers get some beats in which to show that they live.
+        self._beats_of_grace = 0
 
     def serve(self) -> NoReturn:
         threading.Thread(target=self._keep_beating, daemon=True).start()
         if self.queue == jobs.Queue.ROUNDS:
             threading.Thread(target=self._keep_notifying, daemon=True).start()
-        with suppress(RedisError, SQLAlchemyError):
+        with suppress(Exception):
             self._import_first()
         # Loading torch takes seconds, in which the worker should already be seen to exist.
         from goldloop_workers.jobs import bodies  # noqa: F401
@@ -60,7 +63,7 @@ class Worker:
         while True:
             try:
                 take()
-            except (RedisError, SQLAlchemyError) as error:
+            except Exception as error:
                 log.warning("Cannot take jobs, and will try again: %s", error)
                 time.sleep(RECONNECT_SECONDS)
 
@@ -85,7 +88,8 @@ class Worker:
         if waiting:
             self.perform(waiting[0].id)
         else:
-            time.sleep(POLL_SECONDS)
+            # The bell does not reach a worker with another home, nor ring for a retry.
+            self._bell.wait(jobs.HEARTBEAT_SECONDS)
 
     def _take_from_redis(self) -> None:
         perform = self.perform
@@ -104,12 +108,18 @@ class Worker:
 
         # A forked job would hang once torch has run, and would lose the warm models.
         class RqWorker(rq.SimpleWorker):
+            max_connection_wait_time = RECONNECT_SECONDS
+
             def _install_signal_handlers(self) -> None:
                 """Stopping hands the job back at once, where RQ would wait for it to end."""
 
         with Redis.from_url(self.store.settings.redis_url or "") as redis:
             self.rq_worker = RqWorker(
-                [self.queue], connection=redis, serializer=JSONSerializer, job_class=Message
+                [self.queue],
+                connection=redis,
+                serializer=JSONSerializer,
+                job_class=Message,
+                worker_ttl=RQ_WORKER_SECONDS,
             )
             self.rq_worker.work(logging_level="WARNING")
         # RQ returns when it has lost Redis.
@@ -120,7 +130,9 @@ class Worker:
             try:
                 with self._leaving:
                     self.beat()
-            except (RedisError, SQLAlchemyError) as error:
+            except Exception as error:
+                if outages.behind(error):
+                    self._beats_of_grace = 2
                 log.warning("Missed a heartbeat: %s", error)
             time.sleep(jobs.HEARTBEAT_SECONDS)
 
@@ -130,8 +142,10 @@ class Worker:
                 arrivals.keep_up(self.store)
                 deliveries.queue_news(self.store)
                 deliveries.send_due(self.store)
-            except Exception:  # Nothing else would notice that this thread had ended.
-                log.exception("Cannot import streams or send webhooks, and will try again")
+            except Exception as error:  # Nothing else would notice that this thread had ended.
+                # The heartbeat already reports an outage.
+                if not outages.behind(error):
+                    log.exception("Cannot import streams or send webhooks, and will try again")
             time.sleep(jobs.HEARTBEAT_SECONDS)
 
     def beat(self) -> None:
@@ -143,9 +157,11 @@ class Worker:
             session.merge(row)
             if (run := self.run) and (job := jobs.held(session, run.job_id, run.attempt)):
                 job.heartbeat_at = now
-            jobs.recover(session)
+            if not self._beats_of_grace:
+                jobs.recover(session)
             waiting = jobs.waiting(session, self.queue)
             overdue = assignments.overdue_projects(session)
+        self._beats_of_grace = max(self._beats_of_grace - 1, 0)
         # After the last tab has closed, no request comes to take its leases back.
         for project_id in overdue:
             with self.store.write(synced=False) as session:

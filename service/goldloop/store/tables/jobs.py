@@ -61,6 +61,10 @@ class Job(Base):
     # Rises with each claim. Only the holder of the latest attempt may write.
     attempt: Mapped[Count]
     crashes: Mapped[Count]
+    # How often an outage has sent it back to the queue. While it waits there: why, and until when.
+    setbacks: Mapped[Count]
+    setback: Mapped[str | None]
+    retry_at: Mapped[float | None]
     progress: Mapped[float] = mapped_column(default=0.0)
     message: Mapped[str] = mapped_column(default="")
     error: Mapped[str | None]
