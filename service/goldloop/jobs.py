@@ -49,6 +49,7 @@ class Kind(StrEnum):
     PACK = "pack"
     UNPACK = "unpack"
     MODEL = "model"
+    PRUNE = "prune"
 
 
 class Queue(StrEnum):
@@ -223,11 +224,11 @@ def recover(session: Session) -> None:
 def recent(
     session: Session, project: Project, limit: int = 100, kinds: Collection[Kind] = tuple(Kind)
 ) -> list[JobView]:
-    """Newest first. Finished judging and indexing are left out: they would hide the rest.
+    """Newest first. Routine jobs that are done are left out: they would hide the rest.
 
     So are assistants, unless they fail: the job that they assist shows their progress.
     """
-    routine = Job.kind.in_([Kind.JUDGE, Kind.INDEX]) & (Job.state == JobState.DONE)
+    routine = Job.kind.in_([Kind.JUDGE, Kind.INDEX, Kind.PRUNE]) & (Job.state == JobState.DONE)
     routine |= (Job.kind == Kind.ASSIST) & (Job.state != JobState.FAILED)
     mine = select(Job).where(Job.project_id == project.id, Job.kind.in_(kinds), ~routine)
     mine = mine.order_by(Job.id.desc()).limit(limit)

@@ -34,6 +34,11 @@ def find_round(session: Session, project: Project, number: int | None = None) ->
     if played is None:
         which = "no round yet. Label some items first" if number is None else f"no round {number}"
         raise NotFound(f"This project has {which}.")
+    if played.pruned:
+        raise Conflict(
+            f"The model of round {played.number} has been pruned. Use a later round. "
+            "A release keeps its round's model for good."
+        )
     if not has_model(project, played.labels):
         raise Conflict(
             f"Round {played.number} had no labels, and so has no model. "

@@ -43,6 +43,8 @@ class RoundView(View):
     model: dict[str, Any]
     device: str
     seconds: dict[str, float]
+    pruned: bool
+    """Whether its model is gone, and its point on the curve."""
     created_at: datetime
 
     @field_validator("spent", mode="before")

@@ -1,14 +1,18 @@
 """What the operator sets, all of it through environment variables."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_data_path
 
+from goldloop.errors import Refusal
+
 API_PREFIX = "/api/v1"
 # The most bytes in a file of classes.
 MAX_YAML = 1_000_000
+KEPT_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Settings:
     # A predictor that the operator runs, and what the service proves itself to it with.
     predictor_url: str | None = None
     predictor_secret: str = ""
+    # How many of a project's latest rounds pruning leaves whole.
+    kept_rounds: int = KEPT_ROUNDS
 
     @property
     def url_file(self) -> Path:
@@ -42,6 +48,8 @@ class Settings:
         def listed(text: str) -> tuple[str, ...]:
             return tuple(filter(None, map(str.strip, text.split(","))))
 
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", kept := get("KEPT_ROUNDS") or str(KEPT_ROUNDS)):
+            raise Refusal("GOLDLOOP_KEPT_ROUNDS must be a whole number from 1 to 999999999.")
         home = Path(get("HOME") or user_data_path("goldloop")).expanduser().resolve()
         return cls(
             home=home,
@@ -52,6 +60,7 @@ class Settings:
             private_webhooks=get("PRIVATE_WEBHOOKS").lower() in ("1", "true", "yes"),
             predictor_url=get("PREDICTOR_URL") or None,
             predictor_secret=get("PREDICTOR_SECRET"),
+            kept_rounds=int(kept),
             hosts=listed(get("HOSTS").lower()),
             encoders=listed(get("ENCODERS")),
         )

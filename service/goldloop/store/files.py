@@ -74,9 +74,20 @@ class Files:
             for name, each in json.loads(data[8:start].tobytes()).items()
         }
 
-    def inside(self, folder: str) -> list[str]:
+    def inside(self, folder: str, before: float | None = None) -> list[str]:
+        """With `before`, only the files that were written earlier than that."""
         self._system.invalidate_cache(self._full(folder))
-        return [it.removeprefix(f"{self._root}/") for it in self._system.find(self._full(folder))]
+        return [
+            path.removeprefix(f"{self._root}/")
+            for path, about in self._system.find(self._full(folder), detail=True).items()
+            if before is None or self._written(path, about) < before
+        ]
+
+    def _written(self, path: str, about: Mapping[str, Any]) -> float:
+        """A folder's listing says it, and so does S3's. Any other store is asked."""
+        if "mtime" in about and isinstance(self._system, LocalFileSystem):
+            return float(about["mtime"])
+        return float((about.get("LastModified") or self._system.modified(path)).timestamp())
 
     def remove(self, path: str) -> None:
         if self.exists(path):

@@ -12,7 +12,7 @@ from goldloop_workers.learning import blend, deep, encoders, finetune, single
 from goldloop_workers.learning.encoders import MINILM
 from goldloop_workers.learning.spans import deep as span_deep
 from goldloop_workers.learning.spans import encoder as span_encoder
-from tests.support import texts
+from tests.support import texts, upkeep
 
 
 def short_rows():
@@ -170,13 +170,14 @@ def test_the_next_one_continues_and_the_round_of_the_one_it_replaced_still_expor
     assert {job["state"] for job in project.get("/jobs")["jobs"]} == {"done"}
 
 
-def test_a_replaced_one_that_no_round_used_is_cleared_away(project, winning):
+def test_a_replaced_one_that_no_round_used_is_cleared_away(project, winning, monkeypatch):
     tune(project)
     [first] = stored(project)
     project.add(ROWS[40:46], labels=True)
     tune(project)
-    tune(project)
+    upkeep.let_hours_pass(project.site, monkeypatch)
     assert len(stored(project)) == 1
+    assert "finetuned" in next_model(project)
     assert not first.exists()
 
 

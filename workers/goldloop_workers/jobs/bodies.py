@@ -18,6 +18,7 @@ from goldloop_workers.jobs import (
     mapping,
     packaging,
     packing,
+    pruning,
     reclassing,
     releasing,
     rescoring,
@@ -52,4 +53,5 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.PACK: packing.pack,
     Kind.UNPACK: unpacking.unpack,
     Kind.MODEL: packaging.package_model,
+    Kind.PRUNE: pruning.prune,
 }

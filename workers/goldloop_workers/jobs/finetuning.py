@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import delete, select
 
 from goldloop import classes, finetuning, jobs, rounds
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
 from goldloop.store.states import EVALUATION, Split
-from goldloop.store.tables import Features, Job, Project, Round
+from goldloop.store.tables import Project
 from goldloop_workers.jobs import encoding, evidence, features, leaks, weights
 from goldloop_workers.jobs.corpus import Corpus, Ids
 from goldloop_workers.jobs.features import Source
@@ -53,7 +52,6 @@ def fine_tune_project(run: Run) -> None:
         if winner := run.arguments.get("winner"):
             _take_over(run, Tuned(**winner), run.arguments["report"])
         elif _belongs_here(run):
-            _clear_away(run)
             _challenge(run, _survey(run))
     except EncoderUnavailable as error:
         raise Refusal(str(error)) from error
@@ -73,20 +71,6 @@ def _belongs_here(run: Run) -> bool:
         time.sleep(HAND_OVER_SECONDS)
         raise Superseded
     return not run.arguments["automatic"]
-
-
-def _clear_away(run: Run) -> None:
-    """Delete the models that no round used, with their embeddings. An export needs the others."""
-    with run.write() as (session, project, _):
-        earlier = select(Job.arguments).where(Job.project_id == project.id, Job.kind == run.kind)
-        winners = [Tuned(**each["winner"]) for each in session.scalars(earlier) if "winner" in each]
-        played = select(Round.inputs["tuned"]).where(Round.project_id == project.id)
-        used = {each["name"] for each in (project.tuned, *session.scalars(played)) if each}
-        unused = [each for each in winners if each.name not in used]
-        session.execute(delete(Features).where(Features.encoder.in_(e.name for e in unused)))
-    for each in unused:
-        run.store.files.remove(features.folder(run.project_id, Source(each.name, each.revision)))
-        weights.remove(run.store, each.name)
 
 
 def _survey(run: Run) -> Ground:

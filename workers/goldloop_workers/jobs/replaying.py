@@ -73,8 +73,8 @@ def of(store: Store, project: Project, played: Round) -> Replay:
         if not covered[source] >= set(given["imports"]):
             name = "a fine-tuned encoder" if weights.is_tuned(source.name) else source.name
             raise Conflict(
-                f"Round {played.number} learned from {name}, which a newer one has replaced. "
-                "Start a round, and use its model."
+                f"Round {played.number} learned from {name}, whose embeddings have since been "
+                "replaced or pruned. Start a round, and use its model."
             )
     arrays = store.files.arrays(given["labels"])
     then = [each for each in imports if each.id in given["imports"]]

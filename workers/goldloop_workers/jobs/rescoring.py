@@ -36,7 +36,7 @@ def _behind(session: Session, project: Project) -> list[Round]:
     )
     return [
         each
-        for each in session.scalars(mine.order_by(Round.number.desc()))
+        for each in session.scalars(mine.where(~Round.pruned).order_by(Round.number.desc()))
         if wanted - set(each.tested)
         and all(
             wanted | set(each.inputs["imports"]) <= covered[Source(*source)]

@@ -4,9 +4,12 @@ import json
 import secrets
 import shutil
 import tempfile
+import time
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
+from goldloop.retention import DAY
 from goldloop.store import Store
 from goldloop_workers.learning.hub import EncoderUnavailable
 
@@ -14,6 +17,7 @@ from goldloop_workers.learning.hub import EncoderUnavailable
 PREFIX = "tuned:"
 # Lists the folder's files, and is written after them.
 LISTING = "files.json"
+IDLE_SECONDS = DAY
 
 
 def new_name(project_id: int) -> str:
@@ -44,6 +48,7 @@ def fetch(store: Store, name: str) -> Path:
     """The model's folder on this machine. It appears whole or not at all."""
     folder = _copy(store, name)
     if folder.is_dir():
+        folder.touch()
         return folder
     folder.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -65,3 +70,12 @@ def fetch(store: Store, name: str) -> Path:
 def remove(store: Store, name: str) -> None:
     store.files.remove(path(name))
     shutil.rmtree(_copy(store, name), ignore_errors=True)
+
+
+def remove_idle_copies(store: Store) -> None:
+    """`fetch` brings back any that is wanted again."""
+    for folder in (store.settings.home / "models").glob("[0-9a-f]" * 16):
+        # Renamed first, so that half a copy is never taken for the model.
+        with suppress(FileNotFoundError), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            if folder.stat().st_mtime < time.time() - IDLE_SECONDS:
+                folder.rename(Path(scratch, folder.name))

@@ -55,10 +55,11 @@ class Worker:
         with suppress(Exception):
             self._import_first()
         # Loading torch takes seconds, in which the worker should already be seen to exist.
-        from goldloop_workers.jobs import bodies  # noqa: F401
+        from goldloop_workers.jobs import bodies, pruning  # noqa: F401
         from goldloop_workers.learning.device import best_device
 
         self.device = best_device().type
+        threading.Thread(target=pruning.keep_tidy, args=[self.store], daemon=True).start()
         take = self._take_from_redis if self.store.dispatcher else self._take_from_sql
         while True:
             try:

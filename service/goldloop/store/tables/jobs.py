@@ -3,10 +3,12 @@
 from typing import Any
 
 from sqlalchemy import (
+    ColumnElement,
     ForeignKey,
     Index,
     UniqueConstraint,
 )
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column
 
 from goldloop.store.tables.base import Base, Count, Id, Now, ProjectId
@@ -47,6 +49,19 @@ class Round(Base):
     # The imports whose test items those answers cover.
     tested: Mapped[list[Any]]
     created_at: Mapped[Now]
+
+    # The keys of `inputs` that name files.
+    FILES = ("labels", "slot_labels", "start", "state")
+
+    @hybrid_property
+    def pruned(self) -> bool:
+        return self.inputs["labels"] is None
+
+    @pruned.inplace.expression
+    @classmethod
+    def _pruned(cls) -> ColumnElement[bool]:
+        path: ColumnElement[str] = cls.inputs["labels"].as_string()
+        return path.is_(None)
 
 
 class Job(Base):
