@@ -8,6 +8,7 @@ from goldloop.app import create_app
 from goldloop.settings import Settings
 from goldloop.store import Store
 from tests.support import live, services
+from tests.support.s3 import s3_endpoint, s3_url  # noqa: F401
 from tests.support.site import Site
 
 

@@ -13,6 +13,7 @@ API_PREFIX = "/api/v1"
 # The most bytes in a file of classes.
 MAX_YAML = 1_000_000
 KEPT_ROUNDS = 20
+CACHE_GB = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Settings:
     predictor_secret: str = ""
     # How many of a project's latest rounds pruning leaves whole.
     kept_rounds: int = KEPT_ROUNDS
+    # The most that this machine keeps of a distant store.
+    cache_gb: int = CACHE_GB
 
     @property
     def url_file(self) -> Path:
@@ -48,8 +51,11 @@ class Settings:
         def listed(text: str) -> tuple[str, ...]:
             return tuple(filter(None, map(str.strip, text.split(","))))
 
-        if not re.fullmatch(r"[1-9][0-9]{0,8}", kept := get("KEPT_ROUNDS") or str(KEPT_ROUNDS)):
-            raise Refusal("GOLDLOOP_KEPT_ROUNDS must be a whole number from 1 to 999999999.")
+        def number(name: str, default: int) -> int:
+            if not re.fullmatch(r"[1-9][0-9]{0,8}", text := get(name) or str(default)):
+                raise Refusal(f"GOLDLOOP_{name} must be a whole number from 1 to 999999999.")
+            return int(text)
+
         home = Path(get("HOME") or user_data_path("goldloop")).expanduser().resolve()
         return cls(
             home=home,
@@ -60,7 +66,8 @@ class Settings:
             private_webhooks=get("PRIVATE_WEBHOOKS").lower() in ("1", "true", "yes"),
             predictor_url=get("PREDICTOR_URL") or None,
             predictor_secret=get("PREDICTOR_SECRET"),
-            kept_rounds=int(kept),
+            kept_rounds=number("KEPT_ROUNDS", KEPT_ROUNDS),
+            cache_gb=number("CACHE_GB", CACHE_GB),
             hosts=listed(get("HOSTS").lower()),
             encoders=listed(get("ENCODERS")),
         )

@@ -1,5 +1,7 @@
 """Whole projects, as archives."""
 
+from io import BytesIO
+
 from flask import Response, send_file
 from flask_openapi import FileStorage
 
@@ -32,9 +34,12 @@ def pack_project(path: ProjectPath) -> Started:
 def download_archive(path: ProjectPath) -> Response:
     """Download the latest archive. It holds Test, so this is recorded."""
     with writing() as (session, project):
-        file = store().files.open(archives.hand_over(session, project, caller().user.id))
+        stored = archives.hand_over(session, project, caller().user.id)
     name = f"{path.project}.goldloop.zip"
-    return send_file(file, "application/zip", as_attachment=True, download_name=name)
+    reply = send_file(BytesIO(), "application/zip", as_attachment=True, download_name=name)
+    # Given a file, the server would read it in the one thread that serves every connection.
+    reply.response, reply.content_length = store().files.blocks(stored), store().files.size(stored)
+    return reply
 
 
 @route("POST", "/archives", Rule.SIGNED_IN, 202)

@@ -10,7 +10,7 @@ from goldloop.settings import Settings
 from goldloop.store import outages
 from goldloop.store.database import make_engine
 from goldloop.store.dispatch import Bell, Dispatcher
-from goldloop.store.files import Files
+from goldloop.store.files import open_files
 from goldloop.store.migrating import migrate
 from goldloop.store.predictor import Predictor
 from goldloop.store.tables import Job
@@ -21,7 +21,7 @@ class Store:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         migrate(settings.database_url)
         self.settings = settings
-        self.files = Files(settings.store_url)
+        self.files = open_files(settings)
         self.dispatcher = Dispatcher(settings.redis_url) if settings.redis_url else None
         self.predictor = Predictor(settings)
         self.engine = make_engine(settings.database_url)
@@ -64,6 +64,7 @@ class Store:
 
     def close(self) -> None:
         self.predictor.close()
+        self.files.close()
         self.engine.dispose()
         if self.dispatcher:
             self.dispatcher.redis.close()

@@ -166,12 +166,11 @@ def _chunks(run: Run, rows: Iterable[Row], upload: Import, length: int) -> Itera
 
 def _keep_pictures(run: Run, folder: Path) -> None:
     """They are named by their content, so one that an earlier import kept is the same file."""
-    for number, picture in enumerate(folder.iterdir()):
-        path = modalities.picture_path(run.project_id, picture.stem, thumbnail=bool(picture.suffix))
-        with picture.open("rb") as file:
-            run.store.files.put(path, file)
-        if not number % CHUNK:
-            run.report(CHECKING)
+    pictures, path = list(folder.iterdir()), partial(modalities.picture_path, run.project_id)
+    for start in range(0, len(pictures), CHUNK):
+        some = pictures[start : start + CHUNK]
+        run.store.files.put_all({path(it.stem, thumbnail=bool(it.suffix)): it for it in some})
+        run.report(CHECKING)
 
 
 def _try_out(run: Run, upload: Import) -> None:
