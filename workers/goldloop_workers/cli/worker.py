@@ -15,11 +15,13 @@ NICENESS = {"rounds": 5, "heavy": 15}
 @click.command()
 @click.option("--queue", type=click.Choice(QUEUES), help="Serve only this queue.")
 @click.option("--supervised", is_flag=True, hidden=True)
-def worker(queue: str | None, supervised: bool) -> None:
+@click.option("--beside", type=int, hidden=True)
+def worker(queue: str | None, supervised: bool, beside: int | None) -> None:
     """Run jobs: rounds, imports and encoding."""
     from goldloop import logs
     from goldloop.cli.shared import open_store
     from goldloop.processes import stop_on_terminate, workers_running
+    from goldloop_workers.jobs.relief import Relief, StandIn
     from goldloop_workers.jobs.worker import Worker
 
     if not supervised:
@@ -31,10 +33,13 @@ def worker(queue: str | None, supervised: bool) -> None:
             threading.Event().wait()
         return
 
-    os.nice(NICENESS[queue])
+    # A stand-in has its worker's niceness already.
+    os.nice(0 if beside else NICENESS[queue])
     # Threads that spin while they wait would take the cores from the other processes.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    process = Worker(store, queue)
+    process = StandIn(store, queue, beside) if beside else Worker(store, queue)
+    if not beside:
+        threading.Thread(target=Relief(process).keep_watching, daemon=True).start()
 
     def leave_with_parent() -> None:
         sys.stdin.read()

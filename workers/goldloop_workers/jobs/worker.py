@@ -60,10 +60,9 @@ class Worker:
 
         self.device = best_device().type
         threading.Thread(target=pruning.keep_tidy, args=[self.store], daemon=True).start()
-        take = self._take_from_redis if self.store.dispatcher else self._take_from_sql
         while True:
             try:
-                take()
+                self.take()
             except Exception as error:
                 log.warning("Cannot take jobs, and will try again: %s", error)
                 time.sleep(RECONNECT_SECONDS)
@@ -82,6 +81,9 @@ class Worker:
                 running.perform(self.run, _body(self.run.kind))
         finally:
             self.run = None
+
+    def take(self) -> None:
+        (self._take_from_redis if self.store.dispatcher else self._take_from_sql)()
 
     def _take_from_sql(self) -> None:
         with self.store.read() as session:
