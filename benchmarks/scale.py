@@ -8,6 +8,7 @@ store directly, because encoding is timed apart. It reads the worker's memory as
 
 import re
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import click
@@ -57,31 +58,40 @@ def worker_memory():
     return f"peak {peak * 1024 / 1e9:.1f} GB with mapped files; {own * 1024 / 1e9:.1f} GB its own"
 
 
+def pool(data, count):
+    """Synthetic items with their embeddings, and the same as records with true labels."""
+    made = synthesise(load(data), count)
+    names = list(made.classes.texts)
+    return made, [
+        {"id": str(number), "text": text, "label": names[label]}
+        for number, (text, label) in enumerate(zip(made.items.texts, made.truth, strict=True))
+    ]
+
+
+def add_rows(server, folder, made, records, rows, labelled):
+    """Import some of the pool into the project `big`, and return how long the import took."""
+    api = server.api()
+    api.call("PATCH", "/projects/big", {"encoders": []})
+    path = texts.write(folder / "items.jsonl", records[rows], labelled)
+    seconds = timed(lambda: api.wait(api.upload("big", path)))
+    settle(api, "big")
+    plant(server.store, made.items, rows)
+    api.call("PATCH", "/projects/big", {"encoders": None})
+    settle(api, "big")
+    return seconds
+
+
 @click.command()
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--items", "count", default=1_000_000)
 @click.option("--team", is_flag=True, help="Use PostgreSQL, Redis and RQ.")
 def main(data, count, team):
-    made = synthesise(load(data), count + MANY_LABELS)
-    names = list(made.classes.texts)
-    records = [
-        {"id": str(number), "text": text, "label": names[label]}
-        for number, (text, label) in enumerate(zip(made.items.texts, made.truth, strict=True))
-    ]
+    made, records = pool(data, count + MANY_LABELS)
     truth = texts.truth(records)
     with service(team) as (server, folder):
         api = server.api()
-        api.post("/projects", name="big", classes=names, auto_rounds=False)
-
-        def add(rows, labelled):
-            api.call("PATCH", "/projects/big", {"encoders": []})
-            path = texts.write(folder / "items.jsonl", records[rows], labelled)
-            seconds = timed(lambda: api.wait(api.upload("big", path)))
-            settle(api, "big")
-            plant(server.store, made.items, rows)
-            api.call("PATCH", "/projects/big", {"encoders": None})
-            settle(api, "big")
-            return seconds
+        api.post("/projects", name="big", classes=list(made.classes.texts), auto_rounds=False)
+        add = partial(add_rows, server, folder, made, records)
 
         def play_rounds(labels):
             waits = [play(api, "big", truth) for _ in range(ROUNDS + 1)]

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from flask import Response, current_app, g, request
-from sqlalchemy import ColumnElement, Select, and_, bindparam, select
+from sqlalchemy import ColumnElement, Row, Select, and_, bindparam, select
 from sqlalchemy.orm import Session
 
 from goldloop import accounts, projects
@@ -96,21 +96,23 @@ def writing(*, synced: bool = True) -> Iterator[tuple[Session, Project]]:
         yield session, projects.lock(session, caller().project_id)
 
 
-def _role_where(condition: ColumnElement[bool]) -> Select[int, str]:
-    mine = and_(Member.project_id == Project.id, Member.user_id == bindparam("user"))
-    return select(Project.id, Member.role).outerjoin(Member, mine).where(condition)
+def _with_role_where(condition: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    """One query says who calls, which project is meant, and what they are in it."""
+    mine = and_(Member.project_id == Project.id, Member.user_id == User.id)
+    found = accounts.HOLDER.add_columns(Project.id.label("project_id"), Member.role)
+    return found.outerjoin(Project, condition).outerjoin(Member, mine)
 
 
-def _owner_of(table: type[Job | Assignment], *conditions: ColumnElement[bool]) -> Select[int, str]:
+def _owns(table: type[Job | Assignment], *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     owner = select(table.project_id).where(table.id == bindparam("key"), *conditions)
-    return _role_where(Project.id == owner.scalar_subquery())
+    return Project.id == owner.correlate(User).scalar_subquery()
 
 
 # By the name of the address's variable. An assignment is only ever its holder's, admins included.
 _SCOPES = {
-    "project": _role_where(Project.name == bindparam("key")),
-    "job": _owner_of(Job),
-    "assignment": _owner_of(Assignment, Assignment.user_id == bindparam("user")),
+    "project": _with_role_where(Project.name == bindparam("key")),
+    "job": _with_role_where(_owns(Job)),
+    "assignment": _with_role_where(_owns(Assignment, Assignment.user_id == User.id)),
 }
 
 
@@ -121,44 +123,43 @@ def authorise() -> None:
     rule = getattr(current_app.view_functions[request.endpoint], "rule", None)
     if rule is None:
         raise Forbidden("This address has no access rule.")
-    if rule == Rule.ANYONE:
-        return
-    with store().read() as session:
-        g.caller = Caller(_authenticate(session))
+    if rule in ROLES:
+        _enter_project(rule)
+    elif rule != Rule.ANYONE:
+        _authenticate(accounts.HOLDER)
         if rule == Rule.SERVER and not caller().user.admin:
             raise Forbidden("This needs an admin.")
-        if rule in ROLES:
-            g.caller = _enter_project(session, caller().user, rule)
 
 
-def _authenticate(session: Session) -> User:
-    if "Authorization" in request.headers:
+def _authenticate(query: Select[*tuple[Any, ...]], key: object = None) -> Row[*tuple[Any, ...]]:
+    if by_token := "Authorization" in request.headers:
         token = request.authorization and request.authorization.token
-        if user := accounts.holder(session, token or "", TokenKind.API):
-            return user
-        raise NotSignedIn("That token is not valid. Send `Authorization: Bearer TOKEN`.")
-    user = accounts.holder(session, request.cookies.get(COOKIE, ""), TokenKind.SESSION)
-    if user is None:
-        raise NotSignedIn("Sign in, or send `Authorization: Bearer TOKEN`.")
-    sent = request.headers.get(CSRF_HEADER, "").encode()
-    if request.method not in SAFE_METHODS and not hmac.compare_digest(sent, csrf_token().encode()):
-        raise Forbidden("This page is out of date. Reload it and try again.")
-    return user
+        given = accounts.presented(token or "", TokenKind.API)
+    else:
+        given = accounts.presented(request.cookies.get(COOKIE, ""), TokenKind.SESSION)
+    if (found := store().first(query, given | {"key": key})) is None:
+        fault = "That token is not valid. Send" if by_token else "Sign in, or send"
+        raise NotSignedIn(f"{fault} `Authorization: Bearer TOKEN`.")
+    if not by_token and request.method not in SAFE_METHODS:
+        sent = request.headers.get(CSRF_HEADER, "").encode()
+        if not hmac.compare_digest(sent, csrf_token().encode()):
+            raise Forbidden("This page is out of date. Reload it and try again.")
+    g.caller = Caller(User(**dict(zip(User.__table__.c.keys(), found, strict=False))))
+    return found
 
 
-def _enter_project(session: Session, user: User, rule: Rule) -> Caller:
+def _enter_project(rule: Rule) -> None:
     scope, key = next(pair for pair in (request.view_args or {}).items() if pair[0] in _SCOPES)
     storable = "\0" not in key if isinstance(key, str) else key < 2**63
-    given = {"key": key, "user": user.id}
-    found = session.connection().execute(_SCOPES[scope], given).first() if storable else None
+    found = _authenticate(_SCOPES[scope], key if storable else None)
     # Outsiders are not told whether it exists.
-    if found is None or not (user.admin or found.role):
+    if found.project_id is None or not (found.admin or found.role):
         raise NotFound(f"There is no {scope} {key!r} that you have access to.")
-    role = Role.ADMIN if user.admin else Role(found.role)
+    role = Role.ADMIN if found.admin else Role(found.role)
     if not permits(role, rule):
         needed = " or ".join(sorted(ROLES[rule]))
         raise Forbidden(f"Your role in this project is {role}. This needs {needed}.")
-    return Caller(user, found.id, role)
+    g.caller = Caller(caller().user, found.project_id, role)
 
 
 def csrf_token() -> str:

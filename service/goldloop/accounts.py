@@ -70,7 +70,7 @@ def issue_token(session: Session, user_id: int, kind: TokenKind, seconds: int | 
     return secret
 
 
-_HOLDER = (
+HOLDER = (
     select(User)
     .join(Token)
     .where(
@@ -82,8 +82,13 @@ _HOLDER = (
 )
 
 
+def presented(secret: str, kind: TokenKind) -> dict[str, object]:
+    """The parameters of `HOLDER`."""
+    return {"digest": digest(secret), "kind": kind, "now": time.time()}
+
+
 def holder(session: Session, secret: str, kind: TokenKind) -> User | None:
-    return session.scalar(_HOLDER, {"digest": digest(secret), "kind": kind, "now": time.time()})
+    return session.scalar(HOLDER, presented(secret, kind))
 
 
 def revoke(session: Session, secret: str) -> bool:

@@ -1,7 +1,8 @@
 """What an annotator does with an assignment: answer, change the answer, or undo it."""
 
 import time
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, StrictInt
 from sqlalchemy import select
@@ -16,13 +17,13 @@ from goldloop import (
     labels,
     orders,
     recalls,
-    rounds,
     slots,
     sources,
 )
 from goldloop.errors import Conflict
 from goldloop.items import ItemView
 from goldloop.slots import Slots
+from goldloop.sources import People
 from goldloop.store.states import AssignmentState, Errand, ItemState
 from goldloop.store.tables import Answer, Assignment, Item, Project, Source
 from goldloop.tasks import TASKS, Value
@@ -78,29 +79,42 @@ class Decision(View):
     slots: Slots
 
 
-def submit(session: Session, project: Project, assignment_id: int, new: NewAnswer) -> None:
+class Given(NamedTuple):
+    user_id: int
+    assignment_id: int
+    answer: NewAnswer
+
+
+def submit(session: Session, project: Project, people: People, given: Sequence[Given]) -> None:
     scheme = classes.scheme(session, project)
-    assignment, item = assignments.get(session, assignment_id)
-    value = scheme.parse_late(new.given(scheme), item.text)
-    # A slot may have been taken from the class since the page was drawn.
-    is_late = scheme.lineage.known_at(assignment.created_at, (), project.version) < project.version
-    said = (slots.within if is_late else slots.parse)(scheme, [value], new.slots)
-    keep(session, project, assignment, item, value, new.milliseconds, said)
-    rounds.keep_up(session, project)
-    sources.keep_up(session, project)
+    held = assignments.get_all(session, [each.assignment_id for each in given])
+    earlier = labels.answers_by_item(session, [item.id for _, item in held.values()])
+    for user_id, assignment_id, new in given:
+        assignment, item = held[assignment_id]
+        value = scheme.parse_late(new.given(scheme), item.text)
+        # A slot may have been taken from the class since the page was drawn.
+        known = scheme.lineage.known_at(assignment.created_at, (), project.version)
+        said = (slots.within if known < project.version else slots.parse)(
+            scheme, [value], new.slots
+        )
+        if (before := earlier.pop(item.id, None)) is None:
+            before = labels.answers_of(session, item)
+        person, time_taken = people[user_id], new.milliseconds
+        keep(session, project, person, assignment, item, before, value, time_taken, said)
 
 
 def keep(
     session: Session,
     project: Project,
+    person: Source,
     assignment: Assignment,
     item: Item,
+    earlier: Sequence[Answer],
     value: Value,
     milliseconds: int | None,
     said: Slots = None,
 ) -> None:
     """Keep an answer, however late. The first is charged, and a repeat changes nothing."""
-    earlier = labels.answers_of(session, item)
     own = [each for each in earlier if each.assignment_id == assignment.id]
     if own and (own[-1].value, own[-1].slots) == (value, said):
         return
@@ -108,12 +122,12 @@ def keep(
         raise Conflict("A reviewer has settled this item since you flagged it.")
     if assignment.state == AssignmentState.SKIPPED and item.state != ItemState.LABELLED:
         flags.withdraw_skips(session, item)
-    person = sources.person(session, project, assignment.user_id)
+    payable = assignment.state == AssignmentState.OPEN or sources.quota_left(session, person, 1)
     with session.no_autoflush:
         budget.release(project, assignment)
         # By person, not assignment: someone whose lease ran out may be handed the item again.
         if not any(each.source_id == person.id for each in earlier):
-            if assignment.state == AssignmentState.OPEN or sources.quota_left(session, person, 1):
+            if payable:
                 budget.pay_answer(session, project, person, assignment, item, milliseconds)
             orders.follow(session, project, assignment, item, earlier)
         assignment.state = AssignmentState.ANSWERED

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, bindparam, exists, select
@@ -24,6 +24,7 @@ from goldloop import (
 )
 from goldloop.choosing import Pick
 from goldloop.items import ItemView
+from goldloop.sources import People
 from goldloop.store.states import (
     UNFINISHED,
     AssignmentState,
@@ -70,6 +71,19 @@ class Work(View):
     """Changes when the classes or guidelines do."""
 
 
+class Ask(NamedTuple):
+    user_id: int
+    role: Role
+    request: WorkRequest
+
+
+class Handout(NamedTuple):
+    person: Source
+    held: list[tuple[Assignment, Item]]
+    state: WorkState
+    message: str
+
+
 _OVERDUE = select(Assignment).where(
     Assignment.project_id == bindparam("project"),
     Assignment.state == AssignmentState.OPEN,
@@ -77,38 +91,49 @@ _OVERDUE = select(Assignment).where(
 )
 
 
-_WITH_ITEM = select(Assignment, Item).join(Item).where(Assignment.id == bindparam("id"))
+_WITH_ITEMS = select(Assignment, Item).join(Item).where(Assignment.id.in_(bindparam("ids")))
+
+
+def get_all(session: Session, ids: Sequence[int]) -> dict[int, tuple[Assignment, Item]]:
+    return {each.id: (each, item) for each, item in session.execute(_WITH_ITEMS, {"ids": ids})}
 
 
 def get(session: Session, assignment_id: int) -> tuple[Assignment, Item]:
-    assignment, item = session.execute(_WITH_ITEM, {"id": assignment_id}).one()
-    return assignment, item
+    return get_all(session, [assignment_id])[assignment_id]
 
 
-def lease(
-    session: Session, project: Project, user_id: int, role: Role, request: WorkRequest
-) -> Work:
+def lease(session: Session, project: Project, people: People, asks: Sequence[Ask]) -> list[Handout]:
     """Hand out work. The project is locked, so no item can go to two people."""
     expire(session, project)
-    person, scheme = sources.person(session, project, user_id), classes.scheme(session, project)
+    stock = choosing.stock(session, project, sum(each.request.count for each in asks))
+    return [_hand_out(session, project, people[each.user_id], each, stock) for each in asks]
+
+
+def _hand_out(
+    session: Session, project: Project, person: Source, ask: Ask, stock: choosing.Stock
+) -> Handout:
+    user_id, role, request = ask
     if stop := held_up(session, project, person, role):
-        return Work(assignments=[], state=stop[0], message=stop[1], version=project.version)
+        return Handout(person, [], *stop)
     if request.resume:
         give_back_all(session, project, user_id, Assignment.errand == Errand.GRID)
     held = _resume(session, project, user_id, request.count) if request.resume else []
     count = allowance(session, project, person, request.count - len(held))
-    chosen, message = choosing.choose(
-        session, project, person, role, count if scheme.classes else 0
-    )
+    count = count if classes.scheme(session, project).classes else 0
+    chosen, message = choosing.choose(session, project, person, role, count, stock)
     held += open_all(session, project, person, role, chosen)
     if not held and (targets.reached(project) or not _can_pay(project, person)):
         rest = choosing.rest_of_test(session, project, person, request.count)
         held = open_all(session, project, person, role, rest)
-    session.flush()
-    rounds.keep_up(session, project)
-    state = WorkState.READY
-    if not held:
+    return Handout(person, held, WorkState.READY, message)
+
+
+def work_of(session: Session, project: Project, handout: Handout) -> Work:
+    """Call it once rounds have caught up, so that someone with no work learns what is coming."""
+    person, held, state, message = handout
+    if not held and state == WorkState.READY:
         state, message = why_no_work(session, project, person)
+    scheme = classes.scheme(session, project)
     views = [view(project, scheme, assignment, item) for assignment, item in held]
     return Work(assignments=views, state=state, message=message, version=project.version)
 

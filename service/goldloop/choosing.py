@@ -2,6 +2,8 @@
 
 import random
 from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
 
 from sqlalchemy import Select, bindparam, exists, func, select
 from sqlalchemy.orm import Session
@@ -66,6 +68,29 @@ _MACHINE_MADE = _LABELLED.where(
 _GOLD = _LABELLED.where(Label.tier == Tier.GOLD_VERIFIED, Label.split == Split.TRAIN, ~_REVIEWED)
 
 
+_WAITING = select(
+    select(Order.item_id).where(Order.project_id == bindparam("project")).exists(),
+    select(Item.id)
+    .where(Item.project_id == bindparam("project"), Item.state == ItemState.RETURNED)
+    .exists(),
+)
+
+
+class Stock(NamedTuple):
+    """What the requests of one transaction draw on, read once for all of them."""
+
+    has_orders: bool
+    has_returned: bool
+    head_of_queue: list[Item]
+
+
+def stock(session: Session, project: Project, count: int) -> Stock:
+    given = {"project": project.id, "last": project.last_item_id, "count": count}
+    head = list(session.scalars(_QUEUED, given))
+    has_orders, has_returned = session.connection().execute(_WAITING, given).one()
+    return Stock(has_orders, has_returned, head)
+
+
 def _taking(session: Session, project: Project, person: Source) -> Take:
     given = {"project": project.id, "last": project.last_item_id, "user": person.user_id}
     given |= {"person": person.id, "drawn": not project.test_supplied}
@@ -87,7 +112,7 @@ def rest_of_test(session: Session, project: Project, person: Source, count: int)
 
 
 def choose(
-    session: Session, project: Project, person: Source, role: Role, count: int
+    session: Session, project: Project, person: Source, role: Role, count: int, stock: Stock
 ) -> tuple[list[Pick], str]:
     """Up to `count` items, and why the model is not choosing them if it is not."""
     take = _taking(session, project, person)
@@ -102,9 +127,12 @@ def choose(
                 item, Errand.PILOT if piloted else Errand.OPINION if further else errand
             )
 
-    add(take(_ORDERED_OF_ME, count), Errand.OPINION)
-    add(take(_RETURNED, count - len(chosen)), Errand.FIRST)
-    new, message = _new_items(session, project, take, count - len(chosen))
+    if stock.has_orders:
+        add(take(_ORDERED_OF_ME, count), Errand.OPINION)
+    if stock.has_returned:
+        add(take(_RETURNED, count - len(chosen)), Errand.FIRST)
+    queued = _queued(stock, person, take, count - len(chosen))
+    new, message = _new_items(session, project, take, queued, count - len(chosen))
     add(new, Errand.FIRST)
     # Routes are preferences: nobody waits while there is something that they can do.
     add(take(_ORDERED_OF_OTHERS, count - len(chosen)), Errand.OPINION)
@@ -117,12 +145,19 @@ def choose(
     return work[:count], message
 
 
+def _queued(stock: Stock, person: Source, take: Take, count: int) -> list[Item]:
+    still = (each for each in stock.head_of_queue if each.state == ItemState.QUEUED)
+    found = list(islice((each for each in still if each.route in (None, person.id)), count))
+    if len(found) < count:
+        found = take(_QUEUED_FOR_ME, count)
+    return found + take(_QUEUED_FOR_OTHERS, count - len(found))
+
+
 def _new_items(
-    session: Session, project: Project, take: Take, count: int
+    session: Session, project: Project, take: Take, pool: list[Item], count: int
 ) -> tuple[list[Item], str]:
-    """From the queue, with test items among them."""
-    pool, message = take(_QUEUED_FOR_ME, count), ""
-    pool += take(_QUEUED_FOR_OTHERS, count - len(pool))
+    """Those from the queue, with test items among them, or others where it has run out."""
+    message = ""
     if len(pool) < count:
         if not items.count_in_pool(session, project, ItemState.FREE, 1):
             pool += (

@@ -15,6 +15,7 @@ from goldloop import (
     choosing,
     classes,
     items,
+    labels,
     modalities,
     rounds,
     sources,
@@ -139,12 +140,14 @@ def confirm(session: Session, project: Project, user_id: int, given: Confirmatio
         raise Refusal("An assignment cannot be both confirmed and rejected.")
     shown = max(len(given.confirmed) + len(given.rejected), 1)
     each = given.milliseconds and given.milliseconds // shown
+    person = sources.person(session, project, user_id)
     for assignment, item in _page(session, project, user_id, given.confirmed):
         assert assignment.shown
         if assignment.state != AssignmentState.ANSWERED:
             # Test items are never shown with a prediction, so their share goes out one by one.
             project.test_credit += project.test_share
-        answers.keep(session, project, assignment, item, assignment.shown[0], each)
+        earlier = labels.answers_of(session, item)
+        answers.keep(session, project, person, assignment, item, earlier, assignment.shown[0], each)
     for assignment, item in _page(session, project, user_id, given.rejected):
         if assignment.state == AssignmentState.ANSWERED:
             answers.undo(session, project, assignment.id)

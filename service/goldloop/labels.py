@@ -39,11 +39,18 @@ SAID = select(Answer.item_id, Answer.source_id, Answer.value, Answer.slots, Answ
 # A label's columns, all but those that say whose it is.
 Columns = dict[str, Any]
 
-_ANSWERS = select(Answer).where(Answer.item_id == bindparam("item")).order_by(Answer.id)
+_ANSWERS = select(Answer).where(Answer.item_id.in_(bindparam("items"))).order_by(Answer.id)
+
+
+def answers_by_item(session: Session, item_ids: Sequence[int]) -> dict[int, list[Answer]]:
+    found: dict[int, list[Answer]] = {each: [] for each in item_ids}
+    for answer in session.scalars(_ANSWERS, {"items": item_ids}):
+        found[answer.item_id].append(answer)
+    return found
 
 
 def answers_of(session: Session, item: Item) -> list[Answer]:
-    return list(session.scalars(_ANSWERS, {"item": item.id}))
+    return answers_by_item(session, [item.id])[item.id]
 
 
 def standing(answers: Iterable[Said], voices: Voices) -> dict[int, list[Said]]:
@@ -149,7 +156,8 @@ def derive(session: Session, project: Project, item: Item, answers: Sequence[Ans
     label = session.get(Label, item.id) if item.state == ItemState.LABELLED else None
     if item.state == ItemState.EXCLUDED or (label and label.tier in GOLD):
         return
-    voices, scheme = sources.voices(session, project), classes.scheme(session, project)
+    voices = sources.voices_of(session, {each.source_id for each in answers})
+    scheme = classes.scheme(session, project)
     if votes := _current(scheme, answers, voices).get(item.id):
         _write(session, project, item, label, silver(scheme, item.split, votes, voices))
     elif label:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from goldloop import budget, classes, items, jobs, plugins, projects, targets
 from goldloop.errors import Conflict
 from goldloop.store.states import UNFINISHED, AssignmentState, ItemState, JobState, Split
-from goldloop.store.tables import Assignment, Job, Project, Round
+from goldloop.store.tables import Answer, Assignment, Job, Project, Round
 from goldloop.tasks import TASKS
 from goldloop.values import Input, Name, View, from_micros
 
@@ -21,6 +21,10 @@ LOW_WATER = 0.25
 # How long annotators wait for a round before they are given random items instead.
 PATIENCE_SECONDS = 3
 RETRY_SECONDS = 30
+# At the pace of the latest answers, a batch lasts so many times as long as the last round took.
+HEADROOM = 3
+PACED_ANSWERS = 200
+SHORTEST_SECONDS = 0.5
 
 
 class NewRound(Input):
@@ -127,7 +131,18 @@ def keep_up(session: Session, project: Project) -> None:
     closing = project.changes and not leased
     if refill or behind or closing:
         # A large team empties one batch before the next round can end.
-        _start_by_itself(session, project, min(max(batch, leased), projects.MAX_BATCH))
+        seconds = (last.finished_at or 0) - last.created_at if last else 0
+        size = max(batch, leased, int(HEADROOM * seconds * _pace(session, project)))
+        _start_by_itself(session, project, min(size, projects.MAX_BATCH))
+
+
+def _pace(session: Session, project: Project) -> float:
+    """How many items a second people have lately taken from the queue."""
+    mine = select(Answer.created_at, Answer.assignment_id, Answer.grid)
+    mine = mine.where(Answer.project_id == project.id).order_by(Answer.id.desc())
+    latest = session.execute(mine.limit(PACED_ANSWERS))
+    times = [each.created_at for each in latest if each.assignment_id and not each.grid]
+    return len(times) / max(times[0] - times[-1], SHORTEST_SECONDS) if times else 0
 
 
 def open_assignments(session: Session, project: Project) -> int:

@@ -17,6 +17,8 @@ from goldloop.processes import stop_on_terminate, workers_running
 from goldloop.store import Store
 
 THREADS = 8
+# By how their addresses end. Annotators' threads mostly wait at the desk, to be served together.
+LANES = {("/predict", "/stream"): THREADS, ("/assignments", "/answer"): 32}
 CONNECTIONS = 1_000
 
 
@@ -47,19 +49,19 @@ class Server:
 
 
 class _Lanes(ThreadedTaskDispatcher):
-    """Requests that wait for the predictor have their own threads, and take no annotator's."""
+    """Annotators have threads of their own, as do requests that wait for the predictor."""
 
     def __init__(self) -> None:
         super().__init__()
         self.set_thread_count(THREADS)
-        self.predicting = ThreadedTaskDispatcher()
-        self.predicting.set_thread_count(THREADS)
+        self.lanes = {endings: ThreadedTaskDispatcher() for endings in LANES}
+        for endings, lane in self.lanes.items():
+            lane.set_thread_count(LANES[endings])
 
     def add_task(self, task: Any) -> None:
-        if getattr(task.requests[0], "path", "").endswith(("/predict", "/stream")):
-            self.predicting.add_task(task)
-        else:
-            super().add_task(task)
+        path = getattr(task.requests[0], "path", "")
+        lane = next((it for endings, it in self.lanes.items() if path.endswith(endings)), super())
+        lane.add_task(task)
 
 
 def bind(app: Any, host: str, port: int, **options: Any) -> tuple[Any, str]:

@@ -1,6 +1,7 @@
 """The sources of a project's answers: people, files, rules and the model."""
 
 import time
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -26,9 +27,11 @@ class Voice(NamedTuple):
 
 
 Voices = dict[int, Voice]
+# By user id.
+People = dict[int, Source]
 
 _MINE = Source.project_id == bindparam("project")
-_PERSON = select(Source).where(_MINE, Source.user_id == bindparam("user"))
+_PEOPLE = select(Source).where(_MINE, Source.user_id.in_(bindparam("users")))
 _VOICES = select(Source.id, Source.name, Source.origin, Source.set_aside, Source.accuracy).where(
     _MINE
 )
@@ -40,12 +43,19 @@ def add(session: Session, project: Project, origin: Origin, name: str, **columns
     return source
 
 
+def people(session: Session, project: Project, user_ids: Sequence[int]) -> People:
+    """Each is made on first use, so the project must be locked."""
+    known = session.scalars(_PEOPLE, {"project": project.id, "users": user_ids})
+    found = {each.user_id or 0: each for each in known}
+    for user_id in user_ids:
+        if user_id not in found:
+            name = session.get_one(User, user_id).name
+            found[user_id] = add(session, project, Origin.PERSON, name, user_id=user_id)
+    return found
+
+
 def person(session: Session, project: Project, user_id: int) -> Source:
-    """Made on first use, so the project must be locked."""
-    found = session.scalar(_PERSON, {"project": project.id, "user": user_id})
-    return found or add(
-        session, project, Origin.PERSON, session.get_one(User, user_id).name, user_id=user_id
-    )
+    return people(session, project, [user_id])[user_id]
 
 
 def get(session: Session, project: Project, source_id: int) -> Source:
@@ -88,6 +98,12 @@ def askable(session: Session, project: Project) -> list[Source]:
 def voices(session: Session, project: Project) -> Voices:
     rows = session.connection().execute(_VOICES, {"project": project.id})
     return {row.id: Voice(row.name, row.origin, row.set_aside, row.accuracy) for row in rows}
+
+
+def voices_of(session: Session, source_ids: Iterable[int]) -> Voices:
+    """The same for a few, with no query for those that the session holds."""
+    found = (session.get_one(Source, each) for each in source_ids)
+    return {it.id: Voice(it.name, Origin(it.origin), it.set_aside, it.accuracy) for it in found}
 
 
 def quota_left(session: Session, person: Source, count: int) -> int:

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from flask import Response
+from flask import Response, request
 from pydantic import BaseModel, Field
 
-from goldloop import answers, assignments, flags, grid, modalities, projects
+from goldloop import answers, assignments, desk, flags, grid, modalities, projects, receipts
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
 from goldloop.errors import NotFound
@@ -39,6 +39,12 @@ class Replies(View):
     replies: list[flags.Reply]
 
 
+def _visit(wish: assignments.Ask | answers.Given) -> assignments.Work | None:
+    # A receipt is written by its own request's transaction.
+    alone = receipts.HEADER in request.headers
+    return desk.visit(store(), caller().project_id, wish, alone=alone)
+
+
 @route("GET", "/projects/<project>/guide", Rule.MEMBER)
 def get_guide(path: ProjectPath) -> projects.Guide:
     """Read the classes, their definitions and the guidelines."""
@@ -49,15 +55,15 @@ def get_guide(path: ProjectPath) -> projects.Guide:
 @route("POST", "/projects/<project>/assignments", Rule.LABEL)
 def take_assignments(path: ProjectPath, body: assignments.WorkRequest) -> assignments.Work:
     """Lease the next items."""
-    with writing(synced=False) as (session, project):
-        return assignments.lease(session, project, caller().user.id, caller().role, body)
+    work = _visit(assignments.Ask(caller().user.id, caller().role, body))
+    assert work
+    return work
 
 
 @route("PUT", "/assignments/<int:assignment>/answer", Rule.LABEL)
 def put_answer(path: AssignmentPath, body: answers.NewAnswer) -> Done:
     """Answer, or change your answer. A repeat changes nothing."""
-    with writing() as (session, project):
-        answers.submit(session, project, path.assignment, body)
+    _visit(answers.Given(caller().user.id, path.assignment, body))
     return Done()
 
 

@@ -16,7 +16,8 @@ SQLITE_BUSY_SECONDS = 30
 SQLITE_CHECKPOINT_PAGES = 8_000
 # For each connection: enough to hold what one chunk of an import changes.
 SQLITE_CACHE_KILOBYTES = 16_000
-POOL_SIZE = 12
+# The connection that was used last has the warmest caches.
+POOL = {"pool_size": 12, "pool_use_lifo": True}
 
 
 def make_engine(url: str, *, migrating: bool = False) -> Engine:
@@ -29,7 +30,7 @@ def make_engine(url: str, *, migrating: bool = False) -> Engine:
         json_serializer=partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
         # Errors reach logs and pages, where item text does not belong.
         hide_parameters=True,
-        **({"poolclass": NullPool} if migrating else {"pool_size": POOL_SIZE}),
+        **({"poolclass": NullPool} if migrating else POOL),
     )
     if engine.dialect.name == "sqlite":
         # A batch migration drops and recreates tables, which foreign keys would turn into deletes.
@@ -37,6 +38,13 @@ def make_engine(url: str, *, migrating: bool = False) -> Engine:
     else:
         _configure_postgresql(engine)
     return engine
+
+
+def without_transactions(engine: Engine) -> Engine:
+    """Ending a read on PostgreSQL is a rollback, at which psycopg forgets what it has prepared."""
+    if engine.dialect.name == "sqlite":
+        return engine
+    return engine.execution_options(isolation_level="AUTOCOMMIT")
 
 
 def _configure_sqlite(engine: Engine, *, foreign_keys: bool) -> None:
