@@ -1,11 +1,14 @@
 """What is wrong with a set-up, in words that say how to mend it."""
 
+import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -14,10 +17,20 @@ from sqlalchemy.orm import Session
 from goldloop import jobs
 from goldloop.errors import Refusal
 from goldloop.settings import Settings
-from goldloop.store import Store
+from goldloop.store import Store, migrating, outages
+from goldloop.store.database import make_engine
+from goldloop.store.dispatch import Dispatcher
+from goldloop.store.files import open_files
 from goldloop.store.tables import Charge, Import, Project
 
 LEAST_FREE_BYTES = 1_000_000_000
+UNUSABLE = {
+    "home": "GOLDLOOP_HOME cannot be written",
+    "database": "GOLDLOOP_DATABASE_URL cannot be opened",
+    "store": "GOLDLOOP_STORE_URL cannot be written",
+    "disk": "Its free space cannot be read",
+    "Redis": "GOLDLOOP_REDIS_URL cannot be used",
+}
 
 
 class Check(NamedTuple):
@@ -26,23 +39,16 @@ class Check(NamedTuple):
 
 
 def examine(settings: Settings) -> Iterator[Check]:
-    try:
-        store = Store(settings)
-    except (Refusal, OSError, ImportError, ValueError) as error:
-        yield Check("start", str(error))
-        return
-    with closing(store), store.snapshot() as session:
-        yield Check("database")
-        yield Check("store", _store_fault(store, session))
-        free = shutil.disk_usage(settings.home).free
-        low = f"{settings.home} has only {free // 10**6:,} MB free."
-        yield Check("disk", low if free < LEAST_FREE_BYTES else None)
-        if store.dispatcher:
-            yield Check("Redis", store.dispatcher.fault())
-        queues = " or ".join(jobs.unserved_queues(session))
-        start = "goldloop worker" if store.dispatcher else "goldloop serve"
-        yield Check("workers", f"None serves {queues} jobs. Run `{start}`." if queues else None)
-        yield Check("ledger", _ledger_fault(session))
+    """Each part is tried by itself, so that one fault hides no other. Nothing is migrated."""
+    yield (home := _tried("home", _home_fault, settings))
+    yield (database := _tried("database", _database_fault, settings))
+    yield (files := _tried("store", _store_fault, settings))
+    if not home.fault:
+        yield _tried("disk", _disk_fault, settings)
+    if settings.redis_url:
+        yield _tried("Redis", _redis_fault, settings)
+    if not (home.fault or database.fault):
+        yield from _of_records(settings, with_files=not files.fault)
     if settings.public_url:
         plain = "GOLDLOOP_PUBLIC_URL is not https://, so passwords and cookies travel in clear."
         yield Check("address", None if settings.public_url.startswith("https://") else plain)
@@ -51,15 +57,70 @@ def examine(settings: Settings) -> Iterator[Check]:
             yield Check("encoders", f"{name}, in GOLDLOOP_ENCODERS, is not a model's folder.")
 
 
-def _store_fault(store: Store, session: Session) -> str | None:
+def _tried(subject: str, fault: Callable[[Settings], str | None], settings: Settings) -> Check:
     try:
-        store.files.put(path := f"probe-{secrets.token_hex(4)}", BytesIO(b"probe"))
-        store.files.remove(path)
-    except OSError as error:
-        return f"It cannot be written: {error}"
+        return Check(subject, fault(settings))
+    except Refusal as error:
+        return Check(subject, str(error))
+    except Exception as error:  # Each database and each kind of store has errors of its own.
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        return Check(subject, f"{UNUSABLE[subject]}: {cause}")
+
+
+def _home_fault(settings: Settings) -> None:
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryFile(dir=settings.home, buffering=0) as file:
+        file.write(b"probe")
+
+
+def _database_fault(settings: Settings) -> str | None:
+    outages.withstand(engine := make_engine(settings.database_url, migrating=True))
+    with engine.connect() as connection:
+        found, known = migrating.schema_of(connection), migrating.schemas()
+    if found in known[:-1]:
+        return "Its schema is an earlier Goldloop's. The next start backs it up and migrates it."
+    if found and found not in known:
+        return "It was written by a newer Goldloop. Upgrade this one."
+    return None
+
+
+def _store_fault(settings: Settings) -> None:
+    with closing(open_files(settings)) as files:
+        files.put(path := f"probe-{secrets.token_hex(4)}", BytesIO(b"probe"))
+        files.remove(path)
+
+
+def _disk_fault(settings: Settings) -> str | None:
+    for folder in filter(os.path.isdir, (str(settings.home), settings.store_url, gettempdir())):
+        if (free := shutil.disk_usage(folder).free) < LEAST_FREE_BYTES:
+            return f"{folder} has only {free // 10**6:,} MB free."
+    return None
+
+
+def _redis_fault(settings: Settings) -> str | None:
+    dispatcher = Dispatcher(settings.redis_url or "")
+    with dispatcher.redis:
+        return dispatcher.fault()
+
+
+def _of_records(settings: Settings, *, with_files: bool) -> Iterator[Check]:
+    usable = settings.store_url if with_files else str(settings.home)
+    with (
+        closing(Store(replace(settings, store_url=usable, redis_url=None))) as store,
+        store.snapshot() as session,
+    ):
+        if with_files:
+            yield Check("files", _files_fault(store, session))
+        queues = " or ".join(jobs.unserved_queues(session))
+        start = "goldloop worker" if settings.redis_url else "goldloop serve"
+        yield Check("workers", f"None serves {queues} jobs. Run `{start}`." if queues else None)
+        yield Check("ledger", _ledger_fault(session))
+
+
+def _files_fault(store: Store, session: Session) -> str | None:
     latest = select(Import.path).where(Import.published).order_by(Import.id.desc())
     if (upload := session.scalar(latest.limit(1))) and not store.files.exists(upload):
-        return "It lacks a file that the database names. Is GOLDLOOP_STORE_URL the same everywhere?"
+        return "The store lacks one that the database names. Is GOLDLOOP_STORE_URL right?"
     return None
 
 

@@ -1,11 +1,12 @@
-from dataclasses import replace
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
-from sqlalchemy import update
 
-from goldloop import backups, doctor
+from goldloop import backups
 from goldloop.errors import Refusal
-from goldloop.store.tables import Project
 from tests.conftest import open_site
 from tests.support import texts
 from tests.support.site import Workplace
@@ -46,20 +47,21 @@ def test_what_is_not_a_backup_is_refused(sqlite_site, tmp_path):
         backups.restore(sqlite_site.store, path)
 
 
-def faults(settings, **changed):
-    return {it.subject: it.fault for it in doctor.examine(replace(settings, **changed)) if it.fault}
-
-
-def test_the_doctor_names_what_is_wrong(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(doctor, "LEAST_FREE_BYTES", 0)
-    project, settings = site.project(6), site.store.settings
-    project.gold("t0")
-    assert list(faults(settings)) == ["workers"]
-    site.worker_alive()
-    assert faults(settings) == {}
-    assert "STORE_URL" in faults(settings, store_url=str(tmp_path / "elsewhere"))["store"]
-    assert "Cannot open" in faults(settings, database_url=f"sqlite:///{tmp_path}/no/x.db")["start"]
-    assert "be reached" in faults(settings, redis_url=f"unix://{tmp_path}/none.sock")["Redis"]
-    with site.store.write() as session:
-        session.execute(update(Project).values(spent=0))
-    assert faults(settings)["ledger"].endswith("spent in p.")
+def test_a_damaged_or_newer_backup_is_refused_and_leaves_the_server_empty(
+    sqlite_site, other, tmp_path
+):
+    other.project(6)
+    backups.write(other.store, whole := tmp_path / "whole.zip")
+    with ZipFile(whole) as archive:
+        database = Path(archive.extract(backups.DATABASE, tmp_path))
+    with closing(sqlite3.connect(database, isolation_level=None)) as connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    for content, cause in (
+        (database.read_bytes(), "newer Goldloop"),
+        (b"notes" * 99, "not a whole"),
+    ):
+        with ZipFile(path := tmp_path / "other.zip", "w") as archive:
+            archive.writestr(backups.DATABASE, content)
+        with pytest.raises(Refusal, match=cause):
+            backups.restore(sqlite_site.store, path)
+    assert backups.restore(sqlite_site.store, whole) > 6

@@ -83,7 +83,7 @@ def s3_endpoint():
         command = [program, "server", *(f"-{name}={value}" for name, value in options.items())]
         # It reads settings from the home and the working folder.
         private = {"cwd": folder, "env": {"HOME": folder, "TMPDIR": folder}}
-        with services._running(command, ready, Exception, signal.SIGKILL, **private):
+        with services.Service(endpoint, command, ready, Exception, signal.SIGKILL, **private):
             yield endpoint
 
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -46,26 +47,43 @@ def find_program(package):
     return next(filter(None, (shutil.which(name, path=path) for name in PROGRAMS[package])), None)
 
 
-@contextmanager
-def _running(command, connect, errors, stop=signal.SIGTERM, **options):
-    def answers():
-        assert process.poll() is None, f"{command[0]} exited"
-        try:
-            return connect()
-        except errors:
-            return False
+class Service:
+    """A server that runs within a `with` block, and can be stopped and started there."""
 
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, **quiet, **options) as process:
+    def __init__(self, url, command, ping, errors, crash, **options):
+        self.url, self.command, self.ping, self.errors = url, command, ping, errors
+        self.crash, self.options = crash, options
+
+    def start(self):
+        def answers():
+            assert self.process.poll() is None, f"{self.command[0]} exited"
+            try:
+                return self.ping()
+            except self.errors:
+                return False
+
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(self.command, **quiet, **self.options)
         try:
             eventually(answers)
-            yield
-        finally:
-            process.send_signal(stop)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self):
+        """With no chance to save anything."""
+        self.process.send_signal(self.crash)
+        self.process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
 
 
-@contextmanager
-def redis_server(port=None):
+def redis_service(port=None):
     port = port or free_port()
     url = f"redis://127.0.0.1:{port}"
 
@@ -74,50 +92,46 @@ def redis_server(port=None):
             return client.ping()
 
     command = [find_program("redis-server"), "--port", str(port), "--bind", "127.0.0.1"]
-    with _running([*command, "--save", ""], ping, redis.RedisError):
-        yield url
+    return Service(url, [*command, "--save", ""], ping, redis.RedisError, signal.SIGKILL)
+
+
+@contextmanager
+def redis_server(port=None):
+    with redis_service(port) as service:
+        yield service.url
+
+
+def _execute(url, statement):
+    with psycopg.connect(url, autocommit=True) as connection:
+        return bool(connection.execute(statement))
+
+
+def postgres_service(folder, *options):
+    """With its data in an empty folder."""
+    port, programs = free_port(), Path(find_program("postgresql")).resolve().parent
+    url = f"postgresql://goldloop@127.0.0.1:{port}/postgres"
+    # PostgreSQL refuses to run as root.
+    owner = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
+    if owner:
+        shutil.chown(folder, "nobody")
+    create = [programs / "initdb", "-D", folder, "-U", "goldloop", "-A", "trust", "-N"]
+    subprocess.run([*create, "-E", "UTF8", "--no-locale"], check=True, capture_output=True, **owner)
+    command = [programs / "postgres", "-D", folder, "-p", str(port), "-h", "127.0.0.1", "-k", ""]
+    ping = partial(_execute, url, "SELECT 1")
+    return Service(url, [*command, *options], ping, psycopg.OperationalError, signal.SIGQUIT, **owner)
 
 
 @contextmanager
 def postgres_server(*options):
     """Yields a function that makes an empty database and returns its URL."""
-    port, programs = free_port(), Path(find_program("postgresql")).resolve().parent
-    base = f"postgresql://goldloop@127.0.0.1:{port}"
-    # PostgreSQL refuses to run as root.
-    owner = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
-
-    def execute(statement):
-        with psycopg.connect(f"{base}/postgres", autocommit=True) as connection:
-            return bool(connection.execute(statement))
 
     def new_database():
         name = f"test_{os.urandom(6).hex()}"
-        execute(f"CREATE DATABASE {name}")
-        return f"{base}/{name}"
+        _execute(service.url, f"CREATE DATABASE {name}")
+        return service.url.removesuffix("postgres") + name
 
-    with tempfile.TemporaryDirectory() as folder:
-        if owner:
-            shutil.chown(folder, "nobody")
-        create = [programs / "initdb", "-D", folder, "-U", "goldloop", "-A", "trust", "-N"]
-        subprocess.run(
-            [*create, "-E", "UTF8", "--no-locale"], check=True, capture_output=True, **owner
-        )
-        command = [
-            programs / "postgres",
-            "-D",
-            folder,
-            "-p",
-            str(port),
-            "-h",
-            "127.0.0.1",
-            "-k",
-            "",
-        ]
-        ready = lambda: execute("SELECT 1")  # noqa: E731
-        with _running(
-            [*command, *options], ready, psycopg.OperationalError, signal.SIGQUIT, **owner
-        ):
-            yield new_database
+    with tempfile.TemporaryDirectory() as folder, postgres_service(folder, *options) as service:
+        yield new_database
 
 
 if __name__ == "__main__":

@@ -13,9 +13,9 @@ from goldloop.store import outages
 from goldloop.store.database import make_engine, without_transactions
 from goldloop.store.dispatch import Bell, Dispatcher
 from goldloop.store.files import open_files
-from goldloop.store.migrating import migrate
 from goldloop.store.predictor import Predictor
 from goldloop.store.tables import Job
+from goldloop.store.upgrading import upgrade
 
 BARE_READERS = 4
 
@@ -23,7 +23,7 @@ BARE_READERS = 4
 class Store:
     def __init__(self, settings: Settings) -> None:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        migrate(settings.database_url)
+        upgrade(settings)
         self.settings = settings
         self.files = open_files(settings)
         self.dispatcher = Dispatcher(settings.redis_url) if settings.redis_url else None

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,11 @@ class Superseded(Exception):
     """The job was cancelled, or given to another worker."""
 
 
+def _step(store: Store) -> AbstractContextManager[Session]:
+    """PostgreSQL can crash while a worker lives on, which would not know that a step was undone."""
+    return store.write(synced=store.engine.dialect.name != "sqlite")
+
+
 @dataclass(frozen=True)
 class Run:
     store: Store
@@ -42,7 +47,7 @@ class Run:
     @contextmanager
     def write(self) -> Iterator[tuple[Session, Project, Job]]:
         """A transaction that happens only while this attempt still owns the job."""
-        with self.store.write(synced=False) as session:
+        with _step(self.store) as session:
             project = projects.lock(session, self.project_id)
             if (job := jobs.held(session, self.job_id, self.attempt)) is None:
                 raise Superseded
@@ -71,7 +76,7 @@ def finish(session: Session, job: Job, summary: str, **result: Any) -> None:
 
 
 def claim(store: Store, job_id: int) -> Run | None:
-    with store.write(synced=False) as session:
+    with _step(store) as session:
         if (job := session.get(Job, job_id)) is None:
             return None
         projects.lock(session, job.project_id)
