@@ -118,7 +118,9 @@ def postgres_service(folder, *options):
     subprocess.run([*create, "-E", "UTF8", "--no-locale"], check=True, capture_output=True, **owner)
     command = [programs / "postgres", "-D", folder, "-p", str(port), "-h", "127.0.0.1", "-k", ""]
     ping = partial(_execute, url, "SELECT 1")
-    return Service(url, [*command, *options], ping, psycopg.OperationalError, signal.SIGQUIT, **owner)
+    return Service(
+        url, [*command, *options], ping, psycopg.OperationalError, signal.SIGQUIT, **owner
+    )
 
 
 @contextmanager
