@@ -5,11 +5,13 @@ FROM python:3.11-slim
 
 ARG TORCH=cpu
 WORKDIR /src
-COPY requirements.txt ./
+COPY requirements.txt requirements-dev.txt ./
 # PyPI's torch brings CUDA with it, and uv knows where to find the build without.
+# s3fs is the `s3` extra, whose versions are pinned with those of the tests.
 RUN pip install --no-cache-dir uv \
     && if [ "$TORCH" = cpu ]; then export UV_TORCH_BACKEND=cpu; fi \
-    && uv pip install --system --no-cache --compile-bytecode --requirement requirements.txt
+    && uv pip install --system --no-cache --compile-bytecode --requirement requirements.txt \
+        --constraint requirements-dev.txt s3fs
 COPY pyproject.toml README.md ./
 COPY service service
 COPY workers workers

@@ -13,6 +13,12 @@ x-goldloop: &goldloop
     GOLDLOOP_PUBLIC_URL: ${GOLDLOOP_PUBLIC_URL:-}
     GOLDLOOP_ENCODERS: ${GOLDLOOP_ENCODERS:-}
     GOLDLOOP_HOSTS: web
+    # Passed on if they are set. Without them, the store is a folder in the volume.
+    GOLDLOOP_STORE_URL:
+    AWS_ENDPOINT_URL:
+    AWS_DEFAULT_REGION:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
   volumes: [data:/data]
   depends_on:
     postgres: { condition: service_healthy }

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import StringConstraints
-from sqlalchemy import bindparam, delete, or_, select
+from sqlalchemy import bindparam, delete, or_, select, text
 from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
@@ -184,7 +184,12 @@ def create(session: Session, name: str, inviter_id: int | None = None) -> User:
 
 def operator(session: Session) -> User:
     """The first admin, made on first use."""
-    if user := session.scalar(select(User).where(User.admin).order_by(User.id).limit(1)):
+    first = select(User).where(User.admin).order_by(User.id).limit(1)
+    if not (user := session.scalar(first)) and session.get_bind().dialect.name == "postgresql":
+        # Several web processes may start at once. On SQLite, writers take turns anyway.
+        session.execute(text("LOCK TABLE users IN SHARE ROW EXCLUSIVE MODE"))
+        user = session.scalar(first)
+    if user:
         return user
     # Someone else may have been given the usual name, and must not be promoted by it.
     taken = find(session, OPERATOR) is not None

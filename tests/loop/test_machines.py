@@ -3,9 +3,11 @@
 import io
 import json
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
+from sqlalchemy import text
 
 from goldloop import accounts, backups, jobs
 from goldloop.client import Client
@@ -101,3 +103,20 @@ def test_what_goes_in_on_one_machine_comes_out_on_another(cluster, tmp_path):
         images = store.files.inside("projects/2/images")
         assert images and restored.files.inside("projects/2/images") == images
     assert not list(tmp_path.glob("*/store"))
+
+
+def test_web_processes_that_start_at_once_agree_on_the_admin(tmp_path, new_postgres):
+    def second():
+        with store.write() as session:
+            return accounts.operator(session).id
+
+    def it_waits():
+        with store.read() as session:
+            return session.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+    settings = Settings(tmp_path, new_postgres(), str(tmp_path / "store"))
+    with closing(Store(settings)) as store, ThreadPoolExecutor() as threads:
+        with store.write() as session:
+            first, other = accounts.operator(session).id, threads.submit(second)
+            eventually(it_waits)
+        assert other.result() == first

@@ -244,3 +244,16 @@ def test_the_latest_round_is_always_kept(monkeypatch, given):
     monkeypatch.setenv("GOLDLOOP_KEPT_ROUNDS", given)
     with pytest.raises(Refusal, match="whole number from 1"):
         Settings.from_environment()
+
+
+def test_a_machine_drops_its_copy_of_a_model_that_another_has_deleted(sqlite_site, tmp_path):
+    store, name = sqlite_site.store, weights.new_name(1)
+    (trained := tmp_path / "trained").mkdir()
+    (trained / "config.json").write_text("{}")
+    weights.upload(store, name, trained)
+    copy = weights.fetch(store, name)
+    weights.remove_idle_copies(store)
+    assert (copy / "config.json").exists()
+    store.files.remove("projects/1")
+    weights.remove_idle_copies(store)
+    assert not list(copy.parent.iterdir())

@@ -10,7 +10,7 @@ from io import BytesIO
 from pathlib import Path
 
 from goldloop.retention import DAY
-from goldloop.store import Store
+from goldloop.store import Store, outages
 from goldloop_workers.learning.hub import EncoderUnavailable
 
 # No model on the hub has a colon in its name.
@@ -18,6 +18,8 @@ PREFIX = "tuned:"
 # Lists the folder's files, and is written after them.
 LISTING = "files.json"
 IDLE_SECONDS = DAY
+# Beside a copy: the model that it is of.
+NAME = ".name"
 
 
 def new_name(project_id: int) -> str:
@@ -58,8 +60,11 @@ def fetch(store: Store, name: str) -> Path:
             store.files.download(path(name, LISTING), listing)
             for file in json.loads(listing.read_bytes()):
                 store.files.download(path(name, file), draft / Path(file).name)
+            folder.with_suffix(NAME).write_text(name, encoding="utf-8")
             draft.rename(folder)
         except OSError as error:
+            if outages.behind(error):
+                raise
             # Unless another worker has just fetched it too.
             if not folder.is_dir():
                 cause = f"The fine-tuned encoder could not be read from the store: {error}"
@@ -70,12 +75,17 @@ def fetch(store: Store, name: str) -> Path:
 def remove(store: Store, name: str) -> None:
     store.files.remove(path(name))
     shutil.rmtree(_copy(store, name), ignore_errors=True)
+    _copy(store, name).with_suffix(NAME).unlink(missing_ok=True)
 
 
 def remove_idle_copies(store: Store) -> None:
-    """`fetch` brings back any that is wanted again."""
+    """And those of models that were deleted. `fetch` brings back any that is wanted again."""
     for folder in (store.settings.home / "models").glob("[0-9a-f]" * 16):
         # Renamed first, so that half a copy is never taken for the model.
         with suppress(FileNotFoundError), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            if folder.stat().st_mtime < time.time() - IDLE_SECONDS:
+            note, idle = folder.with_suffix(NAME), time.time() - folder.stat().st_mtime
+            if idle > IDLE_SECONDS or not store.files.exists(
+                path(note.read_text("utf-8"), LISTING)
+            ):
                 folder.rename(Path(scratch, folder.name))
+                note.unlink()
