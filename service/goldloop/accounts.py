@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from collections import defaultdict
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -14,13 +15,14 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from goldloop.errors import Conflict, Forbidden, NotFound, NotSignedIn
 from goldloop.store.states import Role
-from goldloop.store.tables import Member, Project, Token, User
+from goldloop.store.tables import Member, Project, SignIn, Token, User
 from goldloop.values import AddressName, Input, View
 
 # The account of whoever runs the server, who signs in by the link that it prints.
 OPERATOR = "admin"
 DAY = 86_400
 TOKEN_ID_CHARACTERS = 12
+_PRESENT = Project.deleted_at.is_(None)
 
 Password = Annotated[str, StringConstraints(min_length=10, max_length=200)]
 
@@ -50,6 +52,18 @@ class NewMember(Named):
 class MemberView(View):
     name: str
     role: str
+
+
+class AccountView(View):
+    id: int
+    name: str
+    admin: bool
+    disabled: bool
+    has_password: bool
+    inviter: str | None
+    """Who made it, and so has held its first credential, unless it has been reset since."""
+    roles: dict[str, str]
+    """By project."""
 
 
 class TokenView(View):
@@ -114,10 +128,10 @@ def revoke_own(session: Session, user_id: int, token_id: str) -> None:
 
 
 def set_password(session: Session, user_id: int, password_hash: str, own_cookie: str) -> None:
-    """Whoever signed in elsewhere with the old one is signed out."""
+    """Whoever signed in elsewhere is signed out, and no earlier link can set another."""
     session.get_one(User, user_id).password_hash = password_hash
-    sessions = delete(Token).filter_by(user_id=user_id, kind=TokenKind.SESSION)
-    session.execute(sessions.where(Token.digest != digest(own_cookie)))
+    ways_in = delete(Token).where(Token.user_id == user_id, Token.kind != TokenKind.API)
+    session.execute(ways_in.where(Token.digest != digest(own_cookie)))
 
 
 def redeem(session: Session, secret: str, kind: TokenKind) -> User:
@@ -126,7 +140,7 @@ def redeem(session: Session, secret: str, kind: TokenKind) -> User:
     if user is None or not revoke(session, secret):
         raise NotSignedIn(
             "This link has been used or has expired. "
-            "Whoever runs the server can make a new one with `goldloop user link NAME`."
+            "An admin can make a new one, on the Accounts page or with `goldloop user link NAME`."
         )
     return user
 
@@ -139,6 +153,8 @@ def check_password(session: Session, name: str, password: str) -> User:
     user = find(session, name)
     if not (user and user.password_hash and check_password_hash(user.password_hash, password)):
         raise NotSignedIn("That name and password do not match.")
+    if user.disabled_at:
+        raise NotSignedIn("This account is disabled. An admin can enable it again.")
     return user
 
 
@@ -165,8 +181,40 @@ def confirm_identity(session: Session, user: User, actor_id: int | None, how: st
 def reset(session: Session, user: User) -> str:
     """End every way into an account, and return a new invitation to it."""
     session.execute(delete(Token).where(Token.user_id == user.id))
+    session.execute(delete(SignIn).where(SignIn.name == digest(user.name)))
     user.password_hash = user.inviter_id = None
     return issue_token(session, user.id, TokenKind.INVITATION)
+
+
+def other(session: Session, actor: User, name: str) -> User:
+    """An admin who shut their own account might leave the server with none."""
+    if actor.name == name:
+        raise Conflict("You cannot reset or disable your own account. Ask another admin.")
+    return get(session, name)
+
+
+def disable(user: User, disabled: bool) -> None:
+    user.disabled_at = (user.disabled_at or time.time()) if disabled else None
+
+
+def listed(session: Session) -> list[AccountView]:
+    users = {each.id: each for each in session.scalars(select(User).order_by(User.name))}
+    roles = defaultdict[int, dict[str, str]](dict)
+    held = select(Member.user_id, Project.name, Member.role).join(Project).where(_PRESENT)
+    for user_id, project, role in session.execute(held.order_by(Project.id)):
+        roles[user_id][project] = role
+    return [
+        AccountView(
+            id=user.id,
+            name=user.name,
+            admin=user.admin,
+            disabled=bool(user.disabled_at),
+            has_password=bool(user.password_hash),
+            inviter=users[user.inviter_id].name if user.inviter_id else None,
+            roles=roles[user.id],
+        )
+        for user in users.values()
+    ]
 
 
 def has_access(session: Session, user: User) -> bool:
@@ -183,8 +231,8 @@ def create(session: Session, name: str, inviter_id: int | None = None) -> User:
 
 
 def operator(session: Session) -> User:
-    """The first admin, made on first use."""
-    first = select(User).where(User.admin).order_by(User.id).limit(1)
+    """The first admin who is not disabled, made on first use."""
+    first = select(User).where(User.admin, User.disabled_at.is_(None)).order_by(User.id).limit(1)
     if not (user := session.scalar(first)) and session.get_bind().dialect.name == "postgresql":
         # Several web processes may start at once. On SQLite, writers take turns anyway.
         session.execute(text("LOCK TABLE users IN SHARE ROW EXCLUSIVE MODE"))
@@ -236,12 +284,12 @@ def members(session: Session, project: Project) -> list[MemberView]:
 def memberships(session: Session, user: User) -> list[tuple[Project, Role]]:
     """The projects that a person can open, with their role in each."""
     if user.admin:
-        every = session.scalars(select(Project).order_by(Project.id))
+        every = session.scalars(select(Project).where(_PRESENT).order_by(Project.id))
         return [(project, Role.ADMIN) for project in every]
     rows = session.execute(
         select(Project, Member.role)
         .join(Member)
-        .where(Member.user_id == user.id)
+        .where(Member.user_id == user.id, _PRESENT)
         .order_by(Project.id)
     )
     return [(project, Role(role)) for project, role in rows]

@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntit
 from werkzeug.routing import PathConverter
 
 import goldloop_ui
-from goldloop import access, api, hosts, inquiries, pages, previews, receipts, request_log
+from goldloop import access, api, audit, hosts, inquiries, pages, previews, receipts, request_log
 from goldloop.api.routing import PREFIX, Problem, json_response
 from goldloop.api.spec import description
 from goldloop.errors import Refusal
@@ -76,6 +76,7 @@ def create_app(store: Store) -> OpenAPI:
     app.before_request(limit_size)
     app.before_request(access.authorise)
     app.after_request(_secure)
+    app.after_request(audit.record)
     app.after_request(receipts.record)
     app.register_error_handler(Exception, _failure)
     app.register_error_handler(IntegrityError, _collision)

@@ -126,6 +126,10 @@ def _files_fault(store: Store, session: Session) -> str | None:
 
 def _ledger_fault(session: Session) -> str | None:
     charged = select(func.coalesce(func.sum(Charge.amount), 0)).filter_by(project_id=Project.id)
-    uneven = session.scalars(select(Project.name).where(Project.spent != charged.scalar_subquery()))
+    uneven = session.scalars(
+        select(Project.name)
+        .filter_by(deleted_at=None)
+        .where(Project.spent != charged.scalar_subquery())
+    )
     names = ", ".join(uneven)
     return f"Its rows do not add up to what was spent in {names}." if names else None

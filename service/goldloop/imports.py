@@ -93,6 +93,8 @@ class ImportView(View):
     items: int
     sealed: bool
     """Whether the file holds rows of a sealed Test, so that only an admin can download it."""
+    erased: bool
+    """Whether the file is gone, because it may have held an erased item."""
     created_at: datetime
 
 
@@ -210,6 +212,7 @@ def listed(session: Session, project: Project, limit: int | None = None) -> list
             file_name=each.file_name,
             items=sum(each.counts.values()),
             sealed=_is_sealed(project, each),
+            erased=bool(each.erased_at),
             created_at=each.created_at,
         )
         for each in session.scalars(mine.order_by(Import.id.desc()).limit(limit))
@@ -227,6 +230,8 @@ def original(
     upload = session.get(Import, import_id)
     if upload is None or upload.project_id != project.id or not upload.published:
         raise NotFound(f"This project has no import {import_id}.")
+    if upload.erased_at:
+        raise NotFound("That file was removed when an item was erased. Export the items instead.")
     if _is_sealed(project, upload):
         splits.may_export_test(session, project, user_id, role, wanted=True)
     return upload

@@ -49,6 +49,8 @@ class Kind(StrEnum):
     PACK = "pack"
     UNPACK = "unpack"
     MODEL = "model"
+    ERASE = "erase"
+    DELETE = "delete"
     PRUNE = "prune"
 
 
@@ -81,6 +83,9 @@ class WorkerView(View):
 def submit(
     session: Session, project: Project, kind: Kind, queue: Queue, message: str, **arguments: Any
 ) -> Job:
+    if project.deleted_at:
+        # A request or a worker had not heard yet. What it has just added is cleared away too.
+        kind, queue, message, arguments = Kind.DELETE, Queue.HEAVY, "Finish a deletion", {}
     job = Job(
         project_id=project.id,
         kind=kind,
@@ -119,13 +124,17 @@ def _claimable() -> Select[Job]:
     """Queued jobs whose turn it is: a project runs jobs of one kind singly and in order.
 
     Fine-tuning also waits for the encoding that was asked for before it. Assistants run at once.
+    An erasure runs alone, so that no job writes what it read before.
     """
     other = aliased(Job)
     earlier = exists().where(
         other.state.in_(UNFINISHED),
         other.project_id == Job.project_id,
-        (other.kind == Job.kind) | ((Job.kind == Kind.FINETUNE) & (other.kind == Kind.ENCODE)),
-        other.id < Job.id,
+        (other.kind == Job.kind)
+        | ((Job.kind == Kind.FINETUNE) & (other.kind == Kind.ENCODE))
+        | (other.kind == Kind.ERASE)
+        | (Job.kind == Kind.ERASE),
+        (other.id < Job.id) | ((Job.kind == Kind.ERASE) & (other.state == JobState.RUNNING)),
         Job.kind != Kind.ASSIST,
     )
     due = Job.retry_at.is_(None) | (Job.retry_at <= bindparam("now", callable_=time.time))
@@ -192,6 +201,7 @@ def finish(session: Session, job: Job, *, error: str | None = None) -> None:
     job.error, job.finished_at = error, time.time()
     job.progress = job.progress if error else 1.0
     freed = [job.kind, Kind.FINETUNE] if job.kind == Kind.ENCODE else [job.kind]
+    freed = list(Kind) if job.kind == Kind.ERASE else [*freed, Kind.ERASE]
     following = CLAIMABLE.where(Job.project_id == job.project_id, Job.kind.in_(freed))
     for each in session.scalars(following):
         announce(session, each)
@@ -201,9 +211,21 @@ def cancel(session: Session, job_id: int) -> Job:
     job = session.get_one(Job, job_id, with_for_update=True)
     if job.state not in UNFINISHED:
         raise Conflict(f"Job {job.id} has already ended.")
+    if job.kind == Kind.DELETE or (job.kind == Kind.ERASE and job.attempt):
+        raise Conflict("What is deleted or erased cannot be brought back, so this job goes on.")
     if job.kind == Kind.UNPACK and job.attempt:
         raise Conflict("Unpacking cannot be stopped half-way.")
     finish(session, job, error=CANCELLED)
+    return job
+
+
+def resume(session: Session, job_id: int) -> Job:
+    """Any other kind can be started anew, but what these are about can no longer be named."""
+    job = session.get_one(Job, job_id, with_for_update=True)
+    if job.kind not in (Kind.DELETE, Kind.ERASE) or job.error in (None, CANCELLED):
+        raise Conflict("Only a deletion or an erasure that has failed can be resumed.")
+    job.error, job.finished_at, job.crashes = None, None, 0
+    requeue(session, job)
     return job
 
 

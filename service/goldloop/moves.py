@@ -172,6 +172,7 @@ def exclude(move: Move, rows: Rows) -> Counter[str]:
 def restore(move: Move, rows: Rows) -> Counter[str]:
     session, project = move.session, move.project
     rows = move.without(rows, "not excluded", lambda item: item.state != ItemState.EXCLUDED)
+    rows = move.without(rows, "erased", lambda item: item.erased_at)
     past = select(Exclusion.item_id, Exclusion.gold).where(Exclusion.item_id.in_(_ids(rows)))
     kept = dict(session.execute(past.order_by(Exclusion.id)).all())
     _record(move, rows, restored=True)

@@ -90,6 +90,8 @@ def _decide_all(
     scheme = classes.scheme(session, project)
     stale = []
     for item, gold, seen in decisions:
+        if item.erased_at:
+            raise Conflict(f"The item {item.key!r} has been erased, and takes no label.")
         accepted = gold.values(scheme, item.text)
         label = session.get(Label, item.id)
         # A review that says nothing of the slots confirms those of the label.

@@ -1,6 +1,7 @@
 """The HTTP API. A route loads, authorises and delegates; the rules live in the noun modules."""
 
 from goldloop.api import (
+    admin,
     archives,
     atlas,
     automation,
@@ -26,7 +27,7 @@ from goldloop.api import (
 BLUEPRINTS = [
     module.route.blueprint
     for module in (
-        *(projects, labelling, review, people, team, automation, figures),
+        *(projects, labelling, review, people, admin, team, automation, figures),
         *(explore, atlas, taxonomy, checks, boundaries, hard_cases),
         *(imports, exports, releases, archives, models, packages, streams),
     )

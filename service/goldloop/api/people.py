@@ -5,7 +5,7 @@ from typing import Annotated
 from flask import Response, request
 from pydantic import BaseModel, Field
 
-from goldloop import accounts, signins
+from goldloop import accounts, audit, signins
 from goldloop.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
 from goldloop.accounts import MemberView, Password, TokenKind
 from goldloop.api.routing import Done, ProjectPath, Routes, json_response
@@ -63,6 +63,9 @@ class Added(MemberView):
 @route("POST", "/session", Rule.ANYONE)
 def open_session(body: Credentials) -> Response:
     """Sign a browser in with a password."""
+    with store().read() as session:
+        if accounts.find(session, body.name):
+            audit.attribute(body.name)
     user = signins.check(store(), body.name, body.password)
     with store().write() as session:
         return sign_in(session, user, json_response(Done()))
@@ -84,7 +87,8 @@ def accept_invitation(body: Acceptance) -> Response:
     password_hash = accounts.hash_password(body.password)
     with store().write() as session:
         user = accounts.redeem(session, body.token, TokenKind.INVITATION)
-        user.password_hash = password_hash
+        audit.attribute(user.name)
+        accounts.set_password(session, user.id, password_hash, "")
         return sign_in(session, user, json_response(Done()))
 
 

@@ -5,6 +5,8 @@ from pydantic import BaseModel
 from goldloop import (
     accounts,
     assignments,
+    deletion,
+    erasure,
     finetuning,
     imports,
     jobs,
@@ -88,6 +90,20 @@ def update_project(path: ProjectPath, body: projects.ProjectSettings) -> project
         return projects.view(session, project)
 
 
+@route("DELETE", "/projects/<project>", Rule.MANAGE, 202)
+def delete_project(path: ProjectPath, query: deletion.Confirmation) -> Started:
+    """Delete a project for good. Its name is free at once, and the job removes what it held."""
+    with writing() as (session, project):
+        return started(deletion.start(session, project, caller().user, query))
+
+
+@route("POST", "/projects/<project>/erasures", Rule.ADMIN, 202)
+def erase_item(path: ProjectPath, body: erasure.Erasure) -> Started:
+    """Erase an item's content everywhere, for good, with the uploads that may hold it."""
+    with writing() as (session, project):
+        return started(erasure.start(session, project, caller().user.id, body))
+
+
 @route("POST", "/projects/<project>/rounds", Rule.MANAGE, 202)
 def start_round(path: ProjectPath, body: rounds.NewRound) -> Started:
     """Retrain, and queue a batch in place of what is still queued."""
@@ -131,3 +147,10 @@ def cancel_job(path: JobPath) -> jobs.JobView:
         arguments = job.arguments
     imports.discard_trial(store(), arguments)
     return view
+
+
+@route("POST", "/jobs/<int:job>/resume", Rule.MANAGE, 202)
+def resume_job(path: JobPath) -> Started:
+    """Go on with a deletion or an erasure that has failed."""
+    with writing() as (session, _):
+        return started(jobs.resume(session, path.job))

@@ -33,12 +33,13 @@ def unpack(archive: Path, name: str | None, as_json: bool) -> None:
             form = {"name": name} if name else {}
             job = api.call("POST", "/archives", data=form, files={"file": file})["job"]
         else:
-            from goldloop import accounts, archives
+            from goldloop import accounts, archives, audit
             from goldloop.jobs import JobView
 
             with store.write() as session:
                 operator = accounts.operator(session)
             # Not through the API, so that its limit on uploads does not apply.
-            started, _ = archives.receive(store, operator, file, name or "")
+            started, name = archives.receive(store, operator, file, name or "")
+            audit.note(store, "unpack_project", name, job=started.id)
             job = JobView.model_validate(started).model_dump(mode="json")
         report_job(see_through(store, api, job), as_json)

@@ -14,11 +14,12 @@ def backup(file: Path, as_json: bool) -> None:
     """Write everything on this server to one file, even while it runs."""
     store = open_store()
 
-    from goldloop import backups
+    from goldloop import audit, backups
 
     if not file.parent.is_dir():
         raise click.UsageError(f"There is no folder {click.format_filename(file.parent)}.")
     rows = backups.write(store, file)
+    audit.note(store, "back_up", rows=rows)
     show({"rows": rows}, as_json, f"Wrote {rows:,} rows and their files. It holds credentials.")
 
 
@@ -29,9 +30,10 @@ def restore(file: Path, as_json: bool) -> None:
     """Put a backup on a server that has nothing yet."""
     store = open_store()
 
-    from goldloop import backups
+    from goldloop import audit, backups
 
     rows = backups.restore(store, file)
+    audit.note(store, "restore", rows=rows)
     show({"rows": rows}, as_json, f"Restored {rows:,} rows and their files.")
 
 

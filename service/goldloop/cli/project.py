@@ -7,7 +7,18 @@ from urllib.parse import quote
 
 import click
 
-from goldloop.cli.shared import FILE, connect, json_option, modality_option, options, show, table
+from goldloop.cli.shared import (
+    FILE,
+    connect,
+    json_option,
+    modality_option,
+    options,
+    report_job,
+    see_through,
+    show,
+    table,
+    wait_option,
+)
 from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
@@ -138,7 +149,7 @@ def _describe(view: dict[str, Any]) -> str:
 
 @click.group()
 def project() -> None:
-    """Create, list and change projects."""
+    """Create, list, change and delete projects."""
 
 
 @project.command()
@@ -189,3 +200,18 @@ def list_projects(as_json: bool) -> None:
         reply = api.get("/projects")
     names = "\n".join(each["name"] for each in reply["projects"])
     show(reply, as_json, names or "No projects yet. Make one with `goldloop project create`.")
+
+
+@project.command()
+@click.argument("name")
+@click.option("--confirm", metavar="NAME", help="The name again; asked for if left out.")
+@wait_option
+@json_option
+def delete(name: str, confirm: str | None, wait: bool, as_json: bool) -> None:
+    """Delete a project for good, with its items, answers, ledger, models and files."""
+    from goldloop.client import project_path
+
+    confirm = confirm or click.prompt("Type the project's name to delete it for good", err=True)
+    with connect() as (store, api):
+        job = api.call("DELETE", project_path(name), params={"confirm": confirm})["job"]
+        report_job(see_through(store, api, job) if wait else job, as_json)

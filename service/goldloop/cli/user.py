@@ -1,10 +1,11 @@
 """`goldloop user`: accounts, as whoever runs the server manages them."""
 
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import click
 
-from goldloop.cli.shared import DEFAULT_PORT, connect, json_option, open_store, remote, show
+from goldloop.cli.shared import DEFAULT_PORT, connect, json_option, open_store, remote, show, table
 from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def _add_member(name: str, role: str, project: str | None, existing: bool, as_js
 
 @click.group()
 def user() -> None:
-    """Add people, and let them sign in."""
+    """Add people, let them sign in, and stop them."""
 
 
 @user.command()
@@ -61,7 +62,7 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
 
     from pydantic import ValidationError
 
-    from goldloop import accounts, projects
+    from goldloop import accounts, audit, projects
     from goldloop.accounts import TokenKind
     from goldloop.values import describe
 
@@ -79,6 +80,7 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
             accounts.set_role(session, projects.get(session, project_name), person, role)
         token = accounts.issue_token(session, person.id, TokenKind.API)
         secret = accounts.issue_token(session, person.id, TokenKind.INVITATION)
+    audit.note(store, "add_account", project_name, name=name, role=role)
     if not project_name and role not in ("admin", "engineer"):
         click.echo(f"{name} is in no project yet. Give --project to add them to one.", err=True)
     link = _invitation(store.settings, secret)
@@ -91,11 +93,49 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
 @json_option
 def link(name: str, as_json: bool) -> None:
     """End a person's password, tokens and sessions, and make a link to set a new password."""
-    store = open_store()
+    if remote()[0]:
+        with connect() as (_, api):
+            address = api.post(f"{_path(name)}/reset")["link"]
+    else:
+        # Not through the API, so that the only admin can get back in.
+        store = open_store()
 
-    from goldloop import accounts
+        from goldloop import accounts, audit
 
-    with store.write() as session:
-        secret = accounts.reset(session, accounts.get(session, name))
-    address = _invitation(store.settings, secret)
+        with store.write() as session:
+            secret = accounts.reset(session, accounts.get(session, name))
+        audit.note(store, "reset_account", name=name)
+        address = _invitation(store.settings, secret)
     show({"link": address}, as_json, address)
+
+
+def _path(name: str) -> str:
+    return f"/accounts/{quote(name, safe='')}"
+
+
+@user.command()
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Enable it again.")
+@json_option
+def disable(name: str, undo: bool, as_json: bool) -> None:
+    """Stop an account's password, tokens and sessions from working. Its answers stay."""
+    with connect() as (_, api):
+        reply = api.call("PATCH", _path(name), {"disabled": not undo})
+    show(reply, as_json, f"{name} is {'enabled' if undo else 'disabled'}.")
+
+
+@user.command("list")
+@json_option
+def list_accounts(as_json: bool) -> None:
+    """List every account, with its roles."""
+    with connect() as (_, api):
+        reply = api.get("/accounts")
+    rows = [
+        (
+            each["name"],
+            ", ".join(state for state in ("admin", "disabled") if each[state]),
+            ", ".join(f"{role} in {project}" for project, role in each["roles"].items()),
+        )
+        for each in reply["accounts"]
+    ]
+    show(reply, as_json, table(["name", "account", "roles"], rows))

@@ -4,6 +4,7 @@ from flask import Response
 from flask_openapi import OpenAPI
 
 from goldloop.pages import (
+    admin,
     atlas,
     boundaries,
     checks,
@@ -30,6 +31,7 @@ def register(app: OpenAPI) -> None:
     workshop = (explore, atlas, taxonomy, checks, boundaries, hard_cases)
     for module in (
         entry,
+        admin,
         home,
         project,
         figures,

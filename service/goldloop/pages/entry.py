@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from flask import Blueprint, Response, request, url_for
 
-from goldloop import access, accounts
+from goldloop import access, accounts, audit
 from goldloop.access import Rule, allow
 from goldloop.accounts import TokenKind
 from goldloop.errors import NotSignedIn
@@ -50,10 +50,11 @@ def signin() -> Response:
 
 @pages.get("/link/<token>")
 @allow(Rule.ANYONE)
-def link(token: str) -> Response:
+def sign_in_by_link(token: str) -> Response:
     try:
         with access.store().write() as session:
             user = accounts.redeem(session, token, TokenKind.LINK)
+            audit.attribute(user.name)
             return access.sign_in(session, user, go_to(_destination()))
     except NotSignedIn as refusal:
         return _spent(str(refusal))

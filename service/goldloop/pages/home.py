@@ -6,7 +6,7 @@ from typing import Any
 
 from flask import Blueprint, Response, url_for
 
-from goldloop import access, accounts, modalities, plugins, progress, projects
+from goldloop import access, accounts, deletion, modalities, plugins, progress, projects
 from goldloop.access import Rule, allow
 from goldloop.pages.layout import go_to, render, rights
 from goldloop.store.states import Role
@@ -62,10 +62,11 @@ def index() -> Response:
             )
             for project, role in accounts.memberships(session, access.caller().user)
         ]
+        deletions = deletion.unfinished(session, access.caller().user)
     creates = accounts.may_create_projects(access.caller().user)
     if [each.role for each in entries] == [Role.ANNOTATOR] and not creates:
         return go_to(url_for("project.label", project=entries[0].name))
-    return render("home.html", entries=entries, creates=creates)
+    return render("home.html", entries=entries, creates=creates, deletions=deletions)
 
 
 @pages.get("/new")

@@ -138,4 +138,5 @@ def settings(project: str) -> Response:
     with reading() as (session, row):
         view, options = projects.view(session, row), setting_options([row.task], row.modality)
         packing = jobs.recent(session, row, 1, [jobs.Kind.PACK])
+        options["erasures"] = jobs.recent(session, row, 5, [jobs.Kind.ERASE])
         return render("settings.html", project=row, settings=view, packing=packing, **options)

@@ -55,6 +55,7 @@ def _configure_sqlite(engine: Engine, *, foreign_keys: bool) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute(f"PRAGMA wal_autocheckpoint = {SQLITE_CHECKPOINT_PAGES}")
         connection.execute(f"PRAGMA cache_size = -{SQLITE_CACHE_KILOBYTES}")
+        connection.execute("PRAGMA secure_delete = ON")
         connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
 
     @event.listens_for(engine, "begin")

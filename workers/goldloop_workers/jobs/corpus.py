@@ -66,7 +66,11 @@ class Corpus:
         """Only the latest of each is kept, since every import outdates the one before."""
         kept = _shelf(self.store, self.project.id)
         holders = [each for each in self.imports if any(map(each.counts.get, splits))]
-        key = ([(each.id, each.counts) for each in holders], list(self.sources))
+        key = (
+            [(each.id, each.counts) for each in holders],
+            list(self.sources),
+            self.project.erased_at,
+        )
         if splits not in kept or kept[splits][0] != key:
             kept.pop(splits, None)
             kept[splits] = key, self._load(holders, splits)

@@ -22,20 +22,19 @@ REPORT_ROWS = 20_000
 
 
 def freeze(run: Run) -> None:
-    # Named at random, so that an attempt which has lost the job overwrites nothing.
-    name, file_name = run.arguments["name"], f"{secrets.token_hex(8)}.jsonl.gz"
-    tiers, card = Counter[str](), None
+    name, tiers, card = run.arguments["name"], Counter[str](), None
+
+    def counting(records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if record["tier"]:
+                tiers[record["tier"]] += 1
+            yield record
+
     with export_records.snapshot(run.store, run.project_id) as (session, project):
         contents = export_records.contents(session, project)
         total = sum(contents.sizes.values())
         records = export_records.read(session, project, list(Split), answers=True)
-        with TemporaryFile() as file:
-            with gzip.open(file, "wb", compresslevel=1) as packed:
-                for block in blocks(_reporting(run, records, total)):
-                    tiers.update(each["tier"] for each in block if each["tier"])
-                    packed.write(b"".join(to_json(each) + b"\n" for each in block))
-            file.seek(0)
-            run.store.files.put(releases.path(project.id, file_name), file)
+        file_name = write(run, counting(_reporting(run, records, total)))
         state, model = releases.state(session, project, tiers), "It has no model yet."
         if played := releases.latest_model(session, project):
             try:
@@ -57,6 +56,18 @@ def freeze(run: Run) -> None:
         session.add(release)
         sizes = f"{counted(total, 'item')} with {counted(tiers.total(), 'label')}"
         finish(session, job, f"Released {sizes}. {model}", name=name)
+
+
+def write(run: Run, records: Iterable[Record]) -> str:
+    """Returns the file's name: random, so that an attempt which lost the job overwrites nothing."""
+    file_name = f"{secrets.token_hex(8)}.jsonl.gz"
+    with TemporaryFile() as file:
+        with gzip.open(file, "wb", compresslevel=1) as packed:
+            for block in blocks(records):
+                packed.write(b"".join(to_json(each) + b"\n" for each in block))
+        file.seek(0)
+        run.store.files.put(releases.path(run.project_id, file_name), file)
+    return file_name
 
 
 def compare(run: Run) -> None:

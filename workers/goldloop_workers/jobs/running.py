@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from goldloop import jobs, projects
+from goldloop import deletion, jobs, projects
 from goldloop.errors import Refusal
 from goldloop.logs import facts
 from goldloop.store import Store, outages
@@ -105,6 +106,9 @@ def perform(run: Run, body: Callable[[Run], None]) -> None:
             log.exception("Job failed", extra=facts(**about))
             cause, outcome = f"{type(error).__name__}: {cause[:500]}", "failed"
         _give_up(run, cause.replace("\0", "").encode(errors="replace").decode(), again=bool(outage))
+    # A job that its project's deletion stopped may have written a file after the rest had gone.
+    with suppress(OSError, SQLAlchemyError):
+        deletion.remove_files(run.store, run.project_id)
     seconds = round(time.monotonic() - started, 3)
     log.info("Job ended", extra=facts(**about, outcome=outcome, seconds=seconds))
 

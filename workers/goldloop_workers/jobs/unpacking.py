@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
-from sqlalchemy import Connection, Table, delete, func, insert, select, text, tuple_, update
+from sqlalchemy import Connection, Table, func, insert, select, text, update
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
@@ -17,7 +17,7 @@ from goldloop.search import segments
 from goldloop.store import copies, outages, ownership
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Assignment, Features, Job, Member, Round, User
-from goldloop_workers.jobs import features, packing, weights
+from goldloop_workers.jobs import deleting, features, packing, weights
 from goldloop_workers.jobs.renumbering import MENDED, Numbers, Row
 from goldloop_workers.jobs.running import Run, Superseded, finish
 from goldloop_workers.learning import encoders, images
@@ -58,14 +58,9 @@ def unpack(run: Run) -> None:
 def _empty(run: Run) -> None:
     """Clear away the new project's first version, and whatever an earlier attempt wrote."""
     for table in (it for it in reversed(ownership.tables()) if it is not ownership.PROJECTS):
-        key, theirs = tuple_(*table.primary_key), ownership.owned(table, run.project_id)
-        some = select(*table.primary_key).where(theirs).limit(CHUNK)
-        if table is Job.__table__:
-            some = some.where(Job.id != run.job_id)
-        while True:
-            with run.write() as (session, _, _):
-                if not session.connection().execute(delete(table).where(key.in_(some))).rowcount:
-                    break
+        spared = [Job.id != run.job_id] * (table is Job.__table__)
+        while deleting.remove_some(run, table, *spared):
+            pass
     run.store.files.remove(f"projects/{run.project_id}")
 
 

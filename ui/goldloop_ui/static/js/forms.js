@@ -47,7 +47,10 @@ async function send(form) {
   const { dataset } = form;
   if (dataset.confirm && !confirm(dataset.confirm)) return;
   const [method, url] = dataset.request.split(" ");
-  const reply = await request(method, url, method === "DELETE" ? undefined : fieldsOf(form));
+  const fields = fieldsOf(form);
+  const reply = await (method === "DELETE"
+    ? request(method, `${url}?${new URLSearchParams(fields)}`.replace(/\?$/, ""))
+    : request(method, url, fields));
   if (dataset.next) return location.assign(dataset.next);
   if ("reset" in dataset) form.reset();
   if (dataset.reveal) reveal(form.querySelector("[data-secret]"), reply[dataset.reveal]);
