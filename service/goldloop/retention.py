@@ -35,7 +35,8 @@ def keep_up(store: Store) -> None:
     with store.read() as session:
         awaited = select(Job.arguments).where(Job.state.in_(UNFINISHED), Job.kind == Kind.UNPACK)
         received -= {each["path"] for each in session.scalars(awaited)}
-        due = [each.id for each in session.scalars(select(Project)).all() if _due(session, each)]
+        present = session.scalars(select(Project).filter_by(deleted_at=None)).all()
+        due = [each.id for each in present if _due(session, each)]
     for path in received:
         store.files.remove(path)
     for project_id in due:

@@ -3,7 +3,7 @@ import io
 import pytest
 from sqlalchemy import func, select
 
-from goldloop import imports, projects
+from goldloop import imports, projects, retention
 from goldloop.errors import Refusal
 from goldloop.store import ownership
 from goldloop_workers.jobs import deleting, running
@@ -100,10 +100,13 @@ def test_a_running_job_stops_and_what_it_writes_late_is_removed(sqlite_site):
     assert not store.files.exists("went-on")
 
 
-def test_an_upload_that_was_under_way_is_cleared_away_too(sqlite_site):
+def test_an_upload_that_was_under_way_is_cleared_away_too(sqlite_site, monkeypatch):
     project, store = sqlite_site.project(0), sqlite_site.store
     number = id_of(project)
     project.finished(delete(project))
+    monkeypatch.setattr(retention, "GRACE_SECONDS", 0)
+    retention.keep_up(store)
+    assert rows_of(sqlite_site, number)["jobs"] == 1
     kept = imports.keep(store, number, "late.txt", io.BytesIO(b"late"))
     imports.receive(store, number, kept, imports.ImportOptions())
     sqlite_site.run_jobs()

@@ -25,7 +25,8 @@ OUTDATED = "An item has been erased since, so its file is gone. Start it again."
 def remove_uploads(run: Run, import_ids: Sequence[int]) -> int:
     """No row can be cut out of just any file, so each that may hold one goes. Returns how many.
 
-    Those are the items' own, later ones that repeated any item, and those that added none.
+    Those are the items' own, those that added none, and later ones that repeated any item
+    or whose jobs are too old to say.
     """
     with run.write() as (session, project, _):
         mine = select(Job).filter_by(project_id=project.id)
@@ -37,10 +38,10 @@ def remove_uploads(run: Run, import_ids: Sequence[int]) -> int:
                 harmless.add(import_id)
             elif not import_id:  # Predictions, or a dry run.
                 paths.add(job.arguments.get("dry_run", job.arguments)["path"])
-            elif (said := job.result) and said["added"]:
-                repeats = said["skipped"] and import_id > min(import_ids)
-                harmless.add(None if repeats else import_id)
+            elif job.result and job.result["added"] and not job.result["skipped"]:
+                harmless.add(import_id)
         uploads = session.scalars(select(Import).filter_by(project_id=project.id)).all()
+        harmless |= {it.id for it in uploads if it.published and it.id < min(import_ids)}
         paths |= {it.path for it in uploads if it.id in import_ids or it.id not in harmless}
         for each in uploads:
             if each.path in paths and not each.erased_at:
