@@ -10,6 +10,8 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parent.parent
 # torch pins its own GPU libraries, which exist only for Linux.
 LEFT_TO_TORCH = ("nvidia", "cuda", "triton")
+# Its folder would be modAL's on a Mac's disk, which ignores case.
+MARKERS = {"modal": "; sys_platform != 'darwin'"}
 
 
 def closure(requirements):
@@ -21,7 +23,7 @@ def closure(requirements):
             continue
         seen.add(key)
         installed = distribution(name)
-        pins.add(f"{name}=={installed.version.partition('+')[0]}")
+        pins.add(f"{name}=={installed.version.partition('+')[0]}{MARKERS.get(name, '')}")
         for each in map(Requirement, installed.requires or ()):
             extras = ("", *wanted.extras)
             if not each.marker or any(each.marker.evaluate({"extra": e}) for e in extras):

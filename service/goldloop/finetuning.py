@@ -13,7 +13,9 @@ from goldloop.values import Input
 
 # By task and modality.
 TUNABLE = {("single", "text"), ("spans", "text")}
-GPUS = ("cuda", "mps")
+# What a worker calls its device when it hands heavy work to Modal.
+MODAL = "modal"
+GPUS = ("cuda", "mps", MODAL)
 # With fewer, the fold that is held out could not show a winner.
 MIN_LABELS = 100
 # It starts by itself once the labels have grown by both of these since the last try.

@@ -37,6 +37,8 @@ class Settings:
     kept_rounds: int = KEPT_ROUNDS
     # The most that this machine keeps of a distant store.
     cache_gb: int = CACHE_GB
+    # The deployed Modal app that this worker sends items to, for encoding and fine-tuning.
+    modal_app: str | None = None
 
     @property
     def url_file(self) -> Path:
@@ -68,6 +70,7 @@ class Settings:
             predictor_secret=get("PREDICTOR_SECRET"),
             kept_rounds=number("KEPT_ROUNDS", KEPT_ROUNDS),
             cache_gb=number("CACHE_GB", CACHE_GB),
+            modal_app=get("MODAL_APP") or None,
             hosts=listed(get("HOSTS").lower()),
             encoders=listed(get("ENCODERS")),
         )

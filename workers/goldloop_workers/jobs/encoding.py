@@ -11,7 +11,7 @@ from goldloop.errors import Refusal
 from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item, Project
 from goldloop.words import counted
-from goldloop_workers.jobs import features, rescoring, shards, weights
+from goldloop_workers.jobs import features, offloading, rescoring, shards, weights
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning.hub import EncoderUnavailable
@@ -130,7 +130,10 @@ def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) ->
     if (shard := shards.take(run, upload, source)) is None:
         return False
     contents = [modalities.content(run.store, shard.project, text) for text in shard.texts]
-    vectors = encoder.encode(contents)
+    if offloading.suits(run, encoder, shards.size_of(upload)):
+        vectors = offloading.encode(run, shard.project, encoder, contents, shard.path)
+    else:
+        vectors = encoder.encode(contents)
     run.store.files.put_arrays(shard.path, to_arrays(vectors))
     shards.hand_in(run, upload, source, shard.number)
     return True

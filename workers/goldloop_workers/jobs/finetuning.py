@@ -16,13 +16,13 @@ from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
 from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Project
-from goldloop_workers.jobs import encoding, evidence, features, leaks, weights
+from goldloop_workers.jobs import encoding, evidence, features, leaks, offloading, weights
 from goldloop_workers.jobs.corpus import Corpus, Ids
 from goldloop_workers.jobs.features import Source
 from goldloop_workers.jobs.lessons import Lesson
 from goldloop_workers.jobs.running import Run, Superseded, finish
 from goldloop_workers.learning import blend
-from goldloop_workers.learning.challenge import Challenge
+from goldloop_workers.learning.challenge import Challenge, train
 from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.finetune import Report
 from goldloop_workers.learning.hub import EncoderUnavailable
@@ -59,7 +59,7 @@ def fine_tune_project(run: Run) -> None:
 
 def _belongs_here(run: Run) -> bool:
     """A CPU leaves the job to a GPU if there is one, and never takes on one nobody asked for."""
-    if best_device().type in finetuning.GPUS:
+    if run.store.settings.modal_app or best_device().type in finetuning.GPUS:
         return True
     with run.write() as (session, _, job):
         elsewhere = finetuning.gpu_available(session)
@@ -81,19 +81,19 @@ def _survey(run: Run) -> Ground:
     if not any(source.name in project.active_encoders for source in sources):
         raise Refusal("The items are not encoded, so there is no encoder to fine-tune.")
     corpus = Corpus(run.store, project, imports, sources)
-    train = corpus.part(Split.TRAIN)
-    lesson = leaks.without(lesson, train, corpus.part(*EVALUATION))
-    held = train.has(lesson.item_ids)
-    held[held] = blend.in_fold([train.items.texts[row] for row in train.rows(lesson.item_ids)])
-    outside, val = lesson.only(train.has(lesson.item_ids) & ~held), corpus.part(Split.VAL)
+    pool = corpus.part(Split.TRAIN)
+    lesson = leaks.without(lesson, pool, corpus.part(*EVALUATION))
+    held = pool.has(lesson.item_ids)
+    held[held] = blend.in_fold([pool.items.texts[row] for row in pool.rows(lesson.item_ids)])
+    outside, val = lesson.only(pool.has(lesson.item_ids) & ~held), corpus.part(Split.VAL)
     checks = lesson.within(val)
     challenge = Challenge(
-        train.pool,
+        pool.pool,
         features.describe_classes(run.store, project, scheme.classes, sources),
         Request(size=0, head=project.head, task=project.task),
         (val.items.take(checks.rows), checks.values) if len(checks.rows) else None,
-        outside.within(train),
-        lesson.only(held).within(train),
+        outside.within(pool),
+        lesson.only(held).within(pool),
     )
     return Ground(project, features.tuned_among(project, sources), challenge, _codes(outside))
 
@@ -121,17 +121,28 @@ def _challenge(run: Run, ground: Ground) -> None:
             finish(session, job, summary, took_over=False)
         return
     easiness = challenge.easiness(base) if run.arguments["curriculum"] else None
+    examples = challenge.examples(new, easiness)
+    report: dict[str, Any] = {
+        "base": base,
+        "continued": parent is not None,
+        "labels": len(np.unique(challenge.labels.rows)),
+        "new_labels": len(np.unique(challenge.labels.rows[new])),
+    }
 
     with tempfile.TemporaryDirectory() as folder:
         start = features.open_encoder(run.store, project, parent.name if parent else base)
-        training = challenge.train(start, new, easiness, Path(folder), _reporter(run, 0, TRAINED))
+        if run.store.settings.modal_app:
+            # After a crash the labels may have moved on from those that the call was made with.
+            note = {"report": report, "taught": taught.tolist()}
+            training, note = offloading.fine_tune(run, project, start, examples, Path(folder), note)
+            report, taught = note["report"], np.array(note["taught"], dtype=np.int64)
+        else:
+            training = train(
+                project.task, start, examples, Path(folder), _reporter(run, 0, TRAINED)
+            )
         challenger = features.open_encoder(run.store, project, folder)
         verdict = challenge.contest(challenger, _reporter(run, TRAINED, TRIED))
-        report = {
-            "base": base,
-            "continued": parent is not None,
-            "labels": len(np.unique(challenge.labels.rows)),
-            "new_labels": len(np.unique(challenge.labels.rows[new])),
+        report |= {
             "metric": challenge.deep.METRIC,
             **vars(training),
             **{name: getattr(verdict, name) for name in ("n", "current", "challenger", "lead")},
@@ -143,7 +154,7 @@ def _challenge(run: Run, ground: Ground) -> None:
         winner = Tuned(
             name=weights.new_name(run.project_id),
             revision=challenger.revision,
-            base=base,
+            base=report["base"],
             head=project.head,
             powers=verdict.powers,
             job=run.job_id,

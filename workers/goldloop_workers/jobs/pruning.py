@@ -19,7 +19,7 @@ from goldloop.store import Store
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Features, Import, Job, Project, Round
 from goldloop.words import counted
-from goldloop_workers.jobs import features, leftovers, weights
+from goldloop_workers.jobs import features, leftovers, offloading, weights
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.jobs.storing import remove_unpublished
 
@@ -69,8 +69,7 @@ def prune(run: Run) -> None:
         with run.read() as (session, project):
             alone = _Alone(**vars(run), others=_others(session, project))
         remove_unpublished(alone)
-        files = leftovers.find(run)
-        _in_turns(alone, files, lambda _, __, path: run.store.files.remove(path))
+        _remove(alone, files := leftovers.find(run))
         rounds, encoders = _retire_rounds(alone), _retire_encoders(alone)
         with alone.write() as (session, project, _):
             spent = retention.spent_jobs(session, project)
@@ -84,6 +83,15 @@ def prune(run: Run) -> None:
     summary = f"Pruned {', '.join(counted(count, noun) for noun, count in counts.items())}."
     with run.write() as (session, _, job):
         finish(session, job, summary, unfinished=bool(rounds or encoders or spent))
+
+
+def _remove(run: Run, paths: Sequence[str]) -> None:
+    """With the folders that this empties, except the top ones, which requests write in."""
+    files = run.store.files
+    _in_turns(run, paths, lambda _, __, path: files.remove(path))
+    folders = {path.rpartition("/")[0] for path in paths if path.count("/") > 3}
+    empty = [each for each in folders if not files.inside(each)]
+    _in_turns(run, empty, lambda _, __, folder: files.remove(folder))
 
 
 def _in_turns(
@@ -149,5 +157,6 @@ def keep_tidy(store: Store) -> NoReturn:
         try:
             retention.keep_up(store)
             weights.remove_idle_copies(store)
+            offloading.cancel_orphans(store)
         except Exception:  # Nothing else would notice that this thread had ended.
             log.exception("Cannot prune, and will try again")

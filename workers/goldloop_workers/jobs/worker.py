@@ -15,7 +15,7 @@ from redis import Redis
 from rq.serializers import JSONSerializer
 from sqlalchemy import delete
 
-from goldloop import arrivals, assignments, deliveries, jobs, projects, rounds
+from goldloop import arrivals, assignments, deliveries, finetuning, jobs, projects, rounds
 from goldloop.search import segments
 from goldloop.store import Store, outages, tables
 from goldloop.store.dispatch import ENTRY, Bell
@@ -58,7 +58,8 @@ class Worker:
         from goldloop_workers.jobs import bodies, pruning  # noqa: F401
         from goldloop_workers.learning.device import best_device
 
-        self.device = best_device().type
+        offloads = self.store.settings.modal_app and self.queue == jobs.Queue.HEAVY
+        self.device = finetuning.MODAL if offloads else best_device().type
         threading.Thread(target=pruning.keep_tidy, args=[self.store], daemon=True).start()
         while True:
             try:

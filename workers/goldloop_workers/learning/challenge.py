@@ -65,6 +65,17 @@ class Deep(Protocol):
     def decide(self, items: Items, chances: Array) -> list[Value]: ...
 
 
+def _deep(task: str) -> Deep:
+    return cast(Deep, import_module(f"{__package__}.{_DEEP[task]}"))
+
+
+def train(task: str, start: Any, examples: Examples, target: Path, report: Report) -> Training:
+    """Needs nothing of the pool, so it can run on another machine."""
+    deep = _deep(task)
+    pieces = deep.pieces(start, examples.texts)
+    return finetune.fine_tune(start, pieces, examples, deep.RECIPE, target, report)
+
+
 @dataclass(frozen=True, eq=False)
 class Challenge:
     pool: Prepared
@@ -77,7 +88,7 @@ class Challenge:
 
     @cached_property
     def deep(self) -> Deep:
-        return cast(Deep, import_module(f"{__package__}.{_DEEP[self.request.task]}"))
+        return _deep(self.request.task)
 
     @cached_property
     def _taught(self) -> tuple[list[str], Rows]:
@@ -111,18 +122,9 @@ class Challenge:
         vectors = to_arrays(self.pool.items.embeddings[name][self.labels.rows])["vectors"]
         return c_scores(vectors, self._taught[1])
 
-    def train(
-        self,
-        start: Any,
-        new: NDArray[np.bool_],
-        easiness: NDArray[np.float32] | None,
-        target: Path,
-        report: Report,
-    ) -> Training:
-        deep, (texts, classes) = self.deep, self._taught
-        examples = Examples(texts, classes, self.labels.weights, new, easiness, deep.LOPSIDED)
-        pieces = deep.pieces(start, texts)
-        return finetune.fine_tune(start, pieces, examples, deep.RECIPE, target, report)
+    def examples(self, new: NDArray[np.bool_], easiness: NDArray[np.float32] | None) -> Examples:
+        texts, classes = self._taught
+        return Examples(texts, classes, self.labels.weights, new, easiness, self.deep.LOPSIDED)
 
     def contest(self, challenger: Encoder, report: Report) -> Verdict:
         """Every head is fitted again without the fold, since rounds fit theirs on all labels."""

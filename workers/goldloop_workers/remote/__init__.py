@@ -1,0 +1,1 @@
+"""Encoding and fine-tuning on a machine that has no database and no store."""
