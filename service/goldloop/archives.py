@@ -1,15 +1,20 @@
 """A whole project as one archive, to move it between servers. Workers pack and unpack it."""
 
 import secrets
+import sqlite3
+from pathlib import Path
 from typing import IO, Literal
 from zipfile import BadZipFile, ZipFile
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
+from safetensors import SafetensorError
 from sqlalchemy import select
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from goldloop import jobs, projects
 from goldloop.errors import Conflict, Forbidden, NotFound, Refusal
+from goldloop.formats import archives as zips
 from goldloop.store import Store
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Disclosure, Job, Project, User
@@ -18,6 +23,8 @@ from goldloop.values import AddressName
 MANIFEST, DATABASE, FILES = "goldloop.json", "project.db", "files/"
 MAX_MANIFEST_BYTES = 10_000
 MAX_UNPACKED_BYTES = 200_000_000_000
+# What reading a damaged archive or backup raises.
+DAMAGE = (*zips.DAMAGE, KeyError, ValueError, DatabaseError, sqlite3.DatabaseError, SafetensorError)
 # Half-way through one of these, the project's rows would not make sense without the job.
 UNSETTLING = (jobs.Kind.IMPORT, jobs.Kind.RECLASS, jobs.Kind.RELABEL, jobs.Kind.UNPACK)
 
@@ -58,13 +65,22 @@ def hand_over(session: Session, project: Project, user_id: int) -> str:
     return f"{folder(project.id)}/{job.id}.zip"
 
 
+def opened(file: IO[bytes] | Path) -> ZipFile:
+    """An archive or a backup, unless its directory says what we never write."""
+    archive = ZipFile(file)
+    if not all(map(zips.is_plain, archive.infolist())):
+        archive.close()
+        raise BadZipFile("its directory is broken")
+    return archive
+
+
 def read_manifest(file: IO[bytes]) -> Manifest:
     try:
-        with ZipFile(file) as archive, archive.open(MANIFEST) as member:
+        with opened(file) as archive, archive.open(MANIFEST) as member:
             if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise Refusal(f"The archive unpacks to over {MAX_UNPACKED_BYTES:,} bytes.")
             return Manifest.model_validate_json(member.read(MAX_MANIFEST_BYTES))
-    except (BadZipFile, KeyError, ValidationError) as error:
+    except DAMAGE as error:
         cause = "This is not a project's archive, or it is from a newer Goldloop."
         raise Refusal(f"{cause} Make one with `goldloop pack`.") from error
 

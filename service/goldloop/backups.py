@@ -1,18 +1,15 @@
 """Everything on a server as one file, taken while it runs, and put back on an empty one."""
 
-import sqlite3
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import BadZipFile, ZipFile
 
 from sqlalchemy import Connection, Table, select
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from goldloop import jobs
+from goldloop import archives, jobs
 from goldloop.errors import Conflict, Refusal
 from goldloop.search import segments
 from goldloop.store import Store, copies, triggers
@@ -56,7 +53,7 @@ def restore(store: Store, path: Path) -> int:
     try:
         with (
             _blaming(path, "cannot be restored"),
-            ZipFile(path) as archive,
+            archives.opened(path) as archive,
             TemporaryDirectory(dir=store.settings.home) as scratch,
             copies.opened(Path(archive.extract(DATABASE, scratch))) as source,
         ):
@@ -66,7 +63,7 @@ def restore(store: Store, path: Path) -> int:
             return _restore_rows(store, source)
     except Newer as error:
         raise Refusal(f"{path.name} is from a newer Goldloop. Upgrade this one.") from error
-    except (BadZipFile, KeyError, zlib.error, sqlite3.DatabaseError, DatabaseError) as error:
+    except archives.DAMAGE as error:
         raise Refusal(f"{path.name} is not a whole file from `goldloop backup`.") from error
 
 

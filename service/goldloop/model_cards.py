@@ -9,7 +9,7 @@ from goldloop.values import View
 
 # Raise when a folder of the last format would no longer load, or would predict otherwise.
 FORMAT = 1
-MANIFEST, README = "model.json", "README.md"
+MANIFEST, README, CHECKSUMS = "model.json", "README.md", "checksums.txt"
 # Of items like the pool's, this share is flagged.
 UNFAMILIAR_SHARE = 0.05
 # The encoder's name for embeddings that came with the items.

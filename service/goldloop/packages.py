@@ -1,7 +1,9 @@
 """A round's model as a folder. A job makes the weights once; the card is always today's."""
 
+import hashlib
 import zipfile
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO
 
 from sqlalchemy import select
@@ -128,9 +130,12 @@ def _caveats(scheme: Scheme, played: Round) -> list[str]:
 def files(store: Store, package: Kept, described: Card) -> Iterator[tuple[str, bytes]]:
     """The whole folder: each file's name and content."""
     yield model_cards.README, model_cards.markdown(described).encode()
-    yield model_cards.MANIFEST, described.model_dump_json(indent=1).encode()
-    for name, path in package.files.items():
-        yield name, store.files.read(path)
+    manifest, sums = (model_cards.MANIFEST, described.model_dump_json(indent=1).encode()), ""
+    stored = ((name, store.files.read(path)) for name, path in package.files.items())
+    for name, content in chain([manifest], stored):
+        sums += f"{hashlib.sha256(content).hexdigest()}  {name}\n"
+        yield name, content
+    yield model_cards.CHECKSUMS, sums.encode()
 
 
 def write_zip(store: Store, package: Kept, described: Card, target: IO[bytes]) -> None:

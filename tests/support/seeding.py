@@ -32,5 +32,5 @@ def busy_project(site, task="single"):
     real |= {"comparison": compared["id"], "table": "curve", "text": records[0]["text"]}
     real |= {"q": "rain", "keywords": "rain", "pattern": "r.in", "strategy": "margin"}
     spans = [{"start": 0, "end": 2, "label": label}]
-    real["lists"] = {"labels": [label], "spans": spans, "classes": texts.CLASSES[:2]}
-    return project, real | real["lists"]
+    real |= {"labels": [label], "spans": spans, "classes": texts.CLASSES[:2]}
+    return project, real

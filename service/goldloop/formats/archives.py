@@ -112,6 +112,12 @@ def is_workbook(path: Path, suffix: str) -> bool:
         return not {"xl/workbook.xml", "xl/workbook.bin"}.isdisjoint(archive.namelist())
 
 
+def is_plain(info: zipfile.ZipInfo) -> bool:
+    """Whether it can be read with no password, and expands no further than it says."""
+    usual = info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    return usual and not info.flag_bits & _ENCRYPTED_FLAG and info.header_offset >= 0
+
+
 def open_zip(path: Path) -> zipfile.ZipFile:
     _check_directory(path)
     try:

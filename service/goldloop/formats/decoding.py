@@ -1,16 +1,17 @@
 """Opening a file as text."""
 
 import codecs
+import io
 import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from charset_normalizer import from_bytes
 
-from goldloop.formats.rows import Unreadable, shown
+from goldloop.formats.rows import MAX_ROW_CHARACTERS, Unreadable, shown
 
 # In order of preference. Curly quotes and accents in Windows-1252 are often valid Shift_JIS too,
 # while Japanese read as Windows-1252 is invalid or plainly garbled.
@@ -24,11 +25,28 @@ _FIX = (
 )
 
 
+class _ShortLines(io.FileIO):
+    """Refuses a line that is too long before it is in memory. It looks once for each block."""
+
+    run = 0
+
+    def readinto(self, buffer: Any) -> int | None:
+        count = super().readinto(buffer)
+        block = bytes(buffer[: count or 0])
+        self.run = 0 if b"\n" in block or b"\r" in block else self.run + len(block)
+        if self.run > MAX_ROW_CHARACTERS:
+            raise Unreadable(
+                f"The file has a line of over {MAX_ROW_CHARACTERS:,} bytes. Give each item its own."
+            )
+        return count
+
+
 @contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
+def open_text(path: Path, encoding: str | None, *, short_lines: bool = False) -> Iterator[TextIO]:
     """The file's text with its line ends untouched, and without a byte-order mark."""
     codec = _named(encoding) if encoding else _detected(path)
-    with path.open(encoding="utf-8-sig" if codec == "utf-8" else codec, newline="") as file:
+    raw = io.BufferedReader((_ShortLines if short_lines else io.FileIO)(path), _SAMPLE_BYTES)
+    with io.TextIOWrapper(raw, "utf-8-sig" if codec == "utf-8" else codec, newline="") as file:
         try:
             yield file
         except UnicodeError:

@@ -34,7 +34,11 @@ _Object = tuple[int, Record, str]
 
 def read_json(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
     objects = _objects(file, cut=options.cut)
-    head = list(islice(objects, SAMPLE_ROWS))
+    head, size = [], 0
+    for each in islice(objects, SAMPLE_ROWS):
+        head.append(each)
+        if (size := size + len(each[2])) > MAX_ROW_CHARACTERS:
+            break
     if not head:
         return
     sample = [dict(record) for _, record, _ in head]

@@ -14,6 +14,8 @@ from goldloop.formats.rows import ReadOptions, Record
 
 # These are read whole, unlike rows.
 MAX_WHOLE_CHARACTERS = 100_000_000
+# In memory, an empty list takes twenty times its characters.
+_MAX_BRACKETS = 10_000_000
 _START = re.compile(r'\s*(\{|\[\s*")')
 
 
@@ -28,8 +30,11 @@ def read_any_json(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
 def _whole(file: TextIO) -> Any:
     start = file.read(1 << 16)
     if _START.match(start) and not re.search(r"[\r\n]\{", start.lstrip()):
+        whole = start + file.read(MAX_WHOLE_CHARACTERS)
+        if whole.count("[") + whole.count("{") > _MAX_BRACKETS:
+            return None
         with suppress(ValueError, RecursionError):
-            return json.loads(start + file.read(MAX_WHOLE_CHARACTERS))
+            return json.loads(whole)
     return None
 
 

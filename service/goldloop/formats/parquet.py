@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
@@ -17,6 +18,7 @@ from goldloop.formats.archives import IMAGE_SUFFIXES
 from goldloop.formats.columns import Entry, choose_columns
 from goldloop.formats.headings import is_export
 from goldloop.formats.rows import (
+    MAX_ROW_CHARACTERS,
     MAX_ROWS,
     MAX_UNPACKED_BYTES,
     SAMPLE_ROWS,
@@ -26,6 +28,7 @@ from goldloop.formats.rows import (
 )
 
 _BATCH_ROWS, _BATCH_IMAGES = 1_000, 20
+_BATCH_BYTES = 100_000_000
 _BUFFER_BYTES = 1 << 20
 _PLAIN_NAME = re.compile(r"[^.~\\:\0][^\\:\0]*")
 _PLAIN = (
@@ -44,8 +47,8 @@ def read_parquet(path: Path, options: ReadOptions) -> Iterator[Entry]:
             "This Parquet file holds images. Import it apart from other kinds of file."
         )
     with _opened(path) as file:
-        records = _records(file)
-        if not (head := list(islice(records, SAMPLE_ROWS))):
+        records = _records(file, rows := _rows_at_once(path, file))
+        if not (head := list(islice(records, min(SAMPLE_ROWS, rows)))):
             return
         columns = choose_columns(list(head[0]), head, options)
         floats = {field.name for field in file.schema_arrow if pa.types.is_floating(field.type)}
@@ -74,7 +77,9 @@ def image_column(path: Path, options: ReadOptions) -> str | None:
 def pictured(path: Path, column: str, split: str | None = None) -> Iterator[tuple[bytes, Record]]:
     """Each row's image, and the rest of the row."""
     with _opened(path) as file:
-        for line, record in enumerate(_records(file, column), 1):
+        for line, record in enumerate(
+            _records(file, min(_BATCH_IMAGES, _rows_at_once(path, file)), column), 1
+        ):
             image = record.pop(column, None)
             if not (isinstance(image, dict) and isinstance(content := image.get("bytes"), bytes)):
                 raise Unreadable("This row's image is not in the file. Embed it.", line)
@@ -134,9 +139,37 @@ def _opened(path: Path) -> Iterator[Any]:
         raise Unreadable("This Parquet file is damaged or cut short. Write it again.") from None
 
 
-def _records(file: Any, images: str | None = None) -> Iterator[Record]:
+def _rows_at_once(path: Path, file: Any) -> int:
+    """A value that repeats is stored once, so a file's size does not bound that of its rows."""
+    names = [each.path for each in file.schema if each.physical_type == "BYTE_ARRAY"]
+    widest, about = 1, file.metadata
+    with ParquetFile(
+        path, read_dictionary=names, buffer_size=_BUFFER_BYTES, pre_buffer=False
+    ) as coded:
+        for number in range(about.num_row_groups):
+            group = about.row_group(number)
+            values = sum(group.column(n).num_values for n in range(group.num_columns))
+            if (each := values // max(group.num_rows, 1)) > MAX_ROW_CHARACTERS:
+                raise Unreadable(f"Its rows have over {MAX_ROW_CHARACTERS:,} values each.")
+            first = next(coded.iter_batches(1, [number], use_threads=False), None)
+            widest = max(widest, 8 * each + sum(map(_longest, first.columns if first else ())))
+    return max(1, min(_BATCH_ROWS, _BATCH_BYTES // widest))
+
+
+def _longest(column: Any) -> int:
+    """In bytes, of the values that it may repeat."""
+    if pa.types.is_struct(column.type):
+        return sum(map(_longest, column.flatten()))
+    if not pa.types.is_dictionary(column.type):
+        return _longest(column.values) if hasattr(column, "values") else 0
+    # Their ends follow each other as 32-bit numbers.
+    ends = np.frombuffer(column.dictionary.cast(pa.binary()).buffers()[1] or b"", np.int32)
+    return int(np.diff(ends[: len(column.dictionary) + 1]).max(initial=0))
+
+
+def _records(file: Any, rows: int, images: str | None = None) -> Iterator[Record]:
     features = _features(file.schema_arrow)
-    for batch in file.iter_batches(_BATCH_IMAGES if images else _BATCH_ROWS, use_threads=False):
+    for batch in file.iter_batches(rows, use_threads=False):
         names, columns = batch.schema.names, []
         for name, column in zip(names, batch.columns, strict=True):
             values, feature = column.to_pylist(), features.get(name)

@@ -18,6 +18,7 @@ MAX_ID_CHARACTERS = 200
 MAX_ROW_CHARACTERS = 10_000_000
 # Readers look at this many rows to settle the layout and the columns.
 SAMPLE_ROWS = 200
+MAX_WORKBOOK_MEMORY = 2_000_000_000
 
 MAX_IMAGES = 500_000
 MAX_IMAGE_BYTES = 100_000_000

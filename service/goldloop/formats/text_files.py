@@ -85,10 +85,12 @@ def _entries(path: Path, suffix: str, options: ReadOptions) -> Iterator[Entry]:
             yield from read_parquet(path, options)
         else:
             _check_signature(_starts(path))
-            file = stack.enter_context(open_text(path, options.encoding))
-            reader = _reader_for(file.read(4096), suffix, options)
-            file.seek(0)
-            yield from reader(file, options)
+            with open_text(path, options.encoding) as file:
+                reader = _reader_for(file.read(4096), suffix, options)
+            # JSON may be all on one line, and its readers bound a row themselves.
+            by_line = reader not in (read_json, read_any_json)
+            with open_text(path, file.encoding.removesuffix("-sig"), short_lines=by_line) as file:
+                yield from reader(file, options)
 
 
 def is_parquet(path: Path) -> bool:

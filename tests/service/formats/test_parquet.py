@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from pyarrow.parquet import write_table
+from pyarrow.parquet import ParquetFile, write_table
 
 from goldloop.formats import parquet
 
@@ -73,3 +73,10 @@ def test_an_exported_image_keeps_its_path_only_if_that_is_plain_and_free(read, p
     content = written({"image": {"_type": "Image"}}, id=list("abcde"), text=paths, **columns)
     first, *rest = [row.extra["file"] for row in read(content)]
     assert (first, len(rest), set(rest) & set(paths)) == ("cat/a.png", 4, set())
+
+
+def test_a_long_value_that_repeats_is_read_a_few_rows_at_a_time(tmp_path):
+    column = pa.DictionaryArray.from_arrays([0] * 50, ["a" * 5_000_000])
+    write_table(pa.table({"text": column}), path := tmp_path / "a", store_schema=False)
+    with ParquetFile(path) as file:
+        assert parquet._rows_at_once(path, file) < 20

@@ -35,3 +35,12 @@ def test_a_file_past_a_limit_is_refused(refusal, monkeypatch, limit):
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(Refusal, match=r"gone\.csv: The file cannot be read"):
         list(read_rows(tmp_path / "gone.csv"))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt", "a.conll"])
+def test_an_endless_line_is_refused_before_it_is_held(refusal, name):
+    assert "line of over 10,000,000 bytes" in refusal("text\n" + "," * 11_000_000, name)
+
+
+def test_a_table_of_too_many_columns_is_refused(refusal):
+    assert "limit is 20,000" in refusal("text" + ",a" * 20_000 + "\nHi" + ",1" * 20_000)

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 from sqlalchemy import Connection, Table, func, insert, select, text, update
-from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from goldloop import accounts, archives, rounds
@@ -49,7 +48,7 @@ def unpack(run: Run) -> None:
         if outages.behind(error):
             raise
         run.store.files.remove(run.arguments["path"])
-        if isinstance(error, BadZipFile | KeyError | DatabaseError):
+        if isinstance(error, archives.DAMAGE):
             raise Refusal(f"The archive is damaged: {getattr(error, 'orig', error)}") from error
         raise
     run.store.files.remove(run.arguments["path"])

@@ -1,12 +1,13 @@
 """Loading an exported model's folder."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
 from goldloop.errors import Refusal
-from goldloop.model_cards import FORMAT, MANIFEST, OWN, Card, EncoderUsed
+from goldloop.model_cards import CHECKSUMS, FORMAT, MANIFEST, OWN, Card, EncoderUsed
 from goldloop_workers.learning import hub
 from goldloop_workers.learning.learners import Encoder, encoding
 from goldloop_workers.portable import trees
@@ -26,9 +27,11 @@ def load(where: str | PathLike[str]) -> PortableModel:
             )
         card = Card.model_validate(manifest)
         names = [trees.TREE, trees.WEIGHTS, *(it.name for it in folder.glob(trees.ESTIMATORS))]
-        fitted = trees.read({name: (folder / name).read_bytes() for name in names})
+        files = {name: (folder / name).read_bytes() for name in (MANIFEST, *names)}
+        fitted = trees.read(files)
         if not isinstance(fitted, Fitted):
             raise ValueError(f"{trees.TREE} holds no model")
+        _require_unchanged(files, folder / CHECKSUMS)
     except Refusal:
         raise
     except Exception as error:  # Each file's reader raises its own kinds.
@@ -36,6 +39,15 @@ def load(where: str | PathLike[str]) -> PortableModel:
     return assemble(
         card, fitted, lambda used: str(folder / used.folder) if used.folder else used.pinned
     )
+
+
+def _require_unchanged(files: dict[str, bytes], checksums: Path) -> None:
+    """A damaged file may well load, and then fail or answer wrongly."""
+    if checksums.exists():
+        sums = checksums.read_text(encoding="utf-8").split()
+        for name, content in files.items():
+            if hashlib.sha256(content).hexdigest() not in sums:
+                raise ValueError(f"{name} is not as {CHECKSUMS} says it was exported")
 
 
 @hub.refusing()
