@@ -69,13 +69,16 @@ def latest_rounds(session: Session, project: Project, count: int) -> set[int]:
     return {*last, *session.scalars(mine.where(Round.created_at > time.time() - GRACE_SECONDS))}
 
 
+def released_rounds(session: Session, project: Project) -> set[int]:
+    cards = session.scalars(select(Release.card).where(Release.project_id == project.id))
+    return {each["round"] for each in cards if each}
+
+
 def chosen_rounds(session: Session, project: Project) -> set[int]:
     """The numbers of those that a release holds, or that were the last to be asked for."""
-    cards = session.scalars(select(Release.card).where(Release.project_id == project.id))
-    released = {each["round"] for each in cards if each}
     asked = select(Job.arguments).where(Job.project_id == project.id, Job.kind == Kind.MODEL)
     numbers = (each["round"] for each in session.scalars(asked.order_by(Job.id.desc())))
-    return released | set(list(dict.fromkeys(numbers))[:KEPT_PACKAGES])
+    return released_rounds(session, project) | set(list(dict.fromkeys(numbers))[:KEPT_PACKAGES])
 
 
 def retire(played: Round) -> None:

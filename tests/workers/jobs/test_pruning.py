@@ -66,16 +66,17 @@ def test_the_store_stays_bounded_and_what_is_kept_still_works(site, few, monkeyp
     keep_rounds(site, 2)
     project, test = models.taught(site, encoders=None)
     play(2)
-    project.finished(project.admin.post(project.path("/releases"), name="v1")["job"])
-    released = exports.fetch(project, release="v1")
     project.change(encoders=[])
     site.run_jobs()
     let_hours_pass(site, monkeypatch)
     assert stored(site, "features")
 
-    assert play(7) == play(4)
+    play(2)
+    project.finished(project.admin.post(project.path("/releases"), name="v1")["job"])
+    released = exports.fetch(project, release="v1")
+    assert play(5) == play(4)
     assert not stored(site, "features")
-    kept = [1, 2, 3, 4, 8, 13, 14]
+    kept = [1, 2, 4, 5, 8, 13, 14]
     assert curve(project) == dict.fromkeys(kept, 20)
     assert [it["number"] for it in project.get("/rounds")["rounds"] if not it["pruned"]] == kept[
         ::-1
@@ -85,25 +86,38 @@ def test_the_store_stays_bounded_and_what_is_kept_still_works(site, few, monkeyp
         reply = project.admin.post(project.path("/predict"), text=test[0]["text"], **body)
         return reply["predictions"][0]["label"]
 
-    assert {predicted(), predicted(round=3), predicted(round=8)} == {test[0]["label"]}
+    assert {predicted(), predicted(round=5), predicted(round=8)} == {test[0]["label"]}
     assert exports.fetch(project, release="v1") == released
     project.admin.download(project.path("/releases/v1/model"), archive := io.BytesIO())
     zipfile.ZipFile(archive).extractall(site.folder / "v1")
-    assert load_model(site.folder / "v1").card.round == 3
+    assert load_model(site.folder / "v1").card.round == 5
     assert load_model(models.exported(project, 4)).card.round == 4
-    for ask in (lambda: predicted(round=5), lambda: models.exported(project, 5)):
-        with pytest.raises(Refusal, match="round 5 has been pruned"):
+    for ask in (lambda: predicted(round=6), lambda: models.exported(project, 6)):
+        with pytest.raises(Refusal, match="round 6 has been pruned"):
             ask()
     with pytest.raises(AssertionError, match="MiniLM-L6-v2, whose embeddings"):
         models.exported(project, 2)
 
     project.add(texts.rows(5, 2, "y"), labels=True, split="test", gold=True)
-    assert curve(project) == dict.fromkeys([4, 8, 13, 14], 25)
+    assert curve(project) == dict.fromkeys([4, 5, 8, 13, 14], 25)
 
     before = count(site, Job)
     let_hours_pass(site, monkeypatch, [25])
     assert count(site, Job) < before
     assert unpack(site, pack(project), name="copy")["error"] is None
+
+
+def test_a_release_keeps_the_embeddings_to_fit_its_model_again(sqlite_site, monkeypatch):
+    monkeypatch.setattr(encoders, "default_encoders", lambda sample: [MINILM])
+    keep_rounds(sqlite_site, 1)
+    project, _ = models.taught(sqlite_site, encoders=None)
+    project.finished(project.admin.post(project.path("/releases"), name="v1")["job"])
+    project.change(encoders=[])
+    sqlite_site.run_jobs()
+    project.round(0)
+    let_hours_pass(sqlite_site, monkeypatch)
+    sqlite_site.store.files.remove("projects/1/packages")
+    assert load_model(models.exported(project, 1)).card.encoders[0].name == MINILM
 
 
 def test_the_curve_keeps_sixteen_rounds_of_each_doubling():

@@ -127,7 +127,7 @@ def _retire_rounds(run: Run) -> int:
 
 
 def _retire_encoders(run: Run) -> int:
-    """Those that neither the project nor its latest rounds use."""
+    """Those that no recent round uses, nor a released one, which an erasure has to fit again."""
     with run.write() as (session, project, _):
         # A round may have begun with the encoder that one of these then replaced.
         ended = select(func.max(Job.finished_at)).where(
@@ -142,7 +142,9 @@ def _retire_encoders(run: Run) -> int:
         used = {features.OWN.name, *project.active_encoders, *(project.encoders or ())}
         used |= {project.tuned["name"]} if project.tuned else set()
         played = select(Round.inputs["encoders"]).where(
-            Round.project_id == project.id, Round.number >= min(latest, default=0)
+            Round.project_id == project.id,
+            (Round.number >= min(latest, default=0))
+            | Round.number.in_(retention.released_rounds(session, project)),
         )
         used |= {name for each in session.scalars(played) for name, _ in each}
         mine = Features.import_id.in_(select(Import.id).where(Import.project_id == project.id))
