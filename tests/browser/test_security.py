@@ -12,7 +12,7 @@ def test_an_admin_resets_and_disables_an_account_and_reads_of_it_in_the_log(brow
     page.get_by_role("link", name="Accounts").click()
     button(page, "Reset forgetful").click()
     link = page.locator("[data-secret]:visible input").input_value()
-    expect(browse(link, signed_in=False).get_by_text("forgetful").first).to_be_visible()
+    expect(browse(link, signed_in=False).get_by_label("You sign in as")).to_have_value("forgetful")
     button(page, "Disable forgetful").click()
     expect(button(page, "Enable forgetful")).to_be_visible()
     page.get_by_role("link", name="Audit log").click()
