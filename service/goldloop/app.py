@@ -1,6 +1,7 @@
 """The Flask application: the API, the pages, and what every response has in common."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,16 @@ class _AnyText(PathConverter):
 
 
 class _Request(Request):
+    def _load_form_data(self) -> None:
+        """flask-openapi tries each field as JSON, and expects no other fault than bad syntax."""
+        super()._load_form_data()
+        for name, value in self.form.items(multi=True):
+            try:
+                with suppress(json.JSONDecodeError):
+                    json.loads(value)
+            except (ValueError, RecursionError):
+                raise Refusal(f"The field {name[:50]!r} is too long or too deep.") from None
+
     def get_json(self, *_: Any, **__: Any) -> Any:
         """No body is an empty object, and a broken one is refused with the place of its fault."""
         if not self.get_data():

@@ -136,7 +136,7 @@ def _details(response: Response) -> dict[str, str]:
         given = request.args.to_dict(flat=False) | _body()
     given |= request.view_args or {}
     if response.status_code == 202:
-        given["job"] = response.get_json().get("job", {}).get("id")
+        given["job"] = (response.get_json().get("job") or {}).get("id")
     # People type their passwords into the field for a name.
     naming = request.blueprint in NAMING and "caller" in g
     return {

@@ -1,12 +1,13 @@
 """What is asked of a model and what it replies, between caller, service and predictor."""
 
 import base64
-import json
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
 
 from goldloop.formats import MAX_TEXT_CHARACTERS
+from goldloop.formats.rows import Unreadable
+from goldloop.formats.values import json_safe
 from goldloop.items import Stretch, stretch
 from goldloop.predicted import Baseline, Prediction
 from goldloop.values import Input, ItemId, View
@@ -56,12 +57,9 @@ class Given(Input):
     def _plain(cls, record: dict[str, Any] | None) -> Any:
         """NaN, as pandas writes an empty cell, is one."""
         try:
-            text = json.dumps(record, ensure_ascii=False).encode().decode()
-        except UnicodeError:
-            raise ValueError("is not valid Unicode") from None
-        if "\\u0000" in text:
-            raise ValueError("contains a NUL character")
-        return json.loads(text, parse_constant=lambda _: None)
+            return json_safe(record, "record", 1)
+        except Unreadable as problem:
+            raise ValueError(str(problem)) from None
 
     @field_validator("image")
     @classmethod

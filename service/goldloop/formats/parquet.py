@@ -168,8 +168,10 @@ def _longest(column: Any) -> int:
 
 
 def _records(file: Any, rows: int, images: str | None = None) -> Iterator[Record]:
-    features = _features(file.schema_arrow)
+    features, size = _features(file.schema_arrow), 0
     for batch in file.iter_batches(rows, use_threads=False):
+        if (size := size + batch.nbytes) > MAX_UNPACKED_BYTES:
+            raise Unreadable(f"It unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Divide it.")
         names, columns = batch.schema.names, []
         for name, column in zip(names, batch.columns, strict=True):
             values, feature = column.to_pylist(), features.get(name)
