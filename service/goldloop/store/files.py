@@ -158,8 +158,9 @@ class Files:
             return [
                 path.removeprefix(f"{self._root}/")
                 for path, about in self._system.find(full, detail=True).items()
-                # Some tools mark a bucket's folders with empty objects.
-                if not path.endswith("/")
+                # Some tools and servers show a bucket's folders as empty objects.
+                if path != full
+                and not path.endswith("/")
                 and (before is None or self._written(path, about) < before)
             ]
 
@@ -213,11 +214,14 @@ class DistantFiles(Files):
                 self._system.put_file(str(draft), full)
 
     def remove(self, path: str) -> None:
+        found = self.inside(path)
         with self._reaching(path) as full, suppress(FileNotFoundError):
-            found = self._system.find(full)
-            self._system.rm(full, recursive=True)
+            if not found:
+                self._system.rm_file(full)
+                return
+            self._system.rm(list(map(self._full, found)))
             # s3fs does not report the objects that the server refused to delete.
-            if found and set(found) & set(self._system.find(full)):
+            if set(found) & set(self.inside(path)):
                 raise PermissionError("Its files cannot be deleted")
 
 

@@ -48,9 +48,11 @@ def test_one_machine_sees_at_once_what_another_writes_replaces_and_removes(machi
     assert b.arrays("p/1/x")["n"][3] == b.mapped("p/1/x")["n"][3] == 13
     b.download("p/1/x", tmp_path / "x")
     assert (tmp_path / "x").read_bytes() == b.read("p/1/x") == b"".join(b.blocks("p/1/x"))
-    for _ in range(2):
-        a.remove("p/1")
-    assert b.inside("p") == ["p/10/x"]
+    put_numbers(a, "p/1/deep/er/x")
+    put_numbers(a, "p/2/x")
+    for path in ("p/1", "p/2/x") * 2:
+        a.remove(path)
+    assert (b.inside("p"), b.inside("p/1"), b.inside("p/2")) == (["p/10/x"], [], [])
     for read in (b.arrays, b.mapped, b.read, b.open, b.blocks):
         with pytest.raises(FileNotFoundError):
             read("p/1/x")
