@@ -31,6 +31,7 @@ def busy_project(site, task="single"):
     real |= {"project": project.name, "job": job["id"], "assignment": mine["id"]}
     real |= {"comparison": compared["id"], "table": "curve", "text": records[0]["text"]}
     real |= {"q": "rain", "keywords": "rain", "pattern": "r.in", "strategy": "margin"}
+    real["phrase"] = texts.MAKERS[task](1)[0]["text"].split()[0]
     spans = [{"start": 0, "end": 2, "label": label}]
     real |= {"labels": [label], "spans": spans, "classes": texts.CLASSES[:2]}
     return project, real
