@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
@@ -146,7 +145,7 @@ def _details(response: Response) -> dict[str, str]:
     }
 
 
-def _body() -> Mapping[str, Any]:
+def _body() -> dict[str, Any]:
     """A view that takes no body has not looked at it, so it may be anything."""
     with suppress(Refusal, HTTPException):
         return request.form.to_dict() if request.form else dict(request.get_json())

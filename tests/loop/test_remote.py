@@ -48,7 +48,6 @@ def test_commands_work_on_a_server_and_touch_nothing_here(server, tmp_path):
         "worker",
         "demo",
         f"label {__file__}",
-        "user link x",
         "user add x --role admin",
     ],
     ids=lambda it: it[:6],

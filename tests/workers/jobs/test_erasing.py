@@ -10,7 +10,7 @@ from sqlalchemy import select
 from goldloop import exports, jobs
 from goldloop.errors import Refusal
 from goldloop.formats import Kind
-from goldloop.store.tables import Charge, Receipt
+from goldloop.store.tables import Charge
 from goldloop_workers.jobs import erasing_files
 from goldloop_workers.jobs.worker import Worker
 from goldloop_workers.learning.items import Ragged, to_arrays
@@ -80,7 +80,8 @@ def test_no_table_or_file_keeps_a_trace_of_an_item_that_every_feature_has_touche
     annotator = project.person("a")
     project.round(0)
     act(project, "queue", KEY)
-    asked = annotator.post(project.path("/assignments"), count=1)["assignments"]
+    once = {"json": {"count": 1}, "headers": {"Idempotency-Key": "1"}}
+    asked = annotator.http.post(project.path("/assignments"), **once).json()["assignments"]
     assert asked[0]["item"]["id"] == KEY
     annotator.put(f"/assignments/{asked[0]['id']}/answer", label="cooking")
     act(project, "review", KEY, note=f"About {MARK}.")
@@ -102,8 +103,7 @@ def test_no_table_or_file_keeps_a_trace_of_an_item_that_every_feature_has_touche
 
     assert traces(site, MARK) == set()
     assert ledger(site) == charges != []
-    with site.store.read() as session:
-        assert not session.scalars(select(Receipt).where(Receipt.reply.is_not(None))).all()
+    assert "reply is lost" in annotator.http.post(project.path("/assignments"), **once).text
     assert [each["examples"] for each in project.get("")["classes"]] == [["fog"]] * 3
     assert project.get("/items", q="says")["total"] == 0
     assert project.get("/hard-cases")
