@@ -45,7 +45,7 @@ class _Body(OverflowableBuffer):
 
 def guard(server: Any, allowance: Allowance) -> None:
     class Parser(HTTPRequestParser):
-        def parse_header(self, header_plus: bytes) -> None:
+        def parse_header(self: Any, header_plus: bytes) -> None:
             super().parse_header(header_plus)
             if self.body_rcv is not None:
                 ask = partial(allowance, self.command, self.path, self.headers)

@@ -46,7 +46,7 @@ def start(process: str | None = None) -> None:
     # A record that cannot be formatted would be printed as it is.
     logging.raiseExceptions = False
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    warnings.showwarning = _warned
+    warnings.showwarning = _warned  # type: ignore[assignment]
     sys.excepthook = lambda _, error, __: log.critical("The process failed", exc_info=error)
     threading.excepthook = lambda it: log.error("A thread failed", exc_info=it.exc_value)
 

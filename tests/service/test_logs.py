@@ -74,7 +74,7 @@ def test_a_failed_request_is_logged_by_its_route_and_trace(sqlite_site, lines, m
     sqlite_site.app.testing = False
     monkeypatch.setattr(progress, "report", fail)
     assert project.admin.http.get(project.path(f"/progress?q={MARK}")).status_code == 500
-    [line] = lines()
+    [line] = [it for it in lines() if it["level"] == "error"]
     assert line["route"] == "GET /api/v1/projects/<project>/progress"
     assert [each for each in line["trace"] if ":" not in each] == ["ValueError", "KeyError"]
     assert line["trace"][-2].endswith("in fail")

@@ -13,7 +13,6 @@ from goldloop.formats.rows import ReadOptions, Unreadable, class_key, listed
 
 _SAMPLE_CHARACTERS = 1 << 19
 _SERIAL = re.compile(r"\s*[\w.#/-]*\d[\w.#/-]*\s*")
-MAX_COLUMNS = 20_000
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
@@ -21,8 +20,6 @@ def read_delimited(file: TextIO, options: ReadOptions) -> Iterator[Entry]:
     head = file.readlines(_SAMPLE_CHARACTERS)
     layout = find_layout(head, options)
     headings, width = layout.headings, len(layout.headings)
-    if width > MAX_COLUMNS:
-        raise Unreadable(f"The table has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
     if is_export(headings):
         headings = [unguard(heading) for heading in headings]
     sample = [

@@ -17,6 +17,7 @@ from goldloop.formats.text_columns import is_prose
 
 DELIMITERS = ("\t", ",", ";", "|")
 MAX_TITLE_ROWS = 20
+MAX_COLUMNS = 20_000
 # Stands between the cells of a sheet, where no cell can spill into the next.
 CELL_BREAK = "\x1f"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
@@ -210,6 +211,8 @@ def _with_header(
     lines: Sequence[str], rows: Sequence[CellRow], index: int, delimiter: str | None
 ) -> Layout:
     line, header, span = rows[index]
+    if (width := len(header)) > MAX_COLUMNS:
+        raise Unreadable(f"It has {width:,} columns, and the limit is {MAX_COLUMNS:,}.", line)
     dialect = Dialect(delimiter, spaced=delimiter != CELL_BREAK and _is_spaced(rows[index:]))
     if dialect.spaced:
         header = sample_rows(lines, dialect, line)[0][1]
@@ -218,10 +221,11 @@ def _with_header(
     remarks = [cells for _, cells, _ in rows[index:] if delimiter == CELL_BREAK]
     while not headings[-1] and not any(cells[len(headings) - 1].strip() for cells in remarks):
         headings.pop()
+    places: dict[str, int] = {}
     for n, heading in enumerate(headings):
         if not heading:
             headings[n] = f"column {n + 1}"
-        if headings[n] in headings[:n]:
+        if places.setdefault(headings[n], n) != n:
             raise Unreadable(
                 f"Columns {headings.index(headings[n]) + 1} and {n + 1} are both called "
                 f"{shown(headings[n])}. Rename one of them.",
