@@ -105,7 +105,7 @@ def get(session: Session, assignment_id: int) -> tuple[Assignment, Item]:
 def lease(session: Session, project: Project, people: People, asks: Sequence[Ask]) -> list[Handout]:
     """Hand out work. The project is locked, so no item can go to two people."""
     expire(session, project)
-    stock = choosing.stock(session, project, sum(each.request.count for each in asks))
+    stock = choosing.Stock(session, project, sum(each.request.count for each in asks))
     return [_hand_out(session, project, people[each.user_id], each, stock) for each in asks]
 
 
@@ -128,14 +128,18 @@ def _hand_out(
     return Handout(person, held, WorkState.READY, message)
 
 
-def work_of(session: Session, project: Project, handout: Handout) -> Work:
+def works_of(session: Session, project: Project, handouts: Sequence[Handout]) -> list[Work]:
     """Call it once rounds have caught up, so that someone with no work learns what is coming."""
-    person, held, state, message = handout
-    if not held and state == WorkState.READY:
-        state, message = why_no_work(session, project, person)
-    scheme = classes.scheme(session, project)
-    views = [view(project, scheme, assignment, item) for assignment, item in held]
-    return Work(assignments=views, state=state, message=message, version=project.version)
+    scheme, works, reasons = classes.scheme(session, project), [], {}
+    for person, held, state, message in handouts:
+        if not held and state == WorkState.READY:
+            terms = budget.answer_price(project, person), person.quota is None or person
+            if terms not in reasons:
+                reasons[terms] = why_no_work(session, project, person)
+            state, message = reasons[terms]
+        views = [view(project, scheme, assignment, item) for assignment, item in held]
+        works.append(Work(assignments=views, state=state, message=message, version=project.version))
+    return works
 
 
 def view(
@@ -316,10 +320,7 @@ def why_no_work(session: Session, project: Project, person: Source) -> tuple[Wor
         return WorkState.WAITING, "This project has no items yet."
     if not classes.scheme(session, project).classes:
         return WorkState.WAITING, "This project has no classes yet."
-    unlabelled = select(Item.id).where(
-        items.published(project), Item.state.in_([ItemState.FREE, ItemState.QUEUED])
-    )
-    more = session.scalar(unlabelled.limit(1)) is not None
+    more = any(items.any_in(session, project, it) for it in (ItemState.FREE, ItemState.QUEUED))
     affordable = _can_pay(project, person)
     if more and affordable:
         if targets.reached(project):
@@ -329,10 +330,11 @@ def why_no_work(session: Session, project: Project, person: Source) -> tuple[Wor
         return WorkState.WAITING, "The queue is empty until an engineer starts a round."
     if rounds.open_assignments(session, project):
         return WorkState.WAITING, "The last items are out with others, and may come back."
-    returned = select(Item.id).where(items.published(project), Item.state == ItemState.RETURNED)
-    ordered = select(Order.item_id).where(Order.project_id == project.id)
-    if not affordable and (more or any(session.scalar(q.limit(1)) for q in (returned, ordered))):
+    ordered = select(Order.item_id).where(Order.project_id == project.id).limit(1)
+    if not affordable and (
+        more or items.any_in(session, project, ItemState.RETURNED) or session.scalar(ordered)
+    ):
         return WorkState.BUDGET, "The budget is spent."
-    flagged = select(Item.id).where(items.published(project), Item.state == ItemState.FLAGGED)
-    later = " A reviewer may send flagged items back." if session.scalar(flagged.limit(1)) else ""
+    flagged = items.any_in(session, project, ItemState.FLAGGED)
+    later = " A reviewer may send flagged items back." if flagged else ""
     return WorkState.FINISHED, f"There is nothing left for you to label.{later}"

@@ -2,8 +2,7 @@
 
 import random
 from collections.abc import Callable
-from itertools import islice
-from typing import NamedTuple
+from functools import cached_property
 
 from sqlalchemy import Select, bindparam, exists, func, select
 from sqlalchemy.orm import Session
@@ -53,6 +52,7 @@ _OTHER_SPLITS = (
     .order_by(Item.split, Item.rank)
 )
 _LEFTOVER = _in_state(ItemState.FREE).order_by(Item.split, Item.rank)
+_IMPERSONAL = {_TEST, _OTHER_SPLITS}
 _QUEUED_FOR_ME = _QUEUED.where(Item.route.is_(None) | (Item.route == bindparam("person")))
 _QUEUED_FOR_OTHERS = _QUEUED.where(Item.route != bindparam("person"))
 
@@ -66,29 +66,57 @@ _MACHINE_MADE = _LABELLED.where(
     Label.priority.is_not(None), Label.origin.in_([Origin.RULE, Origin.PREDICTIONS]), ~_OUT
 ).order_by(Label.priority.desc())
 _GOLD = _LABELLED.where(Label.tier == Tier.GOLD_VERIFIED, Label.split == Split.TRAIN, ~_REVIEWED)
-
-
-_WAITING = select(
-    select(Order.item_id).where(Order.project_id == bindparam("project")).exists(),
-    select(Item.id)
-    .where(Item.project_id == bindparam("project"), Item.state == ItemState.RETURNED)
-    .exists(),
+_VERIFIED = (Label.project_id == bindparam("project"), Label.tier == Tier.GOLD_VERIFIED)
+_GOLD_IDS = select(
+    *(
+        select(end(Label.item_id)).where(*_VERIFIED).scalar_subquery()
+        for end in (func.min, func.max)
+    )
 )
 
 
-class Stock(NamedTuple):
+_ANY_ORDER = select(Order.item_id).where(Order.project_id == bindparam("project")).limit(1)
+
+
+class Stock:
     """What the requests of one transaction draw on, read once for all of them."""
 
-    has_orders: bool
-    has_returned: bool
-    head_of_queue: list[Item]
+    def __init__(self, session: Session, project: Project, count: int) -> None:
+        self.session, self.project = session, project
+        self.given = {"project": project.id, "last": project.last_item_id, "count": count}
+        self.head = list(session.scalars(_QUEUED, self.given))
+        self.is_whole_queue = len(self.head) < count
+        self.has_orders = session.connection().scalar(_ANY_ORDER, self.given) is not None
+        self.has_returned = items.any_in(session, project, ItemState.RETURNED)
+        # Queries that are the same for everyone, and have found nothing.
+        self.used_up: set[Select[Item]] = set()
 
+    def queued(self, person: Source, take: Take, count: int) -> list[Item]:
+        """First those that are meant for this person or for anyone."""
+        still = [each for each in self.head if each.state == ItemState.QUEUED]
+        theirs = [each for each in still if each.route in (None, person.id)]
+        if len(theirs) >= count or self.is_whole_queue:
+            return list(dict.fromkeys(theirs + still))[:count]
+        found = take(_QUEUED_FOR_ME, count)
+        return found + take(_QUEUED_FOR_OTHERS, count - len(found))
 
-def stock(session: Session, project: Project, count: int) -> Stock:
-    given = {"project": project.id, "last": project.last_item_id, "count": count}
-    head = list(session.scalars(_QUEUED, given))
-    has_orders, has_returned = session.connection().execute(_WAITING, given).one()
-    return Stock(has_orders, has_returned, head)
+    @cached_property
+    def free(self) -> list[Item]:
+        return list(self.session.scalars(_RANDOM, self.given))
+
+    @cached_property
+    def why_random(self) -> str | None:
+        """For an empty queue. None if a batch is coming soon."""
+        session, project = self.session, self.project
+        rounds.keep_up(session, project)
+        if not rounds.stalled(session, project):
+            return None
+        last = jobs.latest(session, project, jobs.Kind.ROUND)
+        if last and last.state == JobState.FAILED:
+            return f"Items come in random order, because the last round failed: {last.error}"
+        if jobs.Queue.ROUNDS in jobs.unserved_queues(session):
+            return "Items come in random order, because no worker is running."
+        return ""
 
 
 def _taking(session: Session, project: Project, person: Source) -> Take:
@@ -115,8 +143,14 @@ def choose(
     session: Session, project: Project, person: Source, role: Role, count: int, stock: Stock
 ) -> tuple[list[Pick], str]:
     """Up to `count` items, and why the model is not choosing them if it is not."""
-    take = _taking(session, project, person)
+    query_for = _taking(session, project, person)
     chosen: dict[Item, Errand] = {}
+
+    def take(query: Select[Item], count: int) -> list[Item]:
+        found = [] if query in stock.used_up else query_for(query, count)
+        if count > 0 and not found and query in _IMPERSONAL:
+            stock.used_up.add(query)
+        return found
 
     def add(found: list[Item], errand: Errand) -> None:
         for item in found:
@@ -131,11 +165,11 @@ def choose(
         add(take(_ORDERED_OF_ME, count), Errand.OPINION)
     if stock.has_returned:
         add(take(_RETURNED, count - len(chosen)), Errand.FIRST)
-    queued = _queued(stock, person, take, count - len(chosen))
-    new, message = _new_items(session, project, take, queued, count - len(chosen))
+    new, message = _new_items(stock, person, take, count - len(chosen))
     add(new, Errand.FIRST)
     # Routes are preferences: nobody waits while there is something that they can do.
-    add(take(_ORDERED_OF_OTHERS, count - len(chosen)), Errand.OPINION)
+    if stock.has_orders:
+        add(take(_ORDERED_OF_OTHERS, count - len(chosen)), Errand.OPINION)
 
     work = list(chosen.items())
     if role == Role.ANNOTATOR and new:
@@ -145,31 +179,20 @@ def choose(
     return work[:count], message
 
 
-def _queued(stock: Stock, person: Source, take: Take, count: int) -> list[Item]:
-    still = (each for each in stock.head_of_queue if each.state == ItemState.QUEUED)
-    found = list(islice((each for each in still if each.route in (None, person.id)), count))
-    if len(found) < count:
-        found = take(_QUEUED_FOR_ME, count)
-    return found + take(_QUEUED_FOR_OTHERS, count - len(found))
-
-
-def _new_items(
-    session: Session, project: Project, take: Take, pool: list[Item], count: int
-) -> tuple[list[Item], str]:
-    """Those from the queue, with test items among them, or others where it has run out."""
-    message = ""
+def _new_items(stock: Stock, person: Source, take: Take, count: int) -> tuple[list[Item], str]:
+    """From the queue, with test items among them."""
+    session, project = stock.session, stock.project
+    pool, message = stock.queued(person, take, count), ""
     if len(pool) < count:
-        if not items.count_in_pool(session, project, ItemState.FREE, 1):
+        if not (free := [each for each in stock.free if each.state == ItemState.FREE]):
             pool += (
                 take(_MACHINE_MADE, count - len(pool)) if _has_machines(session, project) else []
             )
             if len(pool) < count:
                 # The pool is used up, so what is left of the other splits needs no share.
                 return pool + take(_LEFTOVER, count - len(pool)), message
-        elif not pool:
-            rounds.keep_up(session, project)
-            if rounds.stalled(session, project):
-                pool, message = take(_RANDOM, count), _why_random(session, project)
+        elif not pool and stock.why_random is not None:
+            pool, message = free[:count], stock.why_random
 
     # Test items fall at random places, but their count keeps close to the share.
     places = []
@@ -199,20 +222,10 @@ def _checks(session: Session, person: Source, take: Take, count: int) -> list[It
     """Gold items whose answer the person cannot know, from a random place on."""
     if not count:
         return []
-    labelled = Label.project_id == person.project_id
-    ends = (select(end(Label.item_id)).where(labelled) for end in (func.min, func.max))
-    first, last = (session.scalar(end) or 0 for end in ends)
+    first, last = session.execute(_GOLD_IDS, {"project": person.project_id}).one()
+    if first is None:
+        return []
     start = random.randint(first, last)
     unknown = _GOLD.where(Item.id.not_in(person.practice or ())).order_by(Label.item_id)
     found = take(unknown.where(Label.item_id >= start), count)
     return found + take(unknown.where(Label.item_id < start), count - len(found))
-
-
-def _why_random(session: Session, project: Project) -> str:
-    last = jobs.latest(session, project, jobs.Kind.ROUND)
-    if last and last.state == JobState.FAILED:
-        # The cause may quote any item or label, so annotators are not told it.
-        return "Items come in random order, because the last round failed. The dashboard says why."
-    if jobs.Queue.ROUNDS in jobs.unserved_queues(session):
-        return "Items come in random order, because no worker is running."
-    return ""

@@ -79,6 +79,6 @@ def _serve(store: Store, project_id: int, visits: Sequence[_Visit]) -> None:
         rounds.keep_up(session, project)
         if given:
             sources.keep_up(session, project)
-        works = iter([assignments.work_of(session, project, each) for each in held])
+        works = iter(assignments.works_of(session, project, held))
     for each in visits:
         each.served, each.work = True, next(works) if isinstance(each.wish, Ask) else None

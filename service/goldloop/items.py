@@ -74,17 +74,21 @@ def get(session: Session, project: Project, key: str) -> Item:
     return item
 
 
-_COUNT = select(func.count()).select_from(
-    select(Item.id)
-    .where(
-        Item.project_id == bindparam("project"),
-        Item.state == bindparam("state"),
-        Item.split == Split.TRAIN,
-        Item.id <= bindparam("last"),
-    )
-    .limit(bindparam("most"))
-    .subquery()
+# The sum and the orders keep the planner on the index of states. PostgreSQL would otherwise bet on
+# finding a row early in the table, and might read all of it.
+_IN_STATE = select(Item.id).where(
+    Item.project_id == bindparam("project"),
+    Item.state == bindparam("state"),
+    Item.id + 0 <= bindparam("last"),
 )
+_FIRST = _IN_STATE.order_by(Item.split, Item.rank).limit(1)
+_IN_POOL = _IN_STATE.where(Item.split == Split.TRAIN).order_by(Item.rank).limit(bindparam("most"))
+_COUNT = select(func.count()).select_from(_IN_POOL.subquery())
+
+
+def any_in(session: Session, project: Project, state: ItemState) -> bool:
+    given = {"project": project.id, "state": state, "last": project.last_item_id}
+    return session.scalar(_FIRST, given) is not None
 
 
 def count_in_pool(session: Session, project: Project, state: ItemState, most: int) -> int:

@@ -21,8 +21,10 @@ LOW_WATER = 0.25
 # How long annotators wait for a round before they are given random items instead.
 PATIENCE_SECONDS = 3
 RETRY_SECONDS = 30
-# At the pace of the latest answers, a batch lasts so many times as long as the last round took.
-HEADROOM = 3
+# A team that takes more than a batch while one round runs gets a deeper queue, which rounds add to.
+# It lasts so many times as long as a round takes, and the next starts when half of it is gone.
+DEPTH = 3.5
+DEEPEST = 5_000
 PACED_ANSWERS = 200
 SHORTEST_SECONDS = 0.5
 
@@ -72,9 +74,12 @@ def encode(session: Session, project: Project) -> None:
     jobs.ensure(session, project, jobs.Kind.ENCODE, "Encode the items")
 
 
-def _submit(session: Session, project: Project, new: NewRound, *, automatic: bool) -> Job:
+def _submit(
+    session: Session, project: Project, new: NewRound, *, automatic: bool, depth: int = 0
+) -> Job:
     arguments = {
         "automatic": automatic,
+        "depth": depth,
         "size": projects.batch_size(session, project) if new.size is None else new.size,
         "strategy": new.strategy or project.strategy,
         "seed": secrets.randbelow(2**31) if new.seed is None else new.seed,
@@ -99,13 +104,15 @@ def go_on(project: Project) -> bool:
     return project.auto_rounds and not targets.reached(project)
 
 
-def _start_by_itself(session: Session, project: Project, size: int | None) -> None:
+def _start_by_itself(
+    session: Session, project: Project, size: int | None, *, depth: int = 0
+) -> None:
     if (
         go_on(project)
         and classes.scheme(session, project).classes
         and items.split_sizes(session, project)[Split.TRAIN]
     ):
-        _submit(session, project, NewRound(size=size), automatic=True)
+        _submit(session, project, NewRound(size=size), automatic=True, depth=depth)
 
 
 def keep_up(session: Session, project: Project) -> None:
@@ -116,10 +123,13 @@ def keep_up(session: Session, project: Project) -> None:
     low_water = int(batch * LOW_WATER)
     queued = items.count_in_pool(session, project, ItemState.QUEUED, low_water + 1)
     behind = project.changes >= batch
-    if queued > low_water and not behind and budget.answers_left(project):
+    stocked = queued > low_water and budget.answers_left(project)
+    if stocked and not behind:
         return
     last = jobs.latest(session, project, jobs.Kind.ROUND)
-    if last and (last.state in UNFINISHED or _failed_lately(last)):
+    if last and (
+        last.state in UNFINISHED or _failed_lately(last) or (stocked and _rests(project, last))
+    ):
         return
     refill = (
         budget.answers_left(project, queued + 1) > queued
@@ -129,11 +139,25 @@ def keep_up(session: Session, project: Project) -> None:
     leased = open_assignments(session, project)
     # The last labels that the budget or the pool allowed still deserve a model.
     closing = project.changes and not leased
-    if refill or behind or closing:
-        # A large team empties one batch before the next round can end.
-        seconds = (last.finished_at or 0) - last.created_at if last else 0
-        size = max(batch, leased, int(HEADROOM * seconds * _pace(session, project)))
-        _start_by_itself(session, project, min(size, projects.MAX_BATCH))
+    if not (refill or behind or closing):
+        return
+    taken = _pace(session, project) * _seconds(last) if last and refill else 0
+    if taken > batch:
+        depth = min(int(DEPTH * taken), max(DEEPEST, batch))
+        size = depth - items.count_in_pool(session, project, ItemState.QUEUED, depth)
+        _start_by_itself(session, project, size, depth=depth)
+    else:
+        _start_by_itself(session, project, min(max(batch, leased), projects.MAX_BATCH))
+
+
+def _seconds(job: Job) -> float:
+    return (job.finished_at or 0) - job.created_at
+
+
+def _rests(project: Project, job: Job) -> bool:
+    """A large team is a batch behind again at once, and its requests need the processor too."""
+    half_left = project.changes < job.arguments.get("depth", 0) / 2
+    return bool(half_left and time.time() < job.created_at + DEPTH * _seconds(job))
 
 
 def _pace(session: Session, project: Project) -> float:
@@ -168,7 +192,9 @@ def stalled(session: Session, project: Project) -> bool:
         return last.error != jobs.CANCELLED or project.auto_rounds
     if last.state == JobState.DONE:
         return project.auto_rounds and _ran_short(last)
-    late = project.auto_rounds and time.time() - last.created_at > PATIENCE_SECONDS
+    # A large team's wait would cost more than a few labels at random.
+    patience = 0 if last.arguments.get("depth") else PATIENCE_SECONDS
+    late = project.auto_rounds and time.time() - last.created_at > patience
     return late or jobs.Queue.ROUNDS in jobs.unserved_queues(session)
 
 

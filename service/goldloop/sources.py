@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer
 
 from goldloop import jobs
 from goldloop.errors import NotFound
@@ -32,6 +32,7 @@ People = dict[int, Source]
 
 _MINE = Source.project_id == bindparam("project")
 _PEOPLE = select(Source).where(_MINE, Source.user_id.in_(bindparam("users")))
+_PEOPLE = _PEOPLE.options(defer(Source.record))
 _VOICES = select(Source.id, Source.name, Source.origin, Source.set_aside, Source.accuracy).where(
     _MINE
 )
@@ -125,8 +126,10 @@ def set_aside(session: Session, project: Project, source: Source, aside: bool) -
     )
 
 
-def judge(session: Session, project: Project) -> Job:
-    return jobs.ensure(session, project, jobs.Kind.JUDGE, "Judge the sources")
+def judge(session: Session, project: Project, delay: float = 0) -> Job:
+    job = jobs.ensure(session, project, jobs.Kind.JUDGE, "Judge the sources")
+    job.retry_at = (job.retry_at or time.time() + delay) if delay else None
+    return job
 
 
 def keep_up(session: Session, project: Project) -> None:

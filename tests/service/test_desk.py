@@ -72,4 +72,4 @@ def test_a_quick_team_gets_a_batch_that_outlasts_the_next_round(sqlite_site):
         return p.get("/rounds")["rounds"][0]["queued"]
 
     assert next_size(5) == 20
-    assert next_size(0.05) == int(3 * 2 * 20 / (19 * 0.05))
+    assert next_size(0.05) == int(3.5 * 2 * 20 / (19 * 0.05))

@@ -15,7 +15,7 @@ from goldloop.search import facts, text
 from goldloop.search.postings import Arrays, Ids, Mask, mask
 from goldloop.store import Store
 from goldloop.store.files import Files
-from goldloop.store.states import UNFINISHED, JobState
+from goldloop.store.states import JobState
 from goldloop.store.tables import Item, Job, Project, Segment, StaleItem
 
 # Text never changes, so it is indexed apart from facts, which do.
@@ -33,6 +33,8 @@ FEW_READ = 1_000
 # Workers index a project again once so many of its items have changed.
 STALE_ITEMS = 300
 RETRY_SECONDS = 600
+# Between two indexings, so many times what the first took.
+RESTS, LONGEST_REST_SECONDS = 10, 15
 
 # A segment, and which of its items no later one holds.
 Part = tuple[Arrays, Mask]
@@ -144,13 +146,18 @@ def keep_up(store: Store) -> None:
     """Have every project indexed in which enough has changed."""
     changed = select(StaleItem.project_id).group_by(StaleItem.project_id)
     with store.read() as session:
-        due = session.scalars(changed.having(func.count() >= STALE_ITEMS)).all()
+        many = session.scalars(changed.having(func.count() >= STALE_ITEMS)).all()
+        due = [each for each in many if _has_rested(session, each)]
     for project_id in due:
         with store.write(synced=False) as session:
-            project = projects.lock(session, project_id)
-            last = jobs.latest(session, project, jobs.Kind.INDEX)
-            failed = last and last.state == JobState.FAILED and last.finished_at
-            if time.time() - (failed or 0) > RETRY_SECONDS and not (
-                last and last.state in UNFINISHED
-            ):
-                start(session, project)
+            start(session, projects.lock(session, project_id))
+
+
+def _has_rested(session: Session, project_id: int) -> bool:
+    last = jobs.latest(session, session.get_one(Project, project_id), jobs.Kind.INDEX)
+    if last is None or last.finished_at is None:
+        return last is None
+    # While people label, it is out of date again as soon as it ends.
+    rest = RESTS * (last.finished_at - (last.started_at or last.finished_at))
+    rest = RETRY_SECONDS if last.state == JobState.FAILED else min(rest, LONGEST_REST_SECONDS)
+    return time.time() - last.finished_at >= rest

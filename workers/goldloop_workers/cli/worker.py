@@ -9,7 +9,7 @@ import click
 
 QUEUES = ("rounds", "heavy")
 # Annotators' requests come first, then rounds, then encoding.
-NICENESS = {"rounds": 5, "heavy": 15}
+NICENESS = {"rounds": 5, "heavy": 10}
 
 
 @click.command()

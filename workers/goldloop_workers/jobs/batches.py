@@ -1,15 +1,15 @@
 """Putting a round's choices before people: the queue, and the groups for grid labelling."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, bindparam, func, select, true, update
+from sqlalchemy import ColumnElement, bindparam, false, func, select, true, update
 from sqlalchemy.orm import Session
 
 from goldloop import budget, modalities
-from goldloop.store.states import ItemState
+from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Item, Project, Round
 from goldloop.tasks import TASKS
 from goldloop_workers.jobs.corpus import Part
@@ -26,13 +26,17 @@ MIN_GROUP = 24
 Batch = dict[int, dict[str, Any]]
 
 
-def replaced(project: Project, automatic: bool) -> ColumnElement[bool]:
-    """The queued items that a new batch replaces.
+def replaced(project: Project, arguments: Mapping[str, Any]) -> ColumnElement[bool]:
+    """The queued items that a round with these arguments replaces.
 
     Only an engineer's round replaces an engineer's, and no round replaces what was queued by hand.
     """
-    by_itself = select(Round.id).where(Round.project_id == project.id, Round.automatic)
-    return Item.round_id.is_not(None) & (Item.round_id.in_(by_itself) if automatic else true())
+    if arguments.get("depth"):
+        return false()
+    by_itself = Item.round_id.in_(
+        select(Round.id).where(Round.project_id == project.id, Round.automatic)
+    )
+    return Item.round_id.is_not(None) & (by_itself if arguments["automatic"] else true())
 
 
 def of(
@@ -46,24 +50,32 @@ def of(
     }
 
 
-def queue(session: Session, project: Project, played: Round, batch: Batch) -> int:
-    queued = (Item.project_id == project.id, Item.state == ItemState.QUEUED)
+def _queued(project: Project) -> ColumnElement[bool]:
+    pool = (Item.project_id == project.id) & (Item.split == Split.TRAIN)
+    return pool & (Item.state == ItemState.QUEUED)
+
+
+def clear(session: Session, project: Project, arguments: Mapping[str, Any]) -> None:
     session.connection().execute(
         update(Item)
-        .where(*queued, replaced(project, played.automatic))
+        .where(_queued(project), replaced(project, arguments))
         .values(
             state=ItemState.FREE, rank=Item.position, round_id=None, suggestions=None, route=None
         )
     )
-    kept, last_rank = session.execute(
-        select(func.count(), func.max(Item.rank)).where(*queued)
-    ).one()
+
+
+def queue(
+    session: Session, project: Project, played: Round, batch: Batch, ids: Sequence[int]
+) -> None:
+    """Put some of a batch at the end of the queue."""
     # People went on working while the round ran.
-    free = set(
-        session.scalars(select(Item.id).where(Item.id.in_(batch), Item.state == ItemState.FREE))
-    )
-    room = budget.answers_left(project, kept + len(batch)) - kept
-    picks = [item_id for item_id in batch if item_id in free][: max(room, 0)]
+    states = dict(session.execute(select(Item.id, Item.state).where(Item.id.in_(ids))).all())
+    picks = [item_id for item_id in ids if states.get(item_id) == ItemState.FREE]
+    if project.budget is not None:
+        kept = session.scalars(select(func.count()).where(_queued(project))).one()
+        picks = picks[: max(budget.answers_left(project, kept + len(picks)) - kept, 0)]
+    last_rank = session.scalar(select(func.max(Item.rank)).where(_queued(project)))
     if picks:
         session.connection().execute(
             update(Item)
@@ -74,7 +86,7 @@ def queue(session: Session, project: Project, played: Round, batch: Batch) -> in
                 for place, item_id in enumerate(picks, 1)
             ],
         )
-    return len(picks)
+    played.queued += len(picks)
 
 
 def groups(train: Part, lesson: Lesson, outcome: Outcome) -> list[Any] | None:

@@ -81,6 +81,6 @@ def write_back(run: Run, known: Sequence[Known]) -> None:
         for each in known
         if each.changed
     ]
-    for start in range(0, len(changed), CHUNK):
+    for chunk in run.chunks(changed):
         with run.write() as (session, _, _):
-            session.connection().execute(_REFINE, changed[start : start + CHUNK])
+            session.connection().execute(_REFINE, chunk)

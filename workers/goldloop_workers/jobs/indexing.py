@@ -1,7 +1,6 @@
 """The indexing job: a segment for each batch of items that are new or have changed."""
 
 import secrets
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -15,9 +14,6 @@ from goldloop.search.segments import Kind
 from goldloop.store.tables import Segment, StaleItem
 from goldloop_workers.jobs.running import Run, finish
 
-# Marks dropped in one transaction, and the time left to other writers after it.
-CHUNK = 5_000
-PAUSE_SECONDS = 0.01
 # A larger segment is not read again only to have one file fewer.
 SMALL_BYTES = 8_000_000
 
@@ -35,7 +31,7 @@ def index_project(run: Run) -> None:
         _write(run, "facts", np.array(list(marks), np.int64), new=False)
         _unmark(run, marks)
         after = max(marks)
-    with run.write() as (session, _, job):
+    with run.write_aside() as (session, job):
         finish(session, job, "The index is up to date.")
 
 
@@ -82,7 +78,7 @@ def _write(run: Run, kind: Kind, ids: Ids, *, new: bool) -> None:
         total = items.split_sizes(session, project).total()
     path = f"{segments.folder(project.id)}/{kind}-{secrets.token_hex(8)}"
     run.store.files.put_arrays(path, built)
-    with run.write() as (session, _, job):
+    with run.write_aside() as (session, job):
         session.add(Segment(project_id=project.id, kind=kind, path=path, last_item_id=last))
         session.flush()
         session.execute(delete(Segment).where(Segment.id.in_(joined)))
@@ -96,9 +92,12 @@ def _unmark(run: Run, marks: Mapping[int, int]) -> None:
     for item_id, changes in marks.items():
         by_count[changes].append(item_id)
     for changes, ids in by_count.items():
-        for start in range(0, len(ids), CHUNK):
-            same = (StaleItem.item_id.in_(ids[start : start + CHUNK]), StaleItem.changes == changes)
-            with run.write() as (session, project, _):
-                mine = delete(StaleItem).where(StaleItem.project_id == project.id)
-                session.connection().execute(mine.where(*same))
-            time.sleep(PAUSE_SECONDS)
+        for chunk in run.chunks(ids):
+            mine = StaleItem.project_id == run.project_id
+            same = select(StaleItem.item_id).where(
+                mine, StaleItem.item_id.in_(chunk), StaleItem.changes == changes
+            )
+            # A mark that is locked is changing, and waiting for it could end in a deadlock.
+            unchanged = StaleItem.item_id.in_(same.with_for_update(skip_locked=True))
+            with run.write_aside() as (session, _):
+                session.connection().execute(delete(StaleItem).where(mine, unchanged))

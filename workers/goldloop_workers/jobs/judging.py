@@ -117,10 +117,11 @@ def _keep_records(run: Run, hearing: Hearing, judgement: Judgement) -> None:
             {"key": hearing.sources[voice].id, "accuracy": None, "record": record.model_dump()}
         )
     agreement = _agreement(hearing)
-    with run.write() as (session, project, _):
+    with run.write() as (_, project, _):
         project.team_agreement, project.unjudged = asdict(agreement) if agreement else None, 0
-        if rows:
-            session.connection().execute(update(Source).where(Source.id == bindparam("key")), rows)
+    for chunk in run.chunks(rows):
+        with run.write() as (session, _, _):
+            session.connection().execute(update(Source).where(Source.id == bindparam("key")), chunk)
 
 
 def _record(hearing: Hearing, judgement: Judgement, voice: int) -> Record:

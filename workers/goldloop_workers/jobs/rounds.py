@@ -50,6 +50,8 @@ from goldloop_workers.learning.round import Outcome, probe_confidence
 
 # With more labels, judging is a job of its own, so that the next round need not wait for it.
 JUDGED_AT_ONCE = 10_000
+# Judging rewrites every Silver label. While a large team works, one serves several rounds.
+JUDGED_A_SECOND, LONGEST_DELAY_SECONDS = 100, 600
 PROBED = 2_000
 
 
@@ -73,7 +75,7 @@ def play_round(run: Run) -> None:
 
 def _play(run: Run) -> Round:
     started = time.perf_counter()
-    automatic = run.arguments["automatic"]
+    automatic, adds = run.arguments["automatic"], bool(run.arguments.get("depth"))
     with run.read() as (session, project):
         scheme = classes.scheme(session, project)
         encoders, imports = features.usable(session, project)
@@ -85,7 +87,8 @@ def _play(run: Run) -> Round:
             Label.project_id == project.id, ~labels.teaching(project)
         )
         done = [*session.scalars(untaught), *(each.item_id for each in known if not each.weight)]
-        kept = _ids(session, project, [ItemState.QUEUED], ~batches.replaced(project, automatic))
+        stays = ~batches.replaced(project, run.arguments)
+        kept = _ids(session, project, [ItemState.QUEUED], stays)
         out = _ids(session, project, [ItemState.LEASED, ItemState.RETURNED])
         barred = _ids(session, project, [ItemState.FLAGGED, ItemState.AUDITED, ItemState.EXCLUDED])
         generated = session.scalars(attributes.holders(project, attributes.Name.GENERATED)).all()
@@ -183,18 +186,25 @@ def _play(run: Run) -> Round:
         project.changes -= learned
         if run.arguments.get("challenge"):
             played.queued = splits.make_challenge(session, project, list(batch))
-        elif size and not (automatic and targets.reached(project)):
-            played.queued = batches.queue(session, project, played, batch)
+        elif size and not (adds or (automatic and targets.reached(project))):
+            batches.clear(session, project, run.arguments)
+            batches.queue(session, project, played, batch, list(batch))
         played.seconds = played.seconds | {"total": time.perf_counter() - started}
+    for ids in run.chunks(list(batch) if adds else []):
+        with run.write() as (session, project, _):
+            if not targets.reached(project):
+                played = session.get_one(Round, played.id)
+                batches.queue(session, project, played, batch, ids)
 
     unseen.keep(
         run.store, project.id, lesson, train.ids[lesson.within(train).rows], outcome.out_of_fold
     )
-    if len(known) <= JUDGED_AT_ONCE:
+    if len(known) <= JUDGED_AT_ONCE and not adds:
         judging.judge(run)
     else:
         with run.write() as (session, project, _):
-            sources.judge(session, project)
+            delay = min(len(known) / JUDGED_A_SECOND, LONGEST_DELAY_SECONDS) if adds else 0
+            sources.judge(session, project, delay)
     return played
 
 

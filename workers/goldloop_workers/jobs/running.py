@@ -2,21 +2,26 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from goldloop import deletion, jobs, projects
+from goldloop import deletion, jobs, projects, rounds
 from goldloop.errors import Refusal
 from goldloop.logs import facts
 from goldloop.store import Store, outages
 from goldloop.store.tables import Job, Project
 
 RECONNECT_SECONDS = 2
+# The rows in a chunk, and the gap after it as a multiple of the time it took.
+ALONE, BESIDE_PEOPLE = (2_000, 0.1), (100, 3.0)
+LONGEST_GAP_SECONDS = 0.15
+
+Row = TypeVar("Row")
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +55,33 @@ class Run:
         """A transaction that happens only while this attempt still owns the job."""
         with _step(self.store) as session:
             project = projects.lock(session, self.project_id)
-            if (job := jobs.held(session, self.job_id, self.attempt)) is None:
-                raise Superseded
-            yield session, project, job
+            yield session, project, self._held(session)
+
+    @contextmanager
+    def write_aside(self) -> Iterator[tuple[Session, Job]]:
+        """The same without the project's lock, for rows that annotators' requests do not read."""
+        with _step(self.store) as session:
+            yield session, self._held(session)
+
+    def _held(self, session: Session) -> Job:
+        if (job := jobs.held(session, self.job_id, self.attempt)) is None:
+            raise Superseded
+        return job
+
+    def chunks(self, rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+        """A transaction's worth at a time. While people label, they have most of the time."""
+        with self.read() as (session, project):
+            size, gap = BESIDE_PEOPLE if rounds.open_assignments(session, project) else ALONE
+        seconds = 0.0
+        for start in range(0, len(rows), size):
+            time.sleep(min(gap * seconds, LONGEST_GAP_SECONDS))
+            started = time.monotonic()
+            yield rows[start : start + size]
+            seconds = time.monotonic() - started
 
     def report(self, progress: float) -> None:
         """Also the point at which a cancelled job stops."""
-        with self.write() as (_, _, job):
+        with self.write_aside() as (_, job):
             job.progress = progress
 
     def others_wait(self) -> bool:

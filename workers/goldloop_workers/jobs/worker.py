@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -49,6 +50,8 @@ class Worker:
         self._beats_of_grace = 0
 
     def serve(self) -> NoReturn:
+        # A beat holds SQLite's lock, and after each statement waits this long for the job's thread.
+        sys.setswitchinterval(0.0005)
         threading.Thread(target=self._keep_beating, daemon=True).start()
         if self.queue == jobs.Queue.ROUNDS:
             threading.Thread(target=self._keep_notifying, daemon=True).start()
@@ -163,6 +166,7 @@ class Worker:
                 job.heartbeat_at = now
             if not self._beats_of_grace:
                 jobs.recover(session)
+        with self.store.read() as session:
             waiting = jobs.waiting(session, self.queue)
             overdue = assignments.overdue_projects(session)
         self._beats_of_grace = max(self._beats_of_grace - 1, 0)
