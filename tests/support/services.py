@@ -30,9 +30,12 @@ def free_port():
 
 def eventually(check, seconds=120, pause=0.05):
     """Return the first true result of `check`. The limit only ends a hang; it times nothing."""
-    deadline = time.monotonic() + seconds
+    last = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"gave up waiting for {check}"
+        # A machine that was suspended has not used the time up.
+        seconds -= min(time.monotonic() - last, pause + 10)
+        assert seconds > 0, f"gave up waiting for {check}"
+        last = time.monotonic()
         time.sleep(pause)
     return result
 

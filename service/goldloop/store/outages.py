@@ -8,6 +8,7 @@ from sqlalchemy import Engine, event
 from sqlalchemy.exc import DisconnectionError
 
 from goldloop.errors import DiskFull, Unavailable
+from goldloop.store.files import StoreUnavailable
 
 # For libpq, unless the URL says otherwise. By itself it waits minutes for a machine that is gone.
 TIMEOUTS = {
@@ -22,24 +23,20 @@ _DATABASE_FULL = DiskFull, "The database's disk is full. Work goes on once there
 _AWAY = Unavailable, "The database cannot be reached. Work goes on once it is back."
 _BUSY = Unavailable, "The database is too busy. Try again in a moment."
 _UNWRITTEN = Unavailable, "The database's file cannot be read or written. Its disk may be full."
-_STORE_AWAY = Unavailable, "The file store cannot be reached. Work goes on once it is back."
 # By how SQLite's name for an error, PostgreSQL's code for it, or the name of its class starts.
 _OUTAGES = {
     ("SQLITE_FULL", "53100"): _DATABASE_FULL,
     ("SQLITE_IOERR", "SQLITE_CANTOPEN", "58030"): _UNWRITTEN,
     ("SQLITE_BUSY", "40001", "40P01", "53300", "sqlalchemy.exc.TimeoutError"): _BUSY,
     ("08", "57P", "psycopg.OperationalError", "psycopg.errors.ConnectionTimeout"): _AWAY,
-    (
-        "botocore.exceptions.Connect",
-        "botocore.exceptions.EndpointConnection",
-        "botocore.exceptions.ReadTimeout",
-    ): _STORE_AWAY,
 }
 
 
 def behind(error: BaseException | None) -> Unavailable | None:
-    """The outage that caused an error, if one did, in words that give no address away."""
+    """The outage that caused an error, if one did."""
     while error is not None:
+        if isinstance(error, StoreUnavailable):
+            return error
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return _FULL[0](_FULL[1])
         code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None)

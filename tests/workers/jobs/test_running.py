@@ -1,4 +1,5 @@
 import errno
+import time
 
 import pytest
 from sqlalchemy import select, update
@@ -7,6 +8,7 @@ from goldloop import jobs
 from goldloop.store.tables import Item, Job
 from goldloop_workers.jobs import lessons, running
 from goldloop_workers.jobs.rounds import play_round
+from goldloop_workers.jobs.worker import Worker
 
 
 def start(project):
@@ -112,3 +114,14 @@ def test_a_slow_round_cannot_overwrite_a_newer_one(site, monkeypatch):
     running.perform(slow, play_round)
     assert after == [queue()]
     assert [each["queued"] for each in project.get("/rounds")["rounds"]] == [9, 5]
+
+
+def test_after_an_outage_workers_do_not_take_each_other_for_dead(sqlite_site, monkeypatch):
+    project, worker, now = sqlite_site.project(), Worker(sqlite_site.store, "heavy"), time.time()
+    running.claim(sqlite_site.store, job := start(project))
+    states = []
+    for seconds in (0, 60, 63, 66):
+        monkeypatch.setattr(time, "time", lambda seconds=seconds: now + seconds)
+        worker.beat()
+        states.append(project.admin.get(f"/jobs/{job}")["state"])
+    assert states == ["running", "running", "running", "queued"]

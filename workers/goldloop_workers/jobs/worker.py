@@ -46,8 +46,8 @@ class Worker:
         self.rq_worker: rq.SimpleWorker | None = None
         self._leaving = threading.Lock()
         self._bell = Bell(store.settings.home, queue)
-        # After an outage, the other workers get some beats in which to show that they live.
-        self._beats_of_grace = 0
+        self._last_beat: float | None = None
+        self._trusting_until = 0.0
 
     def serve(self) -> NoReturn:
         # A beat holds SQLite's lock, and after each statement waits this long for the job's thread.
@@ -138,8 +138,6 @@ class Worker:
                 with self._leaving:
                     self.beat()
             except Exception as error:
-                if outages.behind(error):
-                    self._beats_of_grace = 2
                 log.warning("Missed a heartbeat: %s", error)
             time.sleep(jobs.HEARTBEAT_SECONDS)
 
@@ -164,12 +162,12 @@ class Worker:
             session.merge(row)
             if (run := self.run) and (job := jobs.held(session, run.job_id, run.attempt)):
                 job.heartbeat_at = now
-            if not self._beats_of_grace:
+            if self._may_judge(now):
                 jobs.recover(session)
         with self.store.read() as session:
             waiting = jobs.waiting(session, self.queue)
             overdue = assignments.overdue_projects(session)
-        self._beats_of_grace = max(self._beats_of_grace - 1, 0)
+        self._last_beat = now
         # After the last tab has closed, no request comes to take its leases back.
         for project_id in overdue:
             with self.store.write(synced=False) as session:
@@ -183,6 +181,12 @@ class Worker:
         if dispatcher and not fault and waiting and dispatcher.queue(self.queue).is_empty():
             for each in waiting:
                 dispatcher.send(self.queue, each.id)
+
+    def _may_judge(self, began: float) -> bool:
+        """What silenced this worker, an outage or a machine asleep, may have silenced the rest."""
+        if time.time() - (self._last_beat or began) > jobs.SILENT_SECONDS / 2:
+            self._trusting_until = time.time() + 1.5 * jobs.HEARTBEAT_SECONDS
+        return time.time() > self._trusting_until
 
     def leave(self) -> NoReturn:
         """Hand the running job back, so that it resumes at once elsewhere, and end the process."""
