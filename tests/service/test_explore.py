@@ -161,6 +161,7 @@ def test_items_that_wait_for_the_index_are_found_or_reported(site, monkeypatch):
 def test_workers_index_what_has_changed_and_segments_stay_few(sqlite_site, monkeypatch):
     monkeypatch.setattr(segments, "ITEMS", 16)
     monkeypatch.setattr(segments, "STALE_ITEMS", 1)
+    monkeypatch.setattr(segments, "RESTS", 0)
     project = sqlite_site.project(40)
     keys = list(project.truth)
     for key in keys[::2]:
