@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import ZIP_LZMA, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 from PIL import Image
@@ -120,7 +120,7 @@ def fill(site, receiver):
 
 
 def keep(site):
-    with ZipFile(draft := site.folder / "sample.zip", "w", ZIP_LZMA) as archive:
+    with ZipFile(draft := site.folder / "sample.zip", "w", ZIP_DEFLATED) as archive:
         archive.writestr("holdings.json", json.dumps(holdings(site)))
         with closing(sqlite3.connect(site.folder / "goldloop.db")) as database:
             for table in Base.metadata.tables:
