@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from goldloop import budget, drift, findings, jobs, rounds
+from goldloop import budget, drift, jobs, round_notes, rounds
 from goldloop.splits import SplitView
 from goldloop.store.states import JobState, Split
 from goldloop.store.tables import Project
@@ -75,7 +75,7 @@ def of_data(session: Session, project: Project, splits: Sequence[SplitView]) -> 
             found.append(Notice(level="warning", message=moved.message))
         elif moved.verdict == "shifted":
             found.append(Notice(level="info", message=moved.message))
-    if twins := findings.latest(session, project).get("twins"):
+    if twins := round_notes.latest(session, project).get("twins"):
         message = f"Labelled items kept out of training as copies of evaluation items: {twins:,}."
         found.append(Notice(level="info", message=message))
     return found

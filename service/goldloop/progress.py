@@ -8,13 +8,13 @@ from sqlalchemy.orm import Session
 from goldloop import (
     budget,
     drift,
-    findings,
     items,
     jobs,
     notices,
     outlook,
     projects,
     review_queue,
+    round_notes,
     rounds,
     scores,
     splits,
@@ -92,8 +92,8 @@ class Progress(scores.Scores):
     """Between two blind reviews of a test item. A model cannot be measured past what they share."""
     splits: list[SplitView]
     seal: Seal
-    thresholds: list[findings.Threshold]
-    rare_combinations: findings.RareCombinations | None
+    thresholds: list[round_notes.Threshold]
+    rare_combinations: round_notes.RareCombinations | None
     currency: str
     spent: int | float
     spent_on: dict[budget.Purpose, int | float]
@@ -217,8 +217,8 @@ def report(session: Session, project: Project) -> Progress:
         hours=project.milliseconds / 1000 / budget.HOUR,
         kept_for_test=from_micros(budget.kept_for_test(project)),
         metric=TASKS[project.task].METRIC,
-        thresholds=findings.thresholds(session, project),
-        rare_combinations=findings.rare_combinations(session, project),
+        thresholds=round_notes.thresholds(session, project),
+        rare_combinations=round_notes.rare_combinations(session, project),
         currency=project.currency,
         spent=from_micros(project.spent),
         spent_on={purpose: from_micros(each) for purpose, each in budget.spending(project).items()},

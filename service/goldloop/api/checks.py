@@ -1,6 +1,6 @@
 """What the checks found, and how hard each item is."""
 
-from goldloop import bulk, checkups, difficulty, faults
+from goldloop import bulk, checkups, difficulty, findings
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
 from goldloop.values import View
@@ -20,26 +20,26 @@ def start_checks(path: ProjectPath) -> Started:
 
 
 @route("GET", "/projects/<project>/findings", Rule.MANAGE)
-def list_findings(path: ProjectPath, query: faults.Query) -> faults.Findings:
+def list_findings(path: ProjectPath, query: findings.Query) -> findings.Findings:
     """Count the findings by kind, and list those of one kind, the surest first."""
     with reading() as (session, project):
-        return faults.listed(session, project, query)
+        return findings.listed(session, project, query)
 
 
 @route("POST", "/projects/<project>/findings/fix", Rule.MANAGE)
-def fix_findings(path: ProjectPath, body: faults.Fixing) -> bulk.Acted:
+def fix_findings(path: ProjectPath, body: findings.Fixing) -> bulk.Acted:
     """Exclude the items that are to blame, or send them to review."""
     with reading() as (session, project):
-        action, item_ids = faults.remedy(session, project, body)
+        action, item_ids = findings.remedy(session, project, body)
     with writing() as (session, project):
         return bulk.act(store(), session, project, caller().user.id, action, item_ids)
 
 
 @route("POST", "/projects/<project>/findings/dismiss", Rule.MANAGE)
-def dismiss_findings(path: ProjectPath, body: faults.Dismissal) -> faults.Dismissed:
+def dismiss_findings(path: ProjectPath, body: findings.Dismissal) -> findings.Dismissed:
     """Set findings aside, for later checks too, or bring them back."""
     with writing() as (session, project):
-        return faults.dismiss(session, project, body)
+        return findings.dismiss(session, project, body)
 
 
 @route("POST", "/projects/<project>/learnability", Rule.MANAGE, 202)

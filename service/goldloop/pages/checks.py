@@ -4,7 +4,7 @@ from typing import Literal
 
 from flask import Blueprint, Response
 
-from goldloop import checkups, difficulty, faults, jobs
+from goldloop import checkups, difficulty, findings, jobs
 from goldloop.access import Rule, allow, reading
 from goldloop.jobs import Kind
 from goldloop.pages.layout import query, render
@@ -19,14 +19,14 @@ class DifficultyQuery(difficulty.Query):
 @pages.get("/checks")
 @allow(Rule.MANAGE)
 def checks(project: str) -> Response:
-    wanted = query(faults.Query)
+    wanted = query(findings.Query)
     with reading() as (session, row):
         return render(
             "checks.html",
             project=row,
             query=wanted,
-            found=faults.listed(session, row, wanted),
-            kinds=faults.KINDS,
+            found=findings.listed(session, row, wanted),
+            kinds=findings.KINDS,
             learnability=checkups.Learnability.read(session, row),
             rules=checkups,
             jobs=checkups.activity(session, row, Kind.CHECK, Kind.LEARNABILITY, Kind.BULK),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from goldloop import faults
+from goldloop import findings
 from goldloop.classes import Scheme
 from goldloop.store.states import Split
 from goldloop.tasks import TASKS
@@ -49,7 +49,7 @@ class Context:
             return None
         if kind == Kind.LABEL_ERROR and all(self.ids[row] in self.reviewed for row in rows):
             return None
-        fix, blamed = faults.KINDS[kind.value].fix, rows
+        fix, blamed = findings.KINDS[kind.value].fix, rows
         if kind == Kind.IMBALANCE or not rows:
             fix, blamed = None, []
         elif kind == Kind.LEAK:

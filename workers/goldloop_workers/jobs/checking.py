@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, checkups, classes, faults, items, jobs
+from goldloop import attributes, checkups, classes, findings, items, jobs
 from goldloop.attributes import Name
 from goldloop.store.states import GOLD, UNFINISHED, ItemState, Split
 from goldloop.store.tables import Attribute, Item, Project, Review
@@ -44,8 +44,8 @@ def check_project(run: Run) -> None:
             run.give_way()
     grading.score(run, corpus, whole, 0 if due else run.arguments["scored"], CHECKING)
     with run.read() as (session, project):
-        counts = faults.counts(session, project)
-    listed = ", ".join(f"{faults.KINDS[kind].title.lower()} {n:,}" for kind, n in counts.items())
+        counts = findings.counts(session, project)
+    listed = ", ".join(f"{findings.KINDS[kind].title.lower()} {n:,}" for kind, n in counts.items())
     with run.write() as (session, _, job):
         finish(session, job, f"Open findings: {listed or 'none'}.", counts=counts)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, checkups, classes, faults
+from goldloop import attributes, checkups, classes, findings
 from goldloop.attributes import Name
 from goldloop.errors import Refusal
 from goldloop.store.states import Split
@@ -69,7 +69,7 @@ def try_to_learn(run: Run) -> None:
             noted.pop(place, None)
         noted |= {miss.place: note(step, miss) for miss in result.misses}
         views.append(_view(step, result))
-    noting.replace(run, faults.OF_LEARNABILITY, list(noted.values()))
+    noting.replace(run, findings.OF_LEARNABILITY, list(noted.values()))
     outcome = checkups.Learnability(
         summary=_summary(views), model=summaries[-1], labels=len(answers), steps=views
     )

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from goldloop.faults import Fix
+from goldloop.findings import Fix
 from goldloop.store.tables import Finding, FindingItem
 from goldloop_workers.jobs.running import Run
 

@@ -1,6 +1,6 @@
 """The job that brings the labels in line with a change of classes."""
 
-from goldloop import checkups, faults, recalls, rounds, sources
+from goldloop import checkups, findings, recalls, rounds, sources
 from goldloop_workers.jobs import noting
 from goldloop_workers.jobs.running import Run, finish
 
@@ -8,7 +8,7 @@ from goldloop_workers.jobs.running import Run, finish
 def reclass(run: Run) -> None:
     """It goes on from wherever an earlier attempt stopped."""
     # What stopped a model of the earlier classes says nothing of these.
-    noting.replace(run, faults.OF_LEARNABILITY, [])
+    noting.replace(run, findings.OF_LEARNABILITY, [])
     while True:
         with run.write() as (session, project, job):
             if revision := recalls.unfinished(session, project):

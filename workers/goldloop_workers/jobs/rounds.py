@@ -14,10 +14,10 @@ from goldloop import (
     boundaries,
     budget,
     classes,
-    findings,
     finetuning,
     items,
     labels,
+    round_notes,
     rounds,
     slots,
     sources,
@@ -167,7 +167,7 @@ def _play(run: Run) -> Round:
         reference=_reference(imports, request, lesson.within(train), outcome),
         inputs=inputs,
         groups=batches.groups(train, lesson, outcome),
-        findings=findings.of_round(
+        findings=round_notes.of_round(
             scheme, (each.accepted[0] for each in trained), outcome.model.get("thresholds", ())
         )
         | {"twins": len(leaked), "boundaries": _mistakes(scheme, train, lesson, outcome)},
