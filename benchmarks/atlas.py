@@ -18,7 +18,7 @@ from sqlalchemy import select
 from benchmarks.live import percentiles, row, timed
 from benchmarks.round_time import Data, synthesise
 from benchmarks.scale import plant
-from goldloop import jobs, vectors
+from goldloop import atlas, jobs, vectors
 from goldloop.app import create_app
 from goldloop.settings import Settings
 from goldloop.store import Store
@@ -128,7 +128,7 @@ def build(data, home, count):
         with site.store.write() as session:
             it = session.scalars(select(Project)).one()
             it.active_encoders = list(made.items.embeddings)
-            job = jobs.ensure(session, it, jobs.Kind.MAP, "Map the pool")
+            job = atlas.start(session, it)
             job.arguments = arguments
         started = time.process_time()
         worker.perform(job.id)

@@ -16,11 +16,10 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from goldloop.errors import Conflict, Forbidden, NotFound, NotSignedIn
 from goldloop.store.states import Role
 from goldloop.store.tables import Member, Project, SignIn, Token, User
-from goldloop.values import AddressName, Input, View
+from goldloop.values import DAY, AddressName, Input, View
 
 # The account of whoever runs the server, who signs in by the link that it prints.
 OPERATOR = "admin"
-DAY = 86_400
 TOKEN_ID_CHARACTERS = 12
 _PRESENT = Project.deleted_at.is_(None)
 

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import attributes, breakdown, classes, evaluation, items, slots
 from goldloop.breakdown import Bin, Cell, Change, ClassScore, SliceScore
+from goldloop.chunks import chunked
 from goldloop.errors import Forbidden
 from goldloop.evaluation import Predictions, Sample, Scored
 from goldloop.items import ItemView
@@ -127,7 +128,7 @@ def report(session: Session, project: Project, query: Query) -> Analysis:
     split = evaluation.of(session, project, Split(query.split))
     samples = {"gold": split.gold, "all": split.labelled}
     latest = {tier: next(models(session, project, each), None) for tier, each in samples.items()}
-    model, none = latest[query.tier], classes.none_class(project, split.scheme)
+    model = latest[query.tier]
     sealed = split.split == Split.TEST and not project.unsealed
     return Analysis(
         split=split.split,
@@ -135,7 +136,7 @@ def report(session: Session, project: Project, query: Query) -> Analysis:
         metric=TASKS[project.task].METRIC,
         sealed=sealed,
         items=len(split.members),
-        none_class=None if none is None else split.scheme.names[none],
+        none_class=classes.none_name(project, split.scheme),
         gold_only=_overall(split.gold, latest["gold"]),
         with_silver=_overall(split.labelled, latest["all"]),
         findings=model and _findings(session, project, samples[query.tier], model, sealed),
@@ -193,10 +194,8 @@ def _pairs(session: Session, project: Project, sample: Sample, given: Given) -> 
         for name in given[member.id].get(attributes.Name.PAIR, ()):
             places[name].append(place)
     names, whole = [name for name, held in places.items() if len(held) > 1], []
-    for start in range(0, len(names), attributes.CHUNK):
-        held = attributes.holders(
-            project, attributes.Name.PAIR, *names[start : start + attributes.CHUNK]
-        )
+    for chunk in chunked(names):
+        held = attributes.holders(project, attributes.Name.PAIR, *chunk)
         sizes = held.with_only_columns(Attribute.value, func.count()).group_by(Attribute.value)
         whole += [
             places[name] for name, size in session.execute(sizes) if size == len(places[name])

@@ -98,10 +98,8 @@ def receive(store: Store, user: User, file: IO[bytes], name: str = "") -> tuple[
             project = _left_empty(session, new.name) or projects.create(
                 session, store.settings, user, new
             )
-            kind, queue = jobs.Kind.UNPACK, jobs.Queue.HEAVY
-            return jobs.submit(
-                session, project, kind, queue, "Unpack the project", path=path
-            ), new.name
+            job = jobs.submit(session, project, jobs.Kind.UNPACK, "Unpack the project", path=path)
+            return job, new.name
     except Refusal:
         store.files.remove(path)
         raise

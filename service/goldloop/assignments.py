@@ -25,14 +25,7 @@ from goldloop import (
 from goldloop.choosing import Pick
 from goldloop.items import ItemView
 from goldloop.sources import People
-from goldloop.store.states import (
-    UNFINISHED,
-    AssignmentState,
-    Errand,
-    ItemState,
-    Role,
-    Split,
-)
+from goldloop.store.states import AssignmentState, Errand, ItemState, Role, Split
 from goldloop.store.tables import Assignment, Item, Order, Project, Source
 from goldloop.values import Input, View
 
@@ -306,13 +299,9 @@ def give_back_all(
 
 
 def why_no_work(session: Session, project: Project, person: Source) -> tuple[WorkState, str]:
-    def unfinished(kind: jobs.Kind) -> bool:
-        last = jobs.latest(session, project, kind)
-        return last is not None and last.state in UNFINISHED
-
     if not sources.quota_left(session, person, 1):
         return WorkState.FINISHED, f"You have reached your quota of {person.quota:,} items."
-    if unfinished(jobs.Kind.IMPORT):
+    if jobs.under_way(session, project, jobs.Kind.IMPORT):
         if jobs.unserved_queues(session):
             return WorkState.WAITING, "A file waits to be imported, but no worker is running."
         return WorkState.WAITING, "Items are being imported."
@@ -325,7 +314,7 @@ def why_no_work(session: Session, project: Project, person: Source) -> tuple[Wor
     if more and affordable:
         if targets.reached(project):
             return WorkState.FINISHED, "The model has reached its target."
-        if unfinished(jobs.Kind.ROUND):
+        if jobs.under_way(session, project, jobs.Kind.ROUND):
             return WorkState.WAITING, "The model is choosing the next items."
         return WorkState.WAITING, "The queue is empty until an engineer starts a round."
     if rounds.open_assignments(session, project):

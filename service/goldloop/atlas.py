@@ -1,6 +1,5 @@
 """The map of the pool, and the items that are most like another."""
 
-from collections.abc import Collection
 from datetime import datetime
 
 import numpy as np
@@ -85,8 +84,13 @@ def picture(session: Session, project: Project) -> Map:
     return Map(drawn_at=atlas.drawn_at, drawn_from=atlas.drawn_from, points=points)
 
 
+def start(session: Session, project: Project) -> Job:
+    """The job sees for itself what is out of date."""
+    return jobs.ensure(session, project, jobs.Kind.MAP, "Map the pool")
+
+
 def redraw(session: Session, project: Project) -> Job:
-    job = jobs.ensure(session, project, jobs.Kind.MAP, "Map the pool")
+    job = start(session, project)
     job.arguments = {"redraw": True}
     return job
 
@@ -118,12 +122,8 @@ def neighbours(
     store: Store, session: Session, project: Project, key: str, count: int
 ) -> list[Neighbour]:
     found = dict(similar(store, session, project, items.get(session, project, key), count))
-    rows = by_id(session, found)
+    rows = items.by_id(session, found)
     return [
         Neighbour(item=items.view(project, rows[each]), split=rows[each].split, similarity=cosine)
         for each, cosine in found.items()
     ]
-
-
-def by_id(session: Session, ids: Collection[int]) -> dict[int, Item]:
-    return {item.id: item for item in session.scalars(select(Item).where(Item.id.in_(ids)))}

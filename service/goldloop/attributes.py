@@ -15,6 +15,7 @@ from typing import Any
 from sqlalchemy import Select, bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
+from goldloop.chunks import chunked
 from goldloop.errors import Refusal
 from goldloop.formats import class_key
 from goldloop.formats.context import GROUP
@@ -158,8 +159,8 @@ def index(session: Session, project: Project, found: Mapping[int, Attributes]) -
 def read(session: Session, item_ids: Sequence[int]) -> dict[int, Attributes]:
     """By item id. An item with no source of its own has that of its import, which is not here."""
     found: dict[int, Attributes] = defaultdict(dict)
-    for start in range(0, len(item_ids), CHUNK):
-        wanted = Attribute.item_id.in_(item_ids[start : start + CHUNK])
+    for chunk in chunked(item_ids, CHUNK):
+        wanted = Attribute.item_id.in_(chunk)
         rows = select(Attribute.item_id, Attribute.name, Attribute.value).where(wanted)
         for item_id, name, value in session.connection().execute(rows):
             found[item_id].setdefault(Name(name), []).append(value)

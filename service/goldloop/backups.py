@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from goldloop import archives, jobs
+from goldloop import archives, atlas
 from goldloop.errors import Conflict, Refusal
 from goldloop.search import segments
 from goldloop.store import Store, copies, triggers
@@ -83,5 +83,5 @@ def _restore_rows(store: Store, source: Connection) -> int:
         triggers.create(target)
         for project in session.scalars(select(Project).where(Project.last_item_id > 0)).all():
             segments.start(session, project)
-            jobs.ensure(session, project, jobs.Kind.MAP, "Map the pool")
+            atlas.start(session, project)
     return count

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Assignment, Charge, Item, Project, Source
 from goldloop.tasks import TASKS
+from goldloop.values import HOUR
 
-HOUR = 3600
 MEASURED_ITEMS = 100
 # Time on one item counts as active for so long, and for a second more for so many characters.
 ACTIVE_SECONDS = 120

@@ -172,7 +172,7 @@ def submit(session: Session, project: Project, user_id: int, action: Action, **i
     """`items` is the `path` of a file of ids, or a `filter`."""
     message = f"{action.action.capitalize()} many items"
     arguments = {"user_id": user_id, "action": action.model_dump(), **items}
-    return jobs.submit(session, project, jobs.Kind.BULK, jobs.Queue.HEAVY, message, **arguments)
+    return jobs.submit(session, project, jobs.Kind.BULK, message, **arguments)
 
 
 def pending(job: Job) -> Acted:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import budget, items, jobs
 from goldloop.errors import Conflict
-from goldloop.store.states import SILVER, UNFINISHED, ItemState
+from goldloop.store.states import SILVER, ItemState
 from goldloop.store.tables import AuditItem, Certification, Item, Job, Label, Project, Source
 from goldloop.values import Input, View, from_micros
 
@@ -82,11 +82,6 @@ def unaudited(project: Project) -> Select[int]:
     )
 
 
-def _running(session: Session, project: Project) -> Job | None:
-    last = jobs.latest(session, project, jobs.Kind.CERTIFY)
-    return last if last and last.state in UNFINISHED else None
-
-
 def _cost(session: Session, project: Project, reviews: int) -> int:
     units = budget.usual_units(session, project, items.published(project))
     return round(project.review_price * units * reviews)
@@ -94,7 +89,7 @@ def _cost(session: Session, project: Project, reviews: int) -> int:
 
 def start(session: Session, project: Project, new: NewCertification) -> Job:
     """If the last audit is done and its labelling broke off, that is taken up again instead."""
-    found, running = current(session, project), _running(session, project)
+    found, running = current(session, project), jobs.under_way(session, project, jobs.Kind.CERTIFY)
     if found and found.state == Stage.DECIDING and not running:
         return _decide(session, project, found)
     if found or running:
@@ -106,9 +101,7 @@ def start(session: Session, project: Project, new: NewCertification) -> Job:
             f"The audit would cost {from_micros(cost):,}, more than the budget has left."
         )
     message = "Fix a model and draw its audit"
-    return jobs.submit(
-        session, project, jobs.Kind.CERTIFY, jobs.Queue.HEAVY, message, **new.model_dump()
-    )
+    return jobs.submit(session, project, jobs.Kind.CERTIFY, message, **new.model_dump())
 
 
 def keep_up(session: Session, project: Project) -> None:
@@ -122,14 +115,12 @@ def keep_up(session: Session, project: Project) -> None:
 
 def _decide(session: Session, project: Project, found: Certification) -> Job:
     found.state, message = Stage.DECIDING, "Label what the audit certifies"
-    return jobs.submit(
-        session, project, jobs.Kind.CERTIFY, jobs.Queue.HEAVY, message, certification=found.id
-    )
+    return jobs.submit(session, project, jobs.Kind.CERTIFY, message, certification=found.id)
 
 
 def cancel(session: Session, project: Project) -> None:
     """It still counts as an attempt, since what its audit showed so far may be the reason."""
-    found, running = current(session, project), _running(session, project)
+    found, running = current(session, project), jobs.under_way(session, project, jobs.Kind.CERTIFY)
     if not (found or running):
         raise Conflict("No certification is under way.")
     if running:

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import items, jobs, labels
 from goldloop.errors import Conflict
-from goldloop.store.states import EVALUATION, UNFINISHED, Split
+from goldloop.store.states import EVALUATION, UNFINISHED
 from goldloop.store.tables import Checkup, Job, Label, Project
 from goldloop.values import View
 
@@ -107,10 +107,7 @@ def start_checks(session: Session, project: Project) -> Job:
 
 
 def start_learnability(session: Session, project: Project) -> Job:
-    mine = (Label.project_id == project.id, Label.item_id <= project.last_item_id)
-    taught = select(Label.item_id).where(
-        *mine, Label.split == Split.TRAIN, labels.teaching(project)
-    )
+    taught = select(Label.item_id).where(labels.in_training(project))
     if session.scalar(taught.limit(1)) is None:
         raise Conflict("The learnability test needs labels in Train. Label or import some first.")
     return jobs.ensure(session, project, jobs.Kind.LEARNABILITY, "Test learnability")

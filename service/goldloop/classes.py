@@ -231,6 +231,11 @@ def none_class(project: Project, scheme: Scheme) -> int | None:
     return next((it for name, it in found if it and class_key(scheme.names[it]) == name), None)
 
 
+def none_name(project: Project, scheme: Scheme) -> str | None:
+    none = none_class(project, scheme)
+    return None if none is None else scheme.names[none]
+
+
 def _candidate_codes(name: str) -> Iterator[str]:
     """Codes from the name's initials first, then from its other letters, then any."""
     words = re.findall("[a-z]+", unicodedata.normalize("NFKD", name).lower())

@@ -79,9 +79,7 @@ def start(session: Session, project: Project, pair: Pair) -> Job:
     for name in filter(None, (pair.old, pair.new)):
         releases.get(session, project, name)
     message = f"Compare {pair.old} with {pair.new or 'the present'}"
-    return jobs.submit(
-        session, project, jobs.Kind.COMPARE, jobs.Queue.HEAVY, message, **pair.model_dump()
-    )
+    return jobs.submit(session, project, jobs.Kind.COMPARE, message, **pair.model_dump())
 
 
 def keep(store: Store, project_id: int, file_name: str, found: Comparison) -> None:

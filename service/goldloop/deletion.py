@@ -32,9 +32,7 @@ def start(session: Session, project: Project, user: User, given: Confirmation) -
     )
     for table in (Base.metadata.tables[name] for name in ACTIVE_TABLES):
         session.execute(delete(table).where(ownership.owned(table, project.id)))
-    job = jobs.submit(
-        session, project, jobs.Kind.DELETE, jobs.Queue.HEAVY, f"Delete {project.name}"
-    )
+    job = jobs.submit(session, project, jobs.Kind.DELETE, f"Delete {project.name}")
     # No address can name this, and no project can be given it.
     project.name, project.deleted_at = f"deleted/{project.id}", time.time()
     project.guidelines, project.last_item_id, project.auto_rounds = "", 0, False

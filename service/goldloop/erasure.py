@@ -20,6 +20,4 @@ def start(session: Session, project: Project, user_id: int, wanted: Erasure) -> 
     """The job knows the item by its number here, since its own id may be what is to go."""
     item = items.get(session, project, wanted.item)
     given = {"item_id": item.id, "copies": wanted.copies, "user_id": user_id}
-    return jobs.submit(
-        session, project, jobs.Kind.ERASE, jobs.Queue.HEAVY, "Erase an item", **given
-    )
+    return jobs.submit(session, project, jobs.Kind.ERASE, "Erase an item", **given)

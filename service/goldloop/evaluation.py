@@ -195,7 +195,7 @@ def of(session: Session, project: Project, split: Split = Split.TEST) -> Evaluat
     )
     draws = {}
     if split == Split.TEST and not project.test_supplied:
-        mine = (Import.project_id == project.id, Import.published, Import.test_rate > 0)
+        mine = (items.imported(project), Import.test_rate > 0)
         for upload in session.execute(
             select(Import.id, Import.test_rate, Import.counts, Import.generated).where(*mine)
         ):

@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, classes, history, selection
+from goldloop import attributes, classes, history, items, selection
 from goldloop.attributes import Name
 from goldloop.search.postings import Ids
 from goldloop.selection import Filter, Selection
@@ -101,6 +101,6 @@ def suggestions(session: Session, project: Project) -> dict[str, list[str]]:
         following = least.where(Attribute.value > steps.c.value).scalar_subquery()
         steps = steps.union_all(select(following).where(steps.c.value.is_not(None)))
         found[name.value] = list(filter(None, session.scalars(select(steps).limit(SUGGESTED))))
-    imported = select(Import.source).where(Import.project_id == project.id, Import.published)
+    imported = select(Import.source).where(items.imported(project))
     found["source"] = sorted({*found["source"], *session.scalars(imported.limit(SUGGESTED))})
     return found

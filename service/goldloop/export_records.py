@@ -12,12 +12,13 @@ from sqlalchemy import Row, Text, cast, func, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, modalities, slots, sources
+from goldloop.chunks import chunked
 from goldloop.formats import Kind
-from goldloop.formats.exported import About, blocks, from_json
+from goldloop.formats.exported import About, from_json
 from goldloop.formats.rows import ClassNote, Record
 from goldloop.store import Store
 from goldloop.store.states import HUMAN, AssignmentState, ItemState, Origin, Split
-from goldloop.store.tables import Answer, Assignment, Disclosure, Import, Item, Label, Project, User
+from goldloop.store.tables import Answer, Assignment, Disclosure, Item, Label, Project, User
 from goldloop.tasks import TASKS
 
 CHUNK = 2_000
@@ -50,24 +51,20 @@ def snapshot(store: Store, project_id: int) -> Iterator[tuple[Session, Project]]
         yield session, session.get_one(Project, project_id)
 
 
-def _imports(session: Session, project: Project) -> Sequence[Import]:
-    mine = select(Import).where(Import.project_id == project.id, Import.published)
-    return session.scalars(mine.order_by(Import.id)).all()
-
-
 def contents(session: Session, project: Project) -> Contents:
     excluded = select(Item.id).filter_by(project_id=project.id, state=ItemState.EXCLUDED).limit(1)
     disclosure = select(Disclosure.id).where(Disclosure.project_id == project.id).limit(1)
     scheme = classes.scheme(session, project)
-    none = classes.none_class(project, scheme)
     about = About(
         project.name,
         classes=tuple(ClassNote(it.name, it.parent, it.definition) for it in scheme.classes),
-        none_class=None if none is None else scheme.names[none],
+        none_class=classes.none_name(project, scheme),
         has_excluded=session.scalar(excluded) is not None,
         disclosed=session.scalar(disclosure) is not None,
     )
-    columns = dict.fromkeys(chain.from_iterable(it.columns for it in _imports(session, project)))
+    columns = dict.fromkeys(
+        chain.from_iterable(it.columns for it in items.imports(session, project))
+    )
     kind, sizes = (
         Kind(project.modality or "text", project.task),
         items.split_sizes(session, project),
@@ -127,10 +124,10 @@ def _chunks(
 ) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
     run, wanted = session.connection().execute, _ROWS.where(Item.split.in_(splits))
     if item_ids is not None:
-        for some in blocks(item_ids, CHUNK):
+        for some in chunked(item_ids, CHUNK):
             yield run(wanted.where(Item.id.in_(some))).all()
         return
-    for upload in _imports(session, project):
+    for upload in items.imports(session, project):
         # Without the ends, PostgreSQL walks every project's items to get these in order.
         theirs = Item.import_id == upload.id
         ends = run(select(func.min(Item.id + 0), func.max(Item.id + 0)).where(theirs)).one()

@@ -6,9 +6,9 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs
 from goldloop.errors import Conflict
-from goldloop.labels import teaching
-from goldloop.store.states import UNFINISHED, Split
-from goldloop.store.tables import Job, Label, Project
+from goldloop.labels import in_training
+from goldloop.store.states import UNFINISHED
+from goldloop.store.tables import Job, Project
 from goldloop.values import Input
 
 # By task and modality.
@@ -53,8 +53,7 @@ def in_use(project: Project) -> Tuned | None:
 
 def start(session: Session, project: Project, new: NewFinetuning) -> Job:
     """Fine-tuning that someone asked for, on whatever device a heavy worker has."""
-    last = jobs.latest(session, project, jobs.Kind.FINETUNE)
-    if last and last.state in UNFINISHED:
+    if last := jobs.under_way(session, project, jobs.Kind.FINETUNE):
         raise Conflict(f"Job {last.id} is already fine-tuning. Wait for it, or cancel it.")
     if (project.task, project.modality) not in TUNABLE:
         kinds = " and ".join(f"{task} on {modality}" for task, modality in sorted(TUNABLE))
@@ -87,15 +86,11 @@ def gpu_available(session: Session) -> bool:
 
 
 def _labels(session: Session, project: Project) -> int:
-    mine = (Label.project_id == project.id, Label.item_id <= project.last_item_id)
-    learned = (Label.split == Split.TRAIN, teaching(project))
-    return session.scalars(select(func.count()).where(*mine, *learned)).one()
+    return session.scalars(select(func.count()).where(in_training(project))).one()
 
 
 def _submit(
     session: Session, project: Project, new: NewFinetuning, labels: int, *, automatic: bool
 ) -> Job:
     arguments = new.model_dump() | {"labels": labels, "automatic": automatic}
-    return jobs.submit(
-        session, project, jobs.Kind.FINETUNE, jobs.Queue.HEAVY, "Fine-tune the encoder", **arguments
-    )
+    return jobs.submit(session, project, jobs.Kind.FINETUNE, "Fine-tune the encoder", **arguments)

@@ -26,12 +26,12 @@ from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.store.states import AssignmentState, Errand, ItemState, Role
 from goldloop.store.tables import Assignment, Item, Project, Round
 from goldloop.tasks import TASKS, Value
-from goldloop.values import Input, View
+from goldloop.values import Input, RowId, View
 
 MAX_PAGE = 100
 NOTHING_YET = "The model has nothing to put here now. Label items one by one."
 
-Ids = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=MAX_PAGE)]
+Ids = Annotated[list[RowId], Field(max_length=MAX_PAGE)]
 
 
 class PageRequest(Input):

@@ -1,23 +1,20 @@
 """Items that always share a split: those of one group, and those of one pair."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import ColumnElement, and_, select
 from sqlalchemy.orm import Session
 
 from goldloop import attributes
 from goldloop.attributes import Attributes, Name
+from goldloop.chunks import chunked
 from goldloop.store.tables import Attribute, Project
 
 NAMES = (Name.GROUP, Name.PAIR)
-CHUNK = 500
 
 # An attribute's name and value. Items with one in common are tied, also by way of other items.
 Tie = tuple[str, str]
-Each = TypeVar("Each")
 
 
 class Forest:
@@ -40,12 +37,6 @@ class Forest:
         return first
 
 
-def chunks(values: Iterable[Each]) -> Iterator[list[Each]]:
-    """Few enough at a time for one query."""
-    source = iter(values)
-    return iter(lambda: list(islice(source, CHUNK)), [])
-
-
 def ties(described: Attributes) -> list[Tie]:
     return [(name, value) for name in NAMES for value in described.get(name, ())]
 
@@ -53,7 +44,7 @@ def ties(described: Attributes) -> list[Tie]:
 def holding(project: Project, wanted: Collection[Tie]) -> Iterator[ColumnElement[bool]]:
     """Conditions on `Attribute` which between them find every item with one of the ties."""
     for name in NAMES:
-        for values in chunks(value for each, value in wanted if each == name):
+        for values in chunked(value for each, value in wanted if each == name):
             mine = (Attribute.project_id == project.id, Attribute.name == name)
             yield and_(*mine, Attribute.value.in_(values))
 

@@ -173,7 +173,7 @@ def start(
         raise Refusal("That makes nothing new. Choose more kinds, or another phrase or region.")
     message = f"Generate hard cases from {recipe.item}"
     given = {"user_id": user_id, "recipe": recipe.model_dump(mode="json")}
-    return jobs.submit(session, project, jobs.Kind.GENERATE, jobs.Queue.HEAVY, message, **given)
+    return jobs.submit(session, project, jobs.Kind.GENERATE, message, **given)
 
 
 def recorded(session: Session, project: Project) -> list[Generation]:

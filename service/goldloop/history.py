@@ -12,17 +12,8 @@ from goldloop.errors import Forbidden
 from goldloop.items import ItemView
 from goldloop.slots import Slots
 from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin, Split
-from goldloop.store.tables import (
-    Assignment,
-    Exclusion,
-    Flag,
-    Item,
-    Label,
-    Project,
-    Review,
-    User,
-)
-from goldloop.values import Input, ItemId, View
+from goldloop.store.tables import Assignment, Exclusion, Flag, Item, Label, Project, Review, User
+from goldloop.values import Input, ItemId, RowId, View
 
 
 class LabelView(View):
@@ -72,7 +63,7 @@ class HistoryQuery(Input):
 class LabelsQuery(Input):
     tier: Literal["all", "silver", "gold", "excluded"] = "all"
     count: Annotated[int, Field(ge=1, le=500)] = 50
-    after: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    after: RowId = 0
     """The `next` of the page before."""
 
 

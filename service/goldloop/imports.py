@@ -22,7 +22,7 @@ from goldloop.formats.context import with_context
 from goldloop.formats.rows import refusing
 from goldloop.modalities import Modality
 from goldloop.store import Store
-from goldloop.store.states import EVALUATION, UNFINISHED, Role, Split
+from goldloop.store.states import EVALUATION, Role, Split
 from goldloop.store.tables import Import, Job, Project
 from goldloop.values import Input, Note, View
 
@@ -129,9 +129,7 @@ def receive_predictions(store: Store, project_id: int, kept: Kept, name: str) ->
     given |= {"digest": kept.digest}
     with store.write() as session:
         project, message = projects.lock(session, project_id), f"Import {kept.file_name}"
-        return jobs.submit(
-            session, project, jobs.Kind.PREDICTIONS, jobs.Queue.HEAVY, message, **given
-        )
+        return jobs.submit(session, project, jobs.Kind.PREDICTIONS, message, **given)
 
 
 def receive(store: Store, project_id: int, kept: Kept, options: ImportOptions) -> Job:
@@ -142,8 +140,8 @@ def receive(store: Store, project_id: int, kept: Kept, options: ImportOptions) -
         earlier = session.scalar(same.order_by(Import.id.desc()).limit(1))
         if earlier is None or not store.files.exists(earlier.path):
             return submit(session, project, kept, options)
-        job = jobs.latest(session, project, jobs.Kind.IMPORT)
-        waits = job and job.state in UNFINISHED and job.arguments.get("import_id") == earlier.id
+        job = jobs.under_way(session, project, jobs.Kind.IMPORT)
+        waits = job and job.arguments.get("import_id") == earlier.id
         if not (job and waits and earlier.options == _columns(kept, options)["options"]):
             job = submit(session, project, kept._replace(path=earlier.path), options)
     store.files.remove(kept.path)
@@ -155,7 +153,7 @@ def try_out(store: Store, project_id: int, kept: Kept, options: ImportOptions) -
     with store.write() as session:
         project, message = projects.lock(session, project_id), f"Dry run of {kept.file_name}"
         given = _columns(kept, options)
-        return jobs.submit(session, project, jobs.Kind.IMPORT, _queue(kept), message, dry_run=given)
+        return jobs.submit(session, project, jobs.Kind.IMPORT, message, _queue(kept), dry_run=given)
 
 
 def discard_trial(store: Store, arguments: dict[str, Any]) -> None:
@@ -175,7 +173,7 @@ def submit(
     session.add(row := Import(project_id=project.id, **_columns(kept, options)))
     session.flush()
     given, message = {"import_id": row.id, "queued_by": queued_by}, f"Import {kept.file_name}"
-    return jobs.submit(session, project, jobs.Kind.IMPORT, _queue(kept), message, **given)
+    return jobs.submit(session, project, jobs.Kind.IMPORT, message, _queue(kept), **given)
 
 
 def _columns(kept: Kept, options: ImportOptions) -> dict[str, Any]:
@@ -205,7 +203,7 @@ def is_slight(session: Session, project: Project, added: Sequence[Import]) -> bo
 
 def listed(session: Session, project: Project, limit: int | None = None) -> list[ImportView]:
     """The imports that added items, newest first."""
-    mine = select(Import).where(Import.project_id == project.id, Import.published)
+    mine = select(Import).where(items.imported(project))
     return [
         ImportView(
             id=each.id,

@@ -1,7 +1,7 @@
 """Finding items, and the rules for which of them are in play."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, bindparam, func, select
@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from goldloop import modalities
 from goldloop.errors import NotFound
 from goldloop.store.states import ItemState, Split
-from goldloop.store.tables import Import, Item, Project
+from goldloop.store.tables import Import, Item, Label, Project
 from goldloop.values import View
 
 
@@ -46,6 +46,21 @@ def published(project: Project) -> ColumnElement[bool]:
     return and_(Item.project_id == project.id, Item.id <= project.last_item_id)
 
 
+def imported(project: Project) -> ColumnElement[bool]:
+    """The imports that brought them."""
+    return and_(Import.project_id == project.id, Import.published)
+
+
+def imports(session: Session, project: Project) -> Sequence[Import]:
+    """Those imports, oldest first."""
+    return session.scalars(select(Import).where(imported(project)).order_by(Import.id)).all()
+
+
+def labelled(project: Project) -> ColumnElement[bool]:
+    """The labels of the published items."""
+    return and_(Label.project_id == project.id, Label.item_id <= project.last_item_id)
+
+
 def scored(project: Project) -> ColumnElement[bool]:
     """The test items that the score rests on. A test set from the user replaces the drawn one."""
     return and_(published(project), Item.split == Split.TEST, Item.drawn != project.test_supplied)
@@ -56,13 +71,13 @@ def is_scored(project: Project, item: Item) -> bool:
 
 
 def split_sizes(session: Session, project: Project) -> Counter[str]:
-    added = select(Import.counts).where(Import.project_id == project.id, Import.published)
+    added = select(Import.counts).where(imported(project))
     return sum(map(Counter, session.scalars(added)), Counter())
 
 
 def count_real(session: Session, project: Project) -> int:
     """The items that were not generated."""
-    made = select(Import.generated).where(Import.project_id == project.id, Import.published)
+    made = select(Import.generated).where(imported(project))
     generated = sum(sum(each.values()) for each in session.scalars(made))
     return split_sizes(session, project).total() - int(generated)
 
@@ -111,3 +126,7 @@ def with_keys(project: Project, keys: Collection[str]) -> ColumnElement[bool]:
     # The sum keeps the planner on the keys.
     mine = (Item.project_id == project.id, Item.id + 0 <= project.last_item_id)
     return and_(*mine, Item.key.in_(keys))
+
+
+def by_id(session: Session, ids: Collection[int]) -> dict[int, Item]:
+    return {item.id: item for item in session.scalars(select(Item).where(Item.id.in_(ids)))}

@@ -81,7 +81,12 @@ class WorkerView(View):
 
 
 def submit(
-    session: Session, project: Project, kind: Kind, queue: Queue, message: str, **arguments: Any
+    session: Session,
+    project: Project,
+    kind: Kind,
+    message: str,
+    queue: Queue = Queue.HEAVY,
+    **arguments: Any,
 ) -> Job:
     if project.deleted_at:
         # A request or a worker had not heard yet. What it has just added is cleared away too.
@@ -105,7 +110,7 @@ def ensure(session: Session, project: Project, kind: Kind, message: str) -> Job:
     last = latest(session, project, kind)
     if last and last.state == JobState.QUEUED:
         return last
-    return submit(session, project, kind, Queue.HEAVY, message)
+    return submit(session, project, kind, message)
 
 
 _LATEST = (
@@ -118,6 +123,12 @@ _LATEST = (
 
 def latest(session: Session, project: Project, kind: Kind) -> Job | None:
     return session.scalar(_LATEST, {"project": project.id, "kind": kind})
+
+
+def under_way(session: Session, project: Project, kind: Kind) -> Job | None:
+    """The latest of its kind, if it is queued or running."""
+    last = latest(session, project, kind)
+    return last if last and last.state in UNFINISHED else None
 
 
 def _claimable() -> Select[Job]:

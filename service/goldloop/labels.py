@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Row, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Row, and_, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, slots, sources
@@ -90,6 +90,10 @@ def is_heard(task: str, origin: str) -> bool:
 def teaching(project: Project) -> ColumnElement[bool]:
     """The labels to learn from."""
     return Label.origin.in_([each for each in Origin if is_heard(project.task, each)])
+
+
+def in_training(project: Project) -> ColumnElement[bool]:
+    return and_(items.labelled(project), Label.split == Split.TRAIN, teaching(project))
 
 
 def silver(scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: Voices) -> Columns:

@@ -11,9 +11,10 @@ from goldloop import accounts
 from goldloop.app import create_app
 from goldloop.client import Client
 from goldloop.store import Store
+from goldloop.values import DAY
 
 # For a token that a killed process could not revoke.
-LONGEST_SECONDS = 3 * 365 * accounts.DAY
+LONGEST_SECONDS = 3 * 365 * DAY
 
 
 def in_process(app: Flask, token: str) -> Client:

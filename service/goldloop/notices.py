@@ -10,10 +10,10 @@ from goldloop import budget, drift, jobs, round_notes, rounds
 from goldloop.splits import SplitView
 from goldloop.store.states import JobState, Split
 from goldloop.store.tables import Project
-from goldloop.values import View
+from goldloop.values import DAY, View
 
 # A stream that has been silent for longer says nothing of today.
-STREAM_SECONDS = 7 * 86_400
+STREAM_SECONDS = 7 * DAY
 
 
 class Notice(View):

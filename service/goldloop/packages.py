@@ -14,7 +14,6 @@ from goldloop.classes import Scheme
 from goldloop.errors import Conflict, NotFound
 from goldloop.model_cards import Card, Learned, Refit, Score
 from goldloop.store import Store
-from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import Job, Project, Round
 from goldloop.tasks import TASKS
 from goldloop.values import View
@@ -66,11 +65,17 @@ def kept(store: Store, played: Round) -> Kept | None:
 def start(session: Session, project: Project, number: int | None) -> Job:
     """The job ends at once if the round has been packaged before."""
     number = find_round(session, project, number).number
-    last = jobs.latest(session, project, jobs.Kind.MODEL)
-    if last and last.state in UNFINISHED and last.arguments["round"] == number:
+    last = jobs.under_way(session, project, jobs.Kind.MODEL)
+    if last and last.arguments["round"] == number:
         return last
     message = f"Package the model of round {number}"
-    return jobs.submit(session, project, jobs.Kind.MODEL, jobs.Queue.HEAVY, message, round=number)
+    return jobs.submit(session, project, jobs.Kind.MODEL, message, round=number)
+
+
+def score(session: Session, project: Project, played: Round) -> Score | None:
+    """On today's Gold test labels."""
+    curve = scores.measure(session, project, played.number).scores.curve
+    return Score.model_validate(curve[0]) if curve else None
 
 
 def card(session: Session, project: Project, played: Round, refit: Refit) -> Card:
@@ -80,7 +85,6 @@ def card(session: Session, project: Project, played: Round, refit: Refit) -> Car
     every = TASKS[project.task].HIERARCHICAL
     reported = [name for each in learned for name in (each.line if every else each.line[-1:])]
     today = [name for name in scheme.names.values() if name in reported]
-    curve = scores.measure(session, project, played.number).scores.curve
     return Card(
         **dict(refit),
         project=project.name,
@@ -93,7 +97,7 @@ def card(session: Session, project: Project, played: Round, refit: Refit) -> Car
         classes=list(dict.fromkeys([*today, *reported])),
         slots=played.inputs["slots"],
         taught=played.inputs["origins"],
-        score=Score.model_validate(curve[0]) if curve else None,
+        score=score(session, project, played),
         caveats=_caveats(scheme, played),
     )
 

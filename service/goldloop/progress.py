@@ -37,7 +37,7 @@ from goldloop.store.states import (
 )
 from goldloop.store.tables import Assignment, Charge, Item, Label, Project, Source, User
 from goldloop.tasks import TASKS
-from goldloop.values import View, from_micros
+from goldloop.values import HOUR, View, from_micros
 
 RECENT_ROUNDS = 20
 
@@ -121,10 +121,9 @@ class Progress(scores.Scores):
 
 def counts(session: Session, project: Project) -> Counts:
     sizes = items.split_sizes(session, project)
-    labelled = (Label.project_id == project.id, Label.item_id <= project.last_item_id)
     kinds = [Label.origin == Origin.MODEL, *(Label.tier == tier for tier in Tier)]
     model_made, *each_tier = session.execute(
-        select(*(func.count().filter(kind) for kind in kinds)).where(*labelled)
+        select(*(func.count().filter(kind) for kind in kinds)).where(items.labelled(project))
     ).one()
     tiers = Counter(dict(zip(Tier, each_tier, strict=True)))
     return Counts(
@@ -214,7 +213,7 @@ def report(session: Session, project: Project) -> Progress:
         reviewer_disagreement=testing.reviewer_disagreement(session, project),
         splits=parts,
         seal=splits.seal(session, project),
-        hours=project.milliseconds / 1000 / budget.HOUR,
+        hours=project.milliseconds / 1000 / HOUR,
         kept_for_test=from_micros(budget.kept_for_test(project)),
         metric=TASKS[project.task].METRIC,
         thresholds=round_notes.thresholds(session, project),

@@ -15,7 +15,17 @@ from goldloop.store.states import Role
 from goldloop.store.tables import Project, User
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import class_id
-from goldloop.values import AddressName, Document, Input, Money, Name, View, from_micros, to_micros
+from goldloop.values import (
+    DAY,
+    AddressName,
+    Document,
+    Input,
+    Money,
+    Name,
+    View,
+    from_micros,
+    to_micros,
+)
 
 MAX_BATCH = 10_000
 MIN_DEFAULT_BATCH = 40
@@ -64,7 +74,7 @@ class ProjectSettings(Input):
     """Automatic rounds stop once the score on Gold is shown to be above this."""
     none_class: Name | None = None
     """The class for items that belong to no other. Null goes by name, such as None or oos."""
-    lease_seconds: Annotated[int, Field(ge=1, le=7 * 86_400)] = 600
+    lease_seconds: Annotated[int, Field(ge=1, le=7 * DAY)] = 600
 
 
 class NewProject(ProjectSettings):

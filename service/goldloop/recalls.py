@@ -23,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, orders, sources
+from goldloop.chunks import chunked
 from goldloop.classes import Scheme
 from goldloop.lineage import UNMARKED, Recall
 from goldloop.store.states import GOLD, ItemState, Split, Tier
@@ -68,9 +69,8 @@ def follow_in_test(session: Session, project: Project, revision: Revision) -> No
     if revision.recalled:
         sample = _found(project).where(items.published(project), Item.split == Split.TEST)
         sample = sample.where(mentioning(revision.recalled)).order_by(Item.position)
-        rows = session.execute(sample).all()
-        for start in range(0, len(rows), CHUNK):
-            _recall(session, project, revision, rows[start : start + CHUNK])
+        for rows in chunked(session.execute(sample).all(), CHUNK):
+            _recall(session, project, revision, rows)
 
 
 def unfinished(session: Session, project: Project) -> Revision | None:

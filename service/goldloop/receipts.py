@@ -10,9 +10,9 @@ from sqlalchemy import delete, event, insert, update
 from sqlalchemy.orm import Session
 
 from goldloop.access import COOKIE, SAFE_METHODS, store
-from goldloop.accounts import DAY
 from goldloop.errors import Conflict, Refusal
 from goldloop.store.tables import Receipt
+from goldloop.values import DAY
 
 HEADER = "Idempotency-Key"
 MAX_KEY_CHARACTERS = 200

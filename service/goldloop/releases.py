@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, exports, items, jobs, packages, scores
+from goldloop import classes, exports, items, jobs, packages
 from goldloop.classes import ClassView
 from goldloop.errors import Conflict, NotFound
 from goldloop.export_records import Contents
@@ -97,7 +97,7 @@ def start(session: Session, project: Project, user_id: int, new: NewRelease) -> 
     if not items.split_sizes(session, project):
         raise Conflict("This project has no items to release. Import some first.")
     message, given = f"Release {new.name}", new.model_dump() | {"user_id": user_id}
-    return jobs.submit(session, project, jobs.Kind.RELEASE, jobs.Queue.HEAVY, message, **given)
+    return jobs.submit(session, project, jobs.Kind.RELEASE, message, **given)
 
 
 def latest_model(session: Session, project: Project) -> Round | None:
@@ -109,14 +109,13 @@ def latest_model(session: Session, project: Project) -> Round | None:
 
 def state(session: Session, project: Project, tiers: dict[str, int]) -> State:
     played = latest_model(session, project)
-    curve = scores.measure(session, project, played.number).scores.curve if played else []
     return State(
         splits=dict(items.split_sizes(session, project)),
         tiers=tiers,
         classes=list(classes.scheme(session, project).classes),
         guidelines=project.guidelines,
         round=played.number if played else None,
-        score=Score.model_validate(curve[0]) if curve else None,
+        score=packages.score(session, project, played) if played else None,
     )
 
 

@@ -10,9 +10,8 @@ from goldloop.jobs import Kind
 from goldloop.store import Store
 from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import Arrival, Job, Project, Receipt, Release, Round, Token, Worker
+from goldloop.values import DAY, HOUR
 
-HOUR = 3_600
-DAY = 24 * HOUR
 # Nothing younger is pruned, since a request or a job may be about to publish it or to read it.
 GRACE_SECONDS = HOUR
 # A round whose number has no more significant bits stays on the curve: 16 in each doubling.

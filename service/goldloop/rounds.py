@@ -89,7 +89,7 @@ def _submit(
         # A worker needs the project's lock to claim it, so it cannot have started.
         last.arguments = arguments
         return last
-    return jobs.submit(session, project, jobs.Kind.ROUND, jobs.Queue.ROUNDS, "Round", **arguments)
+    return jobs.submit(session, project, jobs.Kind.ROUND, "Round", jobs.Queue.ROUNDS, **arguments)
 
 
 def refresh(session: Session, project: Project) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, evaluation, stats
+from goldloop import budget, evaluation, items, stats
 from goldloop.estimates import forecast, sampling
 from goldloop.evaluation import Predictions, Sample, Scored
-from goldloop.store.tables import Import, Project, Round
+from goldloop.store.tables import Project, Round
 from goldloop.tasks import TASKS
-from goldloop.values import View, from_micros
+from goldloop.values import HOUR, View, from_micros
 
 # A longer curve is thinned evenly, and keeps its first and last points.
 MAX_POINTS = 100
@@ -80,8 +80,7 @@ def measure(session: Session, project: Project, only: int | None = None) -> Meas
         .where(Round.id.in_([ids[place] for place in places]))
         .order_by(Round.number)
     ).all()
-    published = (Import.project_id == project.id, Import.published)
-    imports = session.scalar(select(func.count()).where(*published))
+    imports = session.scalar(select(func.count()).where(items.imported(project)))
     answers = [Predictions.from_bytes(each.predictions) for each in rounds]
 
     def points(sample: Sample) -> list[tuple[Point, Scored]]:
@@ -129,7 +128,7 @@ def _point(
         labels=labels,
         spent=from_micros(sum(spent_on.values())),
         spent_on={purpose: from_micros(amount) for purpose, amount in spent_on.items()},
-        hours=spending["milliseconds"] / 1000 / budget.HOUR,
+        hours=spending["milliseconds"] / 1000 / HOUR,
         powered=powered,
         **vars(score),
     )

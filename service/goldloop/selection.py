@@ -19,7 +19,7 @@ from goldloop.store import Store
 from goldloop.store.states import GOLD, SILVER, ItemState, Split
 from goldloop.store.tables import Finding, FindingItem, Project
 from goldloop.tasks.marks import class_id
-from goldloop.values import Input, ItemId, Name, Note
+from goldloop.values import Input, ItemId, Name, Note, RowId
 
 MAX_VALUES = 1_000
 MAX_TERMS = 10
@@ -84,7 +84,7 @@ class Filter(Input):
     max_confidence: Share = None
     min_label_confidence: Share = None
     max_label_confidence: Share = None
-    finding: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    finding: RowId | None = None
     item: AnyOf[ItemId]
     like: ItemId | None = None
     """The items nearest to this one, the nearest first."""

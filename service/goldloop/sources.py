@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, defer
 
 from goldloop import jobs
 from goldloop.errors import NotFound
-from goldloop.store.states import UNFINISHED, AssignmentState, Origin, Role
+from goldloop.store.states import AssignmentState, Origin, Role
 from goldloop.store.tables import Assignment, Job, Member, Project, Source, User
 
 # The sources are judged again after so many reviews, checks and further opinions.
@@ -121,9 +121,7 @@ def set_aside(session: Session, project: Project, source: Source, aside: bool) -
     """Its answers stop counting, or count again. A job brings the labels in line."""
     source.set_aside = aside
     message = f"{'Set aside' if aside else 'Bring back'} the answers of {source.name}"
-    return jobs.submit(
-        session, project, jobs.Kind.RELABEL, jobs.Queue.HEAVY, message, source_id=source.id
-    )
+    return jobs.submit(session, project, jobs.Kind.RELABEL, message, source_id=source.id)
 
 
 def judge(session: Session, project: Project, delay: float = 0) -> Job:
@@ -134,7 +132,7 @@ def judge(session: Session, project: Project, delay: float = 0) -> Job:
 
 def keep_up(session: Session, project: Project) -> None:
     if project.unjudged >= JUDGE_AFTER:
-        under_way = (jobs.latest(session, project, k) for k in (jobs.Kind.JUDGE, jobs.Kind.ROUND))
-        if not any(job and job.state in UNFINISHED for job in under_way):
+        kinds = (jobs.Kind.JUDGE, jobs.Kind.ROUND)
+        if not any(jobs.under_way(session, project, each) for each in kinds):
             project.unjudged = 0
             judge(session, project)

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, and_, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from goldloop import groups, hard_cases, items, rounds
+from goldloop.chunks import chunked
 from goldloop.errors import Conflict, Forbidden
 from goldloop.store.states import GOLD, HUMAN, ItemState, Role, Split
 from goldloop.store.tables import Disclosure, Import, Item, Label, PilotItem, Project, User
@@ -50,7 +51,7 @@ class Seal(View):
 
 def overview(session: Session, project: Project) -> list[SplitView]:
     sizes, origins = items.split_sizes(session, project), defaultdict(set)
-    named = select(Import.sources).where(Import.project_id == project.id, Import.published)
+    named = select(Import.sources).where(items.imported(project))
     for by_split in session.scalars(named):
         for split, names in by_split.items():
             origins[split].update(names)
@@ -81,7 +82,7 @@ def carve(session: Session, project: Project, carving: Carving) -> int:
     rows = session.execute(
         select(Label.item_id, Label.accepted)
         .join(Item)
-        .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
+        .where(items.labelled(project))
         .where(Label.split == Split.TRAIN, Label.origin.in_(HUMAN))
         .where(~exists().where(PilotItem.item_id == Label.item_id))
         .where(~hard_cases.related(project))
@@ -125,7 +126,7 @@ def _units(
     # What an unfinished import has added to a group would be left behind.
     may = and_(items.published(project), Item.split == Split.TRAIN, movable)
     stuck = select(Item.id).where(~and_(may, ~hard_cases.related(project)))
-    chunks = (stuck.where(Item.id.in_(chunk)) for chunk in groups.chunks(grouped - given))
+    chunks = (stuck.where(Item.id.in_(chunk)) for chunk in chunked(grouped - given))
     held = {item_id for query in chunks for item_id in session.scalars(query)}
     whole = [
         sorted(each, key=lambda it: it not in given) for each in found if held.isdisjoint(each)
@@ -136,7 +137,7 @@ def _units(
 def _move(session: Session, project: Project, item_ids: Sequence[int], to: Split) -> None:
     """Take items out of Train, and so out of its queue."""
     imports: Counter[int] = Counter()
-    for chunk in groups.chunks(item_ids):
+    for chunk in chunked(item_ids):
         moved = update(Item).where(Item.id.in_(chunk))
         imports.update(session.scalars(moved.values(split=to).returning(Item.import_id)))
         unqueued = moved.values(state=ItemState.FREE, rank=Item.position, round_id=None)

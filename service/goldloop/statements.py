@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from goldloop.errors import Refusal
 from goldloop.store.tables import Charge, Project, User
-from goldloop.values import Input, View, from_micros
+from goldloop.values import HOUR, Input, View, from_micros
 
 Day = Annotated[date, Field(lt=date.max)]
 
@@ -61,7 +61,7 @@ def of(session: Session, project: Project, period: Period) -> Statement:
             name=name,
             answers=answers,
             reviews=reviews,
-            hours=round(int(milliseconds or 0) / 3_600_000, 4),
+            hours=round(int(milliseconds or 0) / (1000 * HOUR), 4),
             amount=from_micros(int(amount)),
         )
         for name, answers, reviews, milliseconds, amount in rows

@@ -16,9 +16,7 @@ from goldloop.inquiries import Batch, Given, Predicted, Reply
 from goldloop.store import Store
 from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Arrival, Item, Project, Stream
-from goldloop.values import Input, Name, View
-
-DAY = 86_400
+from goldloop.values import DAY, Input, Name, View
 
 Amount = Annotated[int, Field(ge=0, lt=2**31)]
 Limit = Literal["per_day", "total", "budget", "queue"]

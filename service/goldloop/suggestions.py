@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import atlas, bulk, classes, items, taxonomy
+from goldloop import bulk, classes, items, taxonomy
 from goldloop.class_changes import Add, Change
 from goldloop.classes import ClassInput
 from goldloop.errors import Conflict, NotFound, Refusal
@@ -91,7 +91,7 @@ def current(session: Session, project: Project) -> Suggestions:
     ids = {it for each in found for it in (*each.items, *each.nearby)}
     keys = dict(session.execute(select(Item.id, Item.key).where(Item.id.in_(ids))).all())
     shown = IMAGE_EXAMPLES if project.modality == "image" else EXAMPLES
-    examples = atlas.by_id(session, [it for each in found for it in each.items[:shown]])
+    examples = items.by_id(session, [it for each in found for it in each.items[:shown]])
     views = [
         Suggestion(
             id=each.id,

@@ -10,6 +10,7 @@ from goldloop import (
     budget,
     certifications,
     classes,
+    items,
     jobs,
     recalls,
     revisions,
@@ -22,7 +23,7 @@ from goldloop.class_changes import Change, Draft
 from goldloop.classes import ClassView
 from goldloop.errors import Conflict
 from goldloop.lineage import Recall
-from goldloop.store.states import GOLD, UNFINISHED, Split
+from goldloop.store.states import GOLD, Split
 from goldloop.store.tables import Item, Job, Label, Project, Revision, Source
 from goldloop.tasks import TASKS
 from goldloop.values import View, from_micros
@@ -67,10 +68,9 @@ class Rehearsal:
 
 def view(session: Session, project: Project) -> Taxonomy:
     scheme = classes.scheme(session, project)
-    none = classes.none_class(project, scheme)
     return Taxonomy(
         version=project.version,
-        none_class=scheme.names[none] if none else None,
+        none_class=classes.none_name(project, scheme),
         classes=list(scheme.classes),
         unfinished=recalls.unfinished(session, project) is not None,
     )
@@ -95,7 +95,7 @@ def _make(session: Session, project: Project, user_id: int, change: Change) -> R
 def _require_quiet(session: Session, project: Project) -> None:
     """These would go on to write labels under the earlier classes."""
     for kind in (jobs.Kind.IMPORT, jobs.Kind.PREDICTIONS, jobs.Kind.CERTIFY):
-        if (job := jobs.latest(session, project, kind)) and job.state in UNFINISHED:
+        if job := jobs.under_way(session, project, kind):
             raise Conflict(f"A job is adding labels: {job.message}. Try again when it is done.")
     if certifications.current(session, project):
         raise Conflict(
@@ -140,7 +140,7 @@ def _count(session: Session, project: Project, recall: Recall | None) -> Counter
     text = literal("") if by_item else select(Item.text).where(Item.id == Label.item_id).label("")
     for accepted, tier, split, words in session.connection().execute(
         select(Label.accepted, Label.tier, Label.split, text)
-        .where(Label.project_id == project.id, Label.item_id <= project.last_item_id)
+        .where(items.labelled(project))
         .where(recalls.mentioning(recall.classes))
     ):
         if recalls.covered(scheme, recall, accepted):

@@ -14,6 +14,9 @@ from pydantic import (
 
 # Money is stored in millionths, so that a price per token is still a whole number.
 MICROS = 1_000_000
+# Times are in seconds.
+HOUR = 3_600
+DAY = 24 * HOUR
 
 
 class Input(BaseModel):
@@ -57,6 +60,8 @@ Note = Annotated[
 ]
 Document = Annotated[str, StringConstraints(max_length=50_000), AfterValidator(_storable)]
 ItemId = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterValidator(_storable)]
+# A larger one would be an error in the database, not a row that is missing.
+RowId = Annotated[int, Field(ge=0, lt=2**63)]
 Money = Annotated[Decimal, Field(ge=0, le=1_000_000_000, decimal_places=6)]
 
 

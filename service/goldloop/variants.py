@@ -13,6 +13,7 @@ from PIL import Image, ImageFilter
 from goldloop import matching
 from goldloop.errors import Refusal
 from goldloop.formats.spans import UNSPACED
+from goldloop.tasks.spans import TOKEN
 
 
 class Kind(StrEnum):
@@ -50,7 +51,6 @@ _GROUPS = f"{_ALIKE} {_ALIKE.translate(_KATAKANA)} {_ALIKE.upper()}".split()
 _LETTER = re.compile(
     r"\S[\u0300-\u036f\u3099\u309a\uff9e\uff9f\ufe0fゃゅょぁぃぅぇぉャュョァィゥェォ]*"
 )
-_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 Stretch = tuple[int, int]
 Box = tuple[int, int, int, int]
@@ -112,7 +112,7 @@ def _shifted(before: str, phrase: str, after: str) -> Iterator[str]:
     rest = _joined([before, after]) if before.strip() else after.lstrip(" ,、")
     # The text's last stop stays last.
     body = rest.rstrip(" .?!。？！")
-    stop, starts = rest[len(body) :], [each.start() for each in _WORD.finditer(body)]
+    stop, starts = rest[len(body) :], [each.start() for each in TOKEN.finditer(body)]
     if re.search(f"[{UNSPACED}]", body):  # With no spaces to go by, a word starts after hiragana.
         starts = [each.start() for each in re.finditer("^|(?<=[ぁ-ゖ、。])[^ぁ-ゖ、。ー]", body)]
     for cut in (0, *starts[len(starts) // 2 :][:1], len(body)):

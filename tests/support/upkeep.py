@@ -3,6 +3,7 @@
 import time
 
 from goldloop import retention
+from goldloop.values import HOUR
 
 
 def let_hours_pass(site, monkeypatch, hours=(2, 2)):
@@ -17,4 +18,4 @@ def let_hours_pass(site, monkeypatch, hours=(2, 2)):
 
 
 def put_forward(monkeypatch, hours):
-    monkeypatch.setattr(time, "time", lambda now=time.time: now() + hours * retention.HOUR)
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + hours * HOUR)

@@ -1,20 +1,17 @@
 """Routes for labels that no person makes: rules, imported predictions and the model's own."""
 
-from typing import Annotated
-
 from flask_openapi import FileStorage
-from pydantic import Field
 
 from goldloop import certifications, imports, rules, team
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes, Started, started, uploaded
-from goldloop.values import Input, View
+from goldloop.values import Input, RowId, View
 
 route = Routes("automation")
 
 
 class SourcePath(ProjectPath):
-    source: Annotated[int, Field(lt=2**63)]
+    source: RowId
 
 
 class Withdrawal(Input):

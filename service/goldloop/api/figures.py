@@ -1,11 +1,9 @@
 """Routes that say how a project is doing, and the splits and webhooks behind that."""
 
-from typing import Annotated
 from urllib.parse import quote
 
 from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from pydantic import Field
 from sqlalchemy.orm import Session
 
 from goldloop import (
@@ -22,7 +20,7 @@ from goldloop import (
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
 from goldloop.store.tables import Project
-from goldloop.values import View
+from goldloop.values import RowId, View
 
 route = Routes("figures")
 
@@ -32,7 +30,7 @@ class TablePath(ProjectPath):
 
 
 class WebhookPath(ProjectPath):
-    webhook: Annotated[int, Field(lt=2**63)]
+    webhook: RowId
 
 
 class Overview(View):

@@ -1,17 +1,16 @@
 """Files in."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Literal
 from urllib.parse import quote
 
 from flask import Response
 from flask_openapi import FileStorage
-from pydantic import Field
 
 from goldloop import accounts, classes, imports, previews
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started, uploaded
-from goldloop.values import View
+from goldloop.values import RowId, View
 
 route = Routes("imports")
 
@@ -32,7 +31,7 @@ class StartForNewProject(Start):
 
 
 class ImportPath(ProjectPath):
-    number: Annotated[int, Field(ge=0, lt=2**63)]
+    number: RowId
 
 
 class Imports(View):

@@ -10,7 +10,7 @@ from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
 from goldloop.errors import NotFound
 from goldloop.formats import picture_type
-from goldloop.values import View
+from goldloop.values import RowId, View
 
 route = Routes("labelling")
 
@@ -20,7 +20,7 @@ class AssignmentPath(BaseModel):
 
 
 class ReplyPath(ProjectPath):
-    reply: Annotated[int, Field(lt=2**63)]
+    reply: RowId
 
 
 class ImagePath(ProjectPath):

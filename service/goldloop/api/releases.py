@@ -1,16 +1,14 @@
 """Named releases."""
 
 from tempfile import TemporaryFile
-from typing import Annotated
 
 from flask import Response, send_file
-from pydantic import Field
 
 from goldloop import comparisons, exports, releases
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.exports import under_seal
 from goldloop.api.routing import ProjectPath, Routes, Started, started
-from goldloop.values import AddressName
+from goldloop.values import AddressName, RowId
 
 route = Routes("releases")
 
@@ -20,7 +18,7 @@ class ReleasePath(ProjectPath):
 
 
 class ComparisonPath(ProjectPath):
-    comparison: Annotated[int, Field(lt=2**63)]
+    comparison: RowId
     """The id of its job."""
 
 

@@ -3,12 +3,12 @@
 import zlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import orjson
 import pandas as pd
 
+from goldloop.chunks import chunked
 from goldloop.client.rows import asked as item_asked
 from goldloop.client.rows import encoded, plain
 from goldloop.errors import Refusal
@@ -85,8 +85,8 @@ def _cells(column: Any) -> list[Any]:
 
 def read_export(lines: Iterable[bytes], field: str) -> pd.DataFrame:
     """JSON Lines as a frame, with the items' own columns beside ours."""
-    own, source, parts = ["id", "text", "split", "tier", field], iter(lines), []
-    while block := list(map(orjson.loads, islice(source, CHUNK_ROWS))):
+    own, parts = ["id", "text", "split", "tier", field], []
+    for block in chunked(map(orjson.loads, lines), CHUNK_ROWS):
         part = pd.DataFrame(block, dtype=object)
         for nest in part.columns.intersection(["record", "extra"]):
             cells = [each if isinstance(each, dict) else {} for each in part.pop(nest)]

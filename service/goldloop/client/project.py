@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, TYPE_CHECKING, Any, TypeGuard, overload
 
+from goldloop.chunks import chunked
 from goldloop.client import rows
 from goldloop.client.bars import bar
 from goldloop.client.connection import Connection, Json, project_path
@@ -143,13 +144,12 @@ class Project:
         ]
         done = 0
         with bar("Review", self.api.progress) as update:
-            for start in range(0, len(reviews), REVIEWS_AT_ONCE):
-                update(start / len(reviews), "")
-                batch = reviews[start : start + REVIEWS_AT_ONCE]
+            for batch in chunked(reviews, REVIEWS_AT_ONCE):
+                update(done / len(reviews), "")
                 try:
                     done += self.api.post(self._path("/reviews"), reviews=batch)["reviewed"]
                 except Refusal as refusal:
-                    refusal.add_note(f"The first {start:,} of {len(reviews):,} were reviewed.")
+                    refusal.add_note(f"The first {done:,} of {len(reviews):,} were reviewed.")
                     raise
         return done
 

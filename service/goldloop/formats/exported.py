@@ -6,17 +6,13 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import orjson
 
 from goldloop.formats.headings import MAX_HEADING_CHARACTERS, heading_key
 from goldloop.formats.rows import FIELDS, ClassNote, Kind, Record
 
-_T = TypeVar("_T")
-
-BLOCK_ROWS = 1_000
 # Fields that a record has only when they are set.
 OPTIONAL = ("accepted", "slots", "confidence", "origin", "extra", "predicate", "answers")
 # A table's field with one of these names cannot have a column of its own.
@@ -111,12 +107,6 @@ def to_json(value: object) -> bytes:
 
 def from_json(text: str) -> Any:
     return _decode(text)[0]
-
-
-def blocks(rows: Iterable[_T], size: int = BLOCK_ROWS) -> Iterator[list[_T]]:
-    source = iter(rows)
-    while block := list(islice(source, size)):
-        yield block
 
 
 def rewound(file: IO[bytes]) -> Iterator[bytes]:

@@ -12,7 +12,8 @@ from typing import IO, Any
 import pyarrow as pa
 import yaml
 
-from goldloop.formats.exported import BLOCK_ROWS, Export, blocks, rewound, zipped
+from goldloop.chunks import chunked
+from goldloop.formats.exported import Export, rewound, zipped
 from goldloop.formats.markdown import plain, table
 from goldloop.formats.rows import Record, counted
 from goldloop.formats.to_parquet import Groups, Typed, typed
@@ -38,7 +39,7 @@ TIERS = {
     "silver": "Silver: not checked",
     "silver_ambiguous": "Silver, and its sources disagree",
 }
-_BLOCK_IMAGES = 20
+_BLOCK_ROWS, _BLOCK_IMAGES = 1_000, 20
 
 
 @dataclass
@@ -62,13 +63,13 @@ class _Tally:
 
 
 def write_data_set(export: Export) -> Iterator[bytes]:
-    tally, size = _Tally(), _BLOCK_IMAGES if export.kind.modality == "image" else BLOCK_ROWS
+    tally, size = _Tally(), _BLOCK_IMAGES if export.kind.modality == "image" else _BLOCK_ROWS
     files: dict[str, IO[bytes]] = {}
     groups: dict[str, Groups] = {}
     with ExitStack() as opened:
         with typed(export) as items, ExitStack() as writing:
             schema = _schema(export, items)
-            for block in blocks(items.records, size):
+            for block in chunked(items.records, size):
                 parts = defaultdict(list)
                 for record in block:
                     parts[record["split"]].append(record)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from goldloop.formats.exported import Export, blocks, to_json, written_fields
+from goldloop.chunks import chunked
+from goldloop.formats.exported import Export, to_json, written_fields
 from goldloop.formats.rows import Answer, Record
 
 _CONTROL = "label"
@@ -16,7 +17,7 @@ _MACHINES = ("predictions", "rule", "model")
 def write_tasks(export: Export) -> Iterator[bytes]:
     tasks = (_task(number, record, export) for number, record in enumerate(export.records, 1))
     yield b"["
-    for place, block in enumerate(blocks(tasks)):
+    for place, block in enumerate(chunked(tasks)):
         yield b"," * bool(place) + b"\n" + b",\n".join(map(to_json, block))
     yield b"\n]\n"
 

@@ -9,7 +9,8 @@ from typing import IO, Any
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
-from goldloop.formats.exported import Export, Sink, blocks, from_json, to_json
+from goldloop.chunks import chunked
+from goldloop.formats.exported import Export, Sink, from_json, to_json
 from goldloop.formats.rows import Record
 
 GROUP_BYTES = 16_000_000
@@ -67,7 +68,7 @@ def write_parquet(export: Export) -> Iterator[bytes]:
     with typed(export) as table, ExitStack() as stack:
         groups = Groups(sink := Sink(), pa.schema(table.types))
         stack.callback(groups.close)
-        for block in blocks(table.records):
+        for block in chunked(table.records):
             groups.add(table.columns(block))
             if written := sink.take():
                 yield written

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from goldloop.chunks import chunked
 from goldloop.formats.cells import guard
 from goldloop.formats.conll import Losses, sentence_lines
-from goldloop.formats.exported import Export, blocks, to_json, written_fields
+from goldloop.formats.exported import Export, to_json, written_fields
 from goldloop.formats.rows import FIELDS, MODALITIES, Kind, Record
 
 Write = Callable[[Export], Iterator[bytes]]
@@ -41,7 +42,7 @@ class Writer:
 
 def _write_jsonl(export: Export) -> Iterator[bytes]:
     always = export.always
-    for block in blocks(export.records):
+    for block in chunked(export.records):
         lines = b"\n".join([to_json(written_fields(record, always)) for record in block]) + b"\n"
         for character, escape in () if lines.isascii() else _UNICODE_BREAKS.items():
             lines = lines.replace(character, escape)
@@ -70,7 +71,7 @@ def write_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> It
     """CSV that is safe to open in a spreadsheet. None is blank; what is not a string is JSON."""
     # Without a byte-order mark, Excel reads the file in the computer's own code page.
     yield codecs.BOM_UTF8 + f"{','.join(map(_heading, headings))}\r\n".encode()
-    for block in blocks(rows):
+    for block in chunked(rows):
         out = io.StringIO()
         # Quoting every cell stops a spreadsheet that also splits on semicolons or tabs from
         # finding a formula in the middle of a text.
@@ -92,7 +93,7 @@ def _cell(value: object) -> str:
 
 def _write_conll(export: Export) -> Iterator[bytes]:
     losses = Losses()
-    for block in blocks(export.records):
+    for block in chunked(export.records):
         if text := "".join(sentence_lines(record, losses) for record in block):
             yield text.encode()
     export.notes.extend(losses.sentences())

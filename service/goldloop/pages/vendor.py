@@ -6,9 +6,9 @@ from pathlib import Path
 from flask import Blueprint, Response, send_file
 
 from goldloop.access import Rule, allow
-from goldloop.accounts import DAY
 from goldloop.errors import NotFound
 from goldloop.pages.layout import render, with_inline_styles
+from goldloop.values import DAY
 
 pages = Blueprint("vendor", __name__)
 

@@ -11,6 +11,7 @@ from goldloop import accounts, jobs, retention
 from goldloop.errors import Refusal
 from goldloop.settings import Settings
 from goldloop.store.tables import Item, Job, Project, Token, Worker
+from goldloop.values import HOUR
 from goldloop_workers import load_model
 from goldloop_workers.jobs import importing, leftovers, running, weights
 from goldloop_workers.jobs.bodies import BODIES
@@ -248,7 +249,7 @@ def test_an_idle_project_is_pruned_once_a_day(sqlite_site, monkeypatch):
     sqlite_site.project()
     let_hours_pass(sqlite_site, monkeypatch, [2] * 6)
     first = last_pruning(sqlite_site)
-    assert first.finished_at < time.time() - 9 * retention.HOUR
+    assert first.finished_at < time.time() - 9 * HOUR
     let_hours_pass(sqlite_site, monkeypatch, [15])
     assert last_pruning(sqlite_site).id > first.id
 

@@ -9,7 +9,7 @@ from tests.support.services import eventually
 def submit(project, kind, queue):
     with project.site.store.write() as session:
         row = session.query(Project).filter_by(name=project.name).one()
-        return jobs.submit(session, projects.lock(session, row.id), kind, queue, "Long").id
+        return jobs.submit(session, projects.lock(session, row.id), kind, "Long", queue).id
 
 
 def held_by(project, kind, queue):

@@ -31,7 +31,7 @@ def check_project(run: Run) -> None:
         encoders = [source.name for source in corpus.sources]
         due = run.arguments.get("asked") or checkups.is_due(session, project, encoders)
         # The encoding that is under way ends by asking for the checks again.
-        covered = len(corpus.imports) == len(features.published_imports(session, project))
+        covered = len(corpus.imports) == len(items.imports(session, project))
         due = bool(corpus.imports) and due and (covered or run.arguments.get("asked"))
     if not (due or "scored" in run.arguments):
         with run.write() as (session, _, job):
@@ -52,7 +52,7 @@ def check_project(run: Run) -> None:
 
 def _corpus(run: Run, session: Session, project: Project) -> Corpus:
     """A fine-tuned encoder has memorised the labels, right or wrong, so it has no say."""
-    if not (imports := features.published_imports(session, project)):
+    if not (imports := items.imports(session, project)):
         return Corpus(run.store, project, [], [])
     sources, covered = features.usable(session, project)
     encoding = jobs.latest(session, project, jobs.Kind.ENCODE)

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import vectors
+from goldloop import items, vectors
 from goldloop.store.states import Split
 from goldloop.store.tables import Atlas, Import, Item, Project
 from goldloop.vectors import Ids, Index, Segment
@@ -134,7 +134,7 @@ def _ids(run: Run, upload: Import) -> Ids:
 
 def _encoded(session: Session, project: Project) -> tuple[list[Source], list[Import]]:
     """The frozen encoders in use, and the imports up to the first that they have not all read."""
-    if not (imports := [e for e in features.published_imports(session, project) if _size(e)]):
+    if not (imports := [e for e in items.imports(session, project) if _size(e)]):
         return [], []
     sources = [s for s in features.usable(session, project)[0] if not weights.is_tuned(s.name)]
     covered = features.coverage(session, project)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import checkups, classes, imports, items, jobs, modalities, rounds
+from goldloop import atlas, checkups, classes, imports, items, modalities, rounds
 from goldloop.errors import Refusal
 from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item, Project
@@ -51,7 +51,7 @@ def encode_project(run: Run) -> None:
     with run.write() as (session, project, job):
         rescoring.ensure(session, project)
         checkups.ensure(session, project)
-        jobs.ensure(session, project, jobs.Kind.MAP, "Map the pool")
+        atlas.start(session, project)
         if not faults:
             used = ["the fine-tuned encoder" if weights.is_tuned(each) else each for each in names]
             finish(session, job, f"Encoded with {', '.join(used)}." if used else "No encoder.")
@@ -65,7 +65,7 @@ def _only_slight_news(session: Session, project: Project) -> bool:
     if not names or project.encoders not in (None, names):
         return False
     read = {source.name: ids for source, ids in covered.items()}
-    published = features.published_imports(session, project)
+    published = items.imports(session, project)
     new = [each for each in published if any(each.id not in read.get(name, ()) for name in names)]
     return bool(new) and imports.is_slight(session, project, new)
 
@@ -89,9 +89,7 @@ def encode_all(run: Run, name: str, encoder: Encoder, report: Callable[[float], 
     source = Source(name, encoder.revision)
     with run.read() as (session, project):
         done = features.coverage(session, project)[source]
-        todo = [
-            each for each in features.published_imports(session, project) if each.id not in done
-        ]
+        todo = [each for each in items.imports(session, project) if each.id not in done]
         scheme = classes.scheme(session, project)
     features.describe_classes(run.store, project, scheme.classes, [source])
     total, before = sum(map(shards.size_of, todo)), 0

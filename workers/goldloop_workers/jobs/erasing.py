@@ -12,6 +12,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from goldloop import (
+    atlas,
     attributes,
     certifications,
     items,
@@ -23,9 +24,9 @@ from goldloop import (
     testing,
 )
 from goldloop.attributes import Name
+from goldloop.chunks import chunked
 from goldloop.erasure import ERASED
 from goldloop.errors import Refusal
-from goldloop.formats.exported import blocks
 from goldloop.formats.rows import counted
 from goldloop.search import segments
 from goldloop.store import scrubbing
@@ -60,13 +61,13 @@ WITHHELD = "What it said of the file's rows went when an item was erased."
 def erase(run: Run) -> None:
     ids: list[int] = run.arguments.get("item_ids") or _find(run)
     with run.read() as (session, project):
-        found = [it for some in blocks(ids, CHUNK) for it in _load(session, some)]
+        found = [it for some in chunked(ids, CHUNK) for it in _load(session, some)]
     # First what can be found only by the content, which a later attempt would no longer know.
     if whole := [each for each in found if not each.erased_at]:
         _forget_in_jobs(run, {each.key: _new_key(run, each) for each in whole})
         _quotations(run, project, whole).remove(run)
         picture = _replace_pictures(run, ids, whole) if project.modality == "image" else None
-        for some in blocks([each.id for each in whole], CHUNK):
+        for some in chunked([each.id for each in whole], CHUNK):
             with run.write() as (session, project, _):
                 _blank(run, session, project, _load(session, some), picture)
     _forget_replies(run)
@@ -149,7 +150,7 @@ def _replace_pictures(run: Run, ids: Sequence[int], found: Sequence[Item]) -> st
     Image.new("L", (64, 64), "gray").save(blank := BytesIO(), "PNG")
     digest, unwanted = hashlib.sha256(blank.getvalue()).hexdigest(), {it.text for it in found}
     with run.read() as (session, project):
-        for some in blocks(list(unwanted), CHUNK):
+        for some in chunked(list(unwanted), CHUNK):
             showing = select(Item.id, Item.text).where(
                 items.published(project), Item.text.in_(some)
             )
@@ -216,7 +217,7 @@ def _forget_replies(run: Run) -> None:
     """Only its caller can read a kept reply, so there is no telling which ones show the item."""
     with run.read() as (session, _):
         kept = session.scalars(select(Receipt.digest).where(Receipt.reply.is_not(None))).all()
-    for some in blocks(kept, RECEIPTS_AT_ONCE):
+    for some in chunked(kept, RECEIPTS_AT_ONCE):
         with run.write() as (session, _, _):
             session.execute(update(Receipt).where(Receipt.digest.in_(some)).values(reply=None))
 
@@ -225,7 +226,7 @@ def _make_again(session: Session, project: Project) -> None:
     testing.reserve(session, project)
     rounds.refresh(session, project)
     segments.start(session, project)
-    jobs.ensure(session, project, jobs.Kind.MAP, "Map the pool")
+    atlas.start(session, project)
     for card in session.scalars(select(Release.card).filter_by(project_id=project.id)).all():
         if card:
             with suppress(Refusal):

@@ -11,7 +11,7 @@ import numpy.typing as npt
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import finetuning
+from goldloop import finetuning, items
 from goldloop.classes import ClassView
 from goldloop.store import Store
 from goldloop.store.states import Split
@@ -56,11 +56,6 @@ def open_encoder(store: Store, project: Project, name: str) -> Encoder:
     return encoding_of(project).load_encoder(folder)
 
 
-def published_imports(session: Session, project: Project) -> Sequence[Import]:
-    mine = select(Import).where(Import.project_id == project.id, Import.published)
-    return session.scalars(mine.order_by(Import.id)).all()
-
-
 def coverage(session: Session, project: Project) -> dict[Source, set[int]]:
     """The imports that each source has encoded in full."""
     covered = defaultdict(set)
@@ -75,7 +70,7 @@ def usable(session: Session, project: Project) -> tuple[list[Source], list[Impor
 
     A small addition waits for its embeddings, rather than take the model back to lexical features.
     """
-    imports, covered = published_imports(session, project), coverage(session, project)
+    imports, covered = items.imports(session, project), coverage(session, project)
     main = max(imports, key=lambda each: each.counts.get(Split.TRAIN, 0))
     ready = {source.name: source for source, ids in covered.items() if main.id in ids}
     names = [*project.active_encoders, OWN.name]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from goldloop import classes, finetuning, jobs, rounds
+from goldloop import classes, finetuning, items, jobs, rounds
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
 from goldloop.store.states import EVALUATION, Split
@@ -184,7 +184,7 @@ def _take_over(run: Run, winner: Tuned, report: dict[str, Any]) -> None:
         encoding.encode_all(run, winner.name, encoder, progress)
         with run.write() as (session, project, job):
             # An import may have come in meanwhile. The encoding job sees to those after this.
-            imports = {each.id for each in features.published_imports(session, project)}
+            imports = {each.id for each in items.imports(session, project)}
             if imports <= features.coverage(session, project)[source]:
                 project.tuned = winner.model_dump()
                 finish(session, job, _summary(report, True), took_over=True, **report)

@@ -34,7 +34,7 @@ def find(run: Run) -> list[str]:
     with run.store.snapshot() as session:
         project = session.get_one(Project, run.project_id)
         needed = set(_needed(run.store, session, project))
-        published = {each.id for each in features.published_imports(session, project)}
+        published = {each.id for each in items.imports(session, project)}
 
     def is_needed(path: str) -> bool:
         shard = SHARD.fullmatch(path)
@@ -69,7 +69,7 @@ def _needed(store: Store, session: Session, project: Project) -> Iterator[str]:
         session, project, session.scalars(mine.where(Job.state.in_(UNFINISHED))).all()
     )
     yield from _of_models(store, session, project)
-    yield from (each.path for each in features.published_imports(session, project))
+    yield from (each.path for each in items.imports(session, project))
     frozen = session.scalars(select(Release.file_name).where(Release.project_id == project.id))
     compared = session.scalars(mine.where(Job.kind == Kind.COMPARE, Job.result.is_not(None)))
     for name in (*frozen, *(each.result["file"] for each in compared if each.result)):

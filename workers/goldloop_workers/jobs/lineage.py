@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from goldloop import attributes, groups, hard_cases, items
+from goldloop import attributes, hard_cases, items
 from goldloop.attributes import Attributes, Name
+from goldloop.chunks import chunked
 from goldloop.errors import Refusal
 from goldloop.formats import Row
 from goldloop.formats.rows import counted
@@ -119,7 +120,7 @@ def trace(
         if row.id in wanted:
             grade = _grade(attributes.of(row.extra)) or 1
             standings[row.id] = Standing(row.split or Split.TRAIN, grade, drawn)
-    for chunk in groups.chunks(wanted - standings.keys()):
+    for chunk in chunked(wanted - standings.keys()):
         with run.read() as (session, project):
             stored = select(Item.key, Item.split, Item.drawn, Item.extra)
             for key, split, was_drawn, extra in session.execute(
@@ -171,7 +172,7 @@ def pair_seeds(run: Run, lineage: Lineage) -> None:
     for key, link in lineage.kept().items():
         if link.seed:
             pairs[link.seed].append(_pair(key, link.seed))
-    for chunk in groups.chunks(pairs):
+    for chunk in chunked(pairs):
         with run.write() as (session, project, _):
             seeds = (Item.project_id == project.id, Item.key.in_(chunk))
             found = session.execute(select(Item.id, Item.key).where(*seeds))

@@ -13,10 +13,10 @@ from sqlalchemy import select
 
 from goldloop import jobs
 from goldloop.errors import Refusal
-from goldloop.retention import DAY
 from goldloop.store import Store
 from goldloop.store.states import JobState
 from goldloop.store.tables import Job, Project
+from goldloop.values import DAY
 from goldloop_workers.jobs.running import Run, Superseded
 from goldloop_workers.learning.finetune import Examples, Training
 from goldloop_workers.learning.items import Embeddings, of_arrays

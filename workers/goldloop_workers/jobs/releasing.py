@@ -8,9 +8,10 @@ from dataclasses import replace
 from tempfile import TemporaryFile
 
 from goldloop import comparisons, export_records, packages, releases
+from goldloop.chunks import chunked
 from goldloop.comparisons import Pair
 from goldloop.errors import Refusal
-from goldloop.formats.exported import blocks, to_json
+from goldloop.formats.exported import to_json
 from goldloop.formats.rows import Record, counted
 from goldloop.releases import State
 from goldloop.store.states import Split
@@ -63,7 +64,7 @@ def write(run: Run, records: Iterable[Record]) -> str:
     file_name = f"{secrets.token_hex(8)}.jsonl.gz"
     with TemporaryFile() as file:
         with gzip.open(file, "wb", compresslevel=1) as packed:
-            for block in blocks(records):
+            for block in chunked(records):
                 packed.write(b"".join(to_json(each) + b"\n" for each in block))
         file.seek(0)
         run.store.files.put(releases.path(run.project_id, file_name), file)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from goldloop import items
 from goldloop.classes import ClassView
 from goldloop.errors import Conflict
 from goldloop.finetuning import Tuned
@@ -66,7 +67,7 @@ class Replay:
 def of(store: Store, project: Project, played: Round) -> Replay:
     given = played.inputs
     with store.read() as session:
-        imports = features.published_imports(session, project)
+        imports = items.imports(session, project)
         covered = features.coverage(session, project)
     sources = [Source(*each) for each in given["encoders"]]
     for source in sources:

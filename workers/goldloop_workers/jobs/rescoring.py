@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import jobs
+from goldloop import items, jobs
 from goldloop.classes import ClassView
 from goldloop.evaluation import Predictions
 from goldloop.finetuning import Tuned
@@ -29,7 +29,7 @@ def test_imports(imports: Sequence[Import]) -> list[int]:
 
 def _behind(session: Session, project: Project) -> list[Round]:
     """Rounds that lack predictions, and whose encoders are ready to make them. Newest first."""
-    wanted = set(test_imports(features.published_imports(session, project)))
+    wanted = set(test_imports(items.imports(session, project)))
     covered = features.coverage(session, project)
     mine = select(Round).where(
         Round.project_id == project.id, Round.predictions.is_not(None) | (Round.labels > 0)
@@ -52,7 +52,7 @@ def ensure(session: Session, project: Project) -> None:
 
 def rescore_rounds(run: Run) -> None:
     with run.read() as (session, project):
-        imports = features.published_imports(session, project)
+        imports = items.imports(session, project)
         behind = _behind(session, project)
     for done, played in enumerate(behind, 1):
         given, files = played.inputs, run.store.files

@@ -13,6 +13,7 @@ from goldloop.records import Record
 from goldloop.store.states import SILVER, AssignmentState, Role
 from goldloop.store.tables import Assignment, Label, Member, Order, Project, Source
 from goldloop.tasks import TASKS
+from goldloop.values import HOUR
 from goldloop_workers.jobs.hearing import Hearing
 from goldloop_workers.jobs.running import Run
 from goldloop_workers.learning import routing
@@ -33,7 +34,7 @@ def _prices(session: Session, project: Project, units: float) -> dict[int, float
             prices[person.id] = units * budget.answer_price(project, person)
         else:
             seconds = (person.record or {}).get("seconds") or USUAL_SECONDS
-            prices[person.id] = person.hourly_price * seconds / budget.HOUR
+            prices[person.id] = person.hourly_price * seconds / HOUR
     return prices
 
 

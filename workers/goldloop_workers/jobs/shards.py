@@ -127,4 +127,4 @@ def _recruit(
         return
     given = {"job": run.job_id, "import_id": upload.id, "source": source}
     for _ in range(count):
-        jobs.submit(session, project, Kind.ASSIST, jobs.Queue(run.queue), "Help to encode", **given)
+        jobs.submit(session, project, Kind.ASSIST, "Help to encode", jobs.Queue(run.queue), **given)

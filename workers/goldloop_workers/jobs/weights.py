@@ -9,8 +9,8 @@ from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
-from goldloop.retention import DAY
 from goldloop.store import Store, outages
+from goldloop.values import DAY
 from goldloop_workers.learning.hub import EncoderUnavailable
 
 # No model on the hub has a colon in its name.
