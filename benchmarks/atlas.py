@@ -23,11 +23,11 @@ from goldloop.app import create_app
 from goldloop.settings import Settings
 from goldloop.store import Store
 from goldloop.store.tables import Atlas, Item, Project
-from goldloop_workers.jobs import mapping
+from goldloop_workers.jobs.explore import mapping
 from goldloop_workers.jobs.worker import Worker
-from goldloop_workers.learning import clusters, compact
-from goldloop_workers.learning.encoders import MINILM
-from goldloop_workers.learning.images import DINOV2
+from goldloop_workers.learning.atlas import clusters, compact
+from goldloop_workers.learning.encoders.images import DINOV2
+from goldloop_workers.learning.encoders.sentences import MINILM
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.simulator.dataset import read_dataset

@@ -36,8 +36,8 @@ from sklearn.preprocessing import normalize
 from goldloop.cli.shared import table
 from goldloop.tasks import TASKS, Value
 from goldloop_workers.learning.checks import Data, Kind, Report, run_checks
-from goldloop_workers.learning.encoders import MINILM
-from goldloop_workers.learning.images import DINOV2, PIXELS
+from goldloop_workers.learning.encoders.images import DINOV2, PIXELS
+from goldloop_workers.learning.encoders.sentences import MINILM
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.learning.model import Labels

@@ -143,16 +143,20 @@ def with_texts(data):
     from sklearn.model_selection import cross_val_predict
 
     from goldloop_workers.consensus.witness import out_of_fold
-    from goldloop_workers.learning import encoders, single
+    from goldloop_workers.learning.encoders import sentences
     from goldloop_workers.learning.items import Items
     from goldloop_workers.learning.model import Classes
+    from goldloop_workers.learning.single import learner as single
     from goldloop_workers.simulator.embeddings import embed
 
     folder = data / "crowd_sentiment_polarity"
     ballot, truth = load(folder)
     texts = {row["id"]: row["text"] for row in lines(folder / "items.jsonl")}
-    texts, encoder = [texts[item] for item in ballot.items], encoders.load_encoder(encoders.MINILM)
-    vectors = embed(encoder, texts, encoders.SHARD_ITEMS)
+    texts, encoder = (
+        [texts[item] for item in ballot.items],
+        sentences.load_encoder(sentences.MINILM),
+    )
+    vectors = embed(encoder, texts, sentences.SHARD_ITEMS)
     pool = single.prepare(Items(texts, {encoder.name: vectors}))
     classes = Classes(ballot.classes, {encoder.name: encoder.encode(ballot.classes)})
     print("% wrong. votes: majority | cleanlab 0, 20% | with our model 0, 20% | ours 0, 10, 20%")

@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.finetune import read
-from goldloop_workers.learning import blend, deep
-from goldloop_workers.learning.cscore import c_scores
-from goldloop_workers.learning.encoders import MINILM, Encoder, load_encoder
-from goldloop_workers.learning.finetune import Examples, fine_tune
+from goldloop_workers.learning.difficulty.cscore import c_scores
+from goldloop_workers.learning.encoders.sentences import MINILM, Encoder, load_encoder
+from goldloop_workers.learning.finetuning import mixing
+from goldloop_workers.learning.finetuning.finetune import Examples, fine_tune
 from goldloop_workers.learning.model import Labels
+from goldloop_workers.learning.single import deep
 
 Records = list[dict[str, Any]]
 
@@ -35,7 +36,7 @@ def compare(train: Records, test: Records, epochs: list[int], seed: int) -> dict
     labels = Labels(np.arange(len(train)), classes, np.ones(len(train), np.float32))
 
     def accuracy(encoder: Encoder) -> float:
-        head = blend.fit_head(encoder.encode(texts), labels, len(names))
+        head = mixing.fit_head(encoder.encode(texts), labels, len(names))
         scores = head(encoder.encode([row["text"] for row in test]))
         return float((scores.argmax(1) == truth).mean())
 

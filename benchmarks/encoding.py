@@ -13,7 +13,7 @@ from sentence_transformers import SentenceTransformer
 
 from benchmarks.live import timed
 from goldloop_workers.learning.device import best_device, encoding_dtype
-from goldloop_workers.learning.encoders import E5, MINILM, MULTILINGUAL, load_encoder
+from goldloop_workers.learning.encoders.sentences import E5, MINILM, MULTILINGUAL, load_encoder
 
 CASES = (
     (MINILM, "banking77", 2_048),

@@ -34,9 +34,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning import images
+from goldloop_workers.learning.encoders import images
+from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.pool import prepare_pool
 from goldloop_workers.simulator.dataset import Dataset, read_dataset
 from goldloop_workers.simulator.results import Plan
 from goldloop_workers.simulator.runs import run_plan

@@ -23,7 +23,7 @@ from goldloop.model_cards import UNFAMILIAR_SHARE
 from goldloop.settings import Settings
 from goldloop.store import Store
 from goldloop_workers import load_model
-from goldloop_workers.learning.familiarity import find_familiarity
+from goldloop_workers.learning.features.familiarity import find_familiarity
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.simulator.dataset import read_dataset

@@ -24,7 +24,7 @@ from rich.progress import Progress
 from saving import FOLDER, ROUNDS, batch_of, patched, saving, table
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.encoders import default_encoders, load_encoder
+from goldloop_workers.learning.encoders.sentences import default_encoders, load_encoder
 from goldloop_workers.learning.multilabel.hierarchy import Hierarchy
 from goldloop_workers.learning.multilabel.stacking import Prior
 from goldloop_workers.learning.multilabel.targets import marks_of

@@ -34,10 +34,14 @@ from threadpoolctl import threadpool_limits
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning.device import best_device
-from goldloop_workers.learning.encoders import EncoderUnavailable, default_encoders, load_encoder
+from goldloop_workers.learning.encoders.sentences import (
+    EncoderUnavailable,
+    default_encoders,
+    load_encoder,
+)
+from goldloop_workers.learning.features.pool import Pool, prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
-from goldloop_workers.learning.pool import Pool, prepare_pool
 from goldloop_workers.learning.round import run_round
 from goldloop_workers.simulator.dataset import Part, read_dataset
 from goldloop_workers.simulator.report import progress_bars

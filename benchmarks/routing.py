@@ -20,13 +20,13 @@ from benchmarks.saving import FOLDER, ROUNDS, batch_of, table
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack
 from goldloop.tasks.tally import Truth
-from goldloop_workers.learning import settling, single
-from goldloop_workers.learning.crowd import Prior, Votes, judge
-from goldloop_workers.learning.encoders import default_encoders, load_encoder
+from goldloop_workers.learning.crowd import Prior, Votes, judge, settling
+from goldloop_workers.learning.encoders.sentences import default_encoders, load_encoder
+from goldloop_workers.learning.features.pool import Pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
-from goldloop_workers.learning.pool import Pool
 from goldloop_workers.learning.round import run_round
+from goldloop_workers.learning.single import learner as single
 from goldloop_workers.simulator.annotators import Annotator, Simulated, Subject, Workforce
 from goldloop_workers.simulator.dataset import Dataset, read_dataset
 from goldloop_workers.simulator.runs import encode_dataset

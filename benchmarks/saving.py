@@ -23,11 +23,11 @@ import torch
 from rich.progress import Progress
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.encoders import default_encoders
-from goldloop_workers.learning.head import Head, fit_head
-from goldloop_workers.learning.pool import GRAPH, INNER, LEXICAL, Pool
-from goldloop_workers.learning.tuning import Examples
-from goldloop_workers.learning.views import Views
+from goldloop_workers.learning.encoders.sentences import default_encoders
+from goldloop_workers.learning.features.pool import GRAPH, INNER, LEXICAL, Pool
+from goldloop_workers.learning.features.views import Views
+from goldloop_workers.learning.single.head import Head, fit_head
+from goldloop_workers.learning.single.tuning import Examples
 from goldloop_workers.simulator.dataset import Dataset, read_dataset
 from goldloop_workers.simulator.results import Plan
 from goldloop_workers.simulator.runs import run_plan
@@ -83,14 +83,14 @@ def without_views(ending: str) -> dict[str, Any]:
     def outer(views: Views) -> torch.Tensor:
         return torch.cat([v for name, v in views.items() if not name.endswith((INNER, ending))], 1)
 
-    return {"single.fit_head": fit, "pool._outer": outer}
+    return {"single.learner.fit_head": fit, "features.pool._outer": outer}
 
 
 def without_names() -> dict[str, Any]:
     noise = Examples.noise
     return {
-        "tuning.Examples.noise": lambda self, ridge, _: noise(self, ridge, 1e4),
-        "herding.SEARCH_SHARE": 0,
+        "single.tuning.Examples.noise": lambda self, ridge, _: noise(self, ridge, 1e4),
+        "strategies.herding.SEARCH_SHARE": 0,
     }
 
 
@@ -102,12 +102,12 @@ ABLATIONS = (
     Variant("no inner layers", patches=without_views(INNER)),
     Variant("no n-grams", patches=without_views(LEXICAL)),
     Variant("no neighbour graph", patches=without_views(GRAPH)),
-    Variant("no tuning: even weights", patches={"tuning.STEPS": 0}),
-    Variant("no self-training", patches={"head.SELF_TRAINING_LABELS": 0}),
+    Variant("no tuning: even weights", patches={"single.tuning.STEPS": 0}),
+    Variant("no self-training", patches={"single.head.SELF_TRAINING_LABELS": 0}),
     Variant("no class names", patches=without_names()),
     Variant("names that mean nothing", numbered_classes=True),
     Variant("no class offsets", patches={"calibration.OFFSET_ERRORS": np.inf}),
-    Variant("no search for rare classes", patches={"herding.SEARCH_SHARE": 0}),
+    Variant("no search for rare classes", patches={"strategies.herding.SEARCH_SHARE": 0}),
 )
 
 

@@ -27,8 +27,8 @@ from benchmarks.live import (
 )
 from benchmarks.round_time import load, synthesise
 from goldloop.store.tables import Features, Import
-from goldloop_workers.jobs import features
-from goldloop_workers.learning.encoders import load_encoder
+from goldloop_workers.jobs.encoders import features
+from goldloop_workers.learning.encoders.sentences import load_encoder
 from tests.support import texts
 
 FEW_LABELS, MANY_LABELS, ROUNDS = 770, 50_000, 5

@@ -20,10 +20,10 @@ from goldloop.classes import Scheme
 from goldloop.estimates import forecast, looks, sampling
 from goldloop.evaluation import Evaluation, Member
 from goldloop.store.states import ItemState, Split, Tier
-from goldloop_workers.learning.encoders import default_encoders, load_encoder
+from goldloop_workers.learning.encoders.sentences import default_encoders, load_encoder
+from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Labels, Request, no_rows
-from goldloop_workers.learning.pool import prepare_pool
 from goldloop_workers.learning.round import probe_confidence, run_round
 from goldloop_workers.simulator.dataset import read_dataset
 from goldloop_workers.simulator.runs import encode_dataset

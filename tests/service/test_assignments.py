@@ -4,7 +4,7 @@ import pytest
 
 from goldloop import rounds
 from goldloop.errors import Refusal
-from goldloop_workers.jobs import lessons
+from goldloop_workers.jobs.rounds import lessons
 from tests.support import texts
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning import boundary
 from goldloop_workers.learning.model import Guesses, Scored
+from goldloop_workers.learning.strategies import boundary
 from tests.support import texts
 
 PAIR = ["weather", "sport"]

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from goldloop import jobs
 from goldloop.errors import Refusal
 from goldloop.store.tables import Item, Job, Score
-from goldloop_workers.jobs import grading
+from goldloop_workers.jobs.checks import grading
 from tests.support import texts
 
 

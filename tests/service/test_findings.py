@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from goldloop import bulk, checkups
 from goldloop.cli import checks as commands
 from goldloop.errors import Refusal
-from goldloop_workers.jobs import noting
+from goldloop_workers.jobs.checks import noting
 from tests.support import texts
 
 ROWS = texts.rows(60)
@@ -170,12 +170,12 @@ def test_a_large_project_is_checked_unasked_only_once_it_has_grown(sqlite_site, 
 
 
 def test_the_checks_do_without_an_encoder_that_cannot_be_loaded(sqlite_site, monkeypatch):
-    from goldloop_workers.learning import encoders, hub
+    from goldloop_workers.learning.encoders import hub, sentences
 
     def unavailable(name):
         raise hub.EncoderUnavailable("There is no network.")
 
-    monkeypatch.setattr(encoders, "load_encoder", unavailable)
+    monkeypatch.setattr(sentences, "load_encoder", unavailable)
     project = checked(sqlite_site, copy(0, "a"), encoders=None)
     assert project.get("/findings")["checked"]["encoders"] == []
     assert len(found(project, "duplicate")) == 1

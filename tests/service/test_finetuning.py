@@ -5,8 +5,8 @@ from goldloop import finetuning, jobs, projects
 from goldloop.errors import Refusal
 from goldloop.store.tables import Job
 from goldloop_workers.jobs.worker import Worker
-from goldloop_workers.learning import encoders
-from goldloop_workers.learning.encoders import EncoderUnavailable
+from goldloop_workers.learning.encoders import sentences
+from goldloop_workers.learning.encoders.sentences import EncoderUnavailable
 from tests.support import texts
 
 
@@ -17,11 +17,11 @@ def small_and_offline(monkeypatch):
     def offline(name):
         raise EncoderUnavailable("No network.")
 
-    monkeypatch.setattr(encoders, "load_encoder", offline)
-    monkeypatch.setattr(encoders, "default_encoders", lambda sample: ["any"])
+    monkeypatch.setattr(sentences, "load_encoder", offline)
+    monkeypatch.setattr(sentences, "default_encoders", lambda sample: ["any"])
     monkeypatch.setattr(finetuning, "MIN_LABELS", 10)
     monkeypatch.setattr(finetuning, "NEW_LABELS", 20)
-    monkeypatch.setattr("goldloop_workers.jobs.finetuning.HAND_OVER_SECONDS", 0)
+    monkeypatch.setattr("goldloop_workers.jobs.encoders.finetuning.HAND_OVER_SECONDS", 0)
 
 
 def alive(site, queue, device):
@@ -78,7 +78,7 @@ def test_one_runs_at_a_time_after_the_encoding_and_says_why_it_failed(site):
 def test_a_round_starts_it_only_with_a_gpu_and_automatic_rounds(
     sqlite_site, monkeypatch, queue, device, automatic, started
 ):
-    monkeypatch.setattr("goldloop_workers.jobs.finetuning._belongs_here", lambda run: True)
+    monkeypatch.setattr("goldloop_workers.jobs.encoders.finetuning._belongs_here", lambda run: True)
     alive(sqlite_site, queue, device)
     project = labelled(sqlite_site, 20, auto_rounds=automatic)
     project.round(0)
@@ -98,7 +98,7 @@ def test_the_next_try_waits_for_enough_new_labels(sqlite_site):
 
 def test_a_cpu_leaves_it_to_a_gpu_and_drops_it_if_that_has_gone(sqlite_site, monkeypatch):
     cpu = torch.device("cpu")
-    monkeypatch.setattr("goldloop_workers.jobs.finetuning.best_device", lambda: cpu)
+    monkeypatch.setattr("goldloop_workers.jobs.encoders.finetuning.best_device", lambda: cpu)
     project = labelled(sqlite_site, 20, auto_rounds=True)
     alive(sqlite_site, "heavy", "cuda")
     [job] = keep_up(sqlite_site, project)

@@ -1,6 +1,6 @@
 import torch
 
-from goldloop_workers.learning.families import Families
+from goldloop_workers.learning.single.families import Families
 from tests.support import texts
 
 CLASSES = ["weather", "None", *({"name": name, "parent": "None"} for name in ("cooking", "sport"))]

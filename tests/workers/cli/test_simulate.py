@@ -8,8 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from goldloop.cli import main
-from goldloop_workers.learning import encoders, simulation
-from goldloop_workers.learning.encoders import EncoderUnavailable
+from goldloop_workers.learning import simulation
+from goldloop_workers.learning.encoders import sentences
+from goldloop_workers.learning.encoders.sentences import EncoderUnavailable
 
 WORDS = {
     "Billing": ["invoice", "charge", "refund", "price", "receipt", "payment", "discount"],
@@ -67,7 +68,7 @@ def offline_folder(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GOLDLOOP_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(encoders, "load_encoder", unavailable)
+    monkeypatch.setattr(sentences, "load_encoder", unavailable)
     write("pool.jsonl", POOL)
     write("test.jsonl", TEST)
 
@@ -167,7 +168,7 @@ def test_a_test_class_that_the_pool_lacks_counts_as_wrong():
 
 def test_embeddings_are_made_again_only_for_a_new_revision_or_a_damaged_cache(monkeypatch):
     encoder = CountingEncoder()
-    monkeypatch.setattr(encoders, "load_encoder", lambda name: encoder)
+    monkeypatch.setattr(sentences, "load_encoder", lambda name: encoder)
 
     def encodes_the_pool():
         encoder.seen = []

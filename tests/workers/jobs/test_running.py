@@ -6,8 +6,9 @@ from sqlalchemy import select, update
 
 from goldloop import jobs
 from goldloop.store.tables import Item, Job
-from goldloop_workers.jobs import lessons, running
-from goldloop_workers.jobs.rounds import play_round
+from goldloop_workers.jobs import running
+from goldloop_workers.jobs.rounds import lessons
+from goldloop_workers.jobs.rounds.playing import play_round
 from goldloop_workers.jobs.worker import Worker
 
 

@@ -9,9 +9,9 @@ from sklearn.svm import LinearSVC
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning.classifiers import fit_classifier, logistic
+from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
-from goldloop_workers.learning.pool import prepare_pool
 from goldloop_workers.learning.round import run_round
 
 AXES = torch.eye(12)

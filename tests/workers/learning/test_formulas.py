@@ -7,11 +7,12 @@ import pytest
 import torch
 from torch.nn.functional import normalize, one_hot
 
-from goldloop_workers.learning import calibration, herding, ridge
-from goldloop_workers.learning.graph import NEIGHBOURS, nearest
+from goldloop_workers.learning import calibration, ridge
+from goldloop_workers.learning.features.graph import NEIGHBOURS, nearest
+from goldloop_workers.learning.features.lexical import count_grams
+from goldloop_workers.learning.features.pool import INNER, prepare_pool
 from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.lexical import count_grams
-from goldloop_workers.learning.pool import INNER, prepare_pool
+from goldloop_workers.learning.strategies import herding
 
 
 def normal(*shape, seed=0):

@@ -10,10 +10,10 @@ import pytest
 
 from goldloop.errors import Refusal
 from goldloop.plugins import HEADS, STRATEGIES, installed
+from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.plugins import find_head, find_strategy
-from goldloop_workers.learning.pool import prepare_pool
 from goldloop_workers.learning.round import run_round
 
 GUIDE = (Path(__file__).parents[3] / "docs/strategies.md").read_text(encoding="utf-8")

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning import pool as pools
-from goldloop_workers.learning import ridge, single
+from goldloop_workers.learning import ridge
+from goldloop_workers.learning.features import pool as pools
+from goldloop_workers.learning.features.pool import GRAPH, OWN, prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request, class_text
-from goldloop_workers.learning.pool import GRAPH, OWN, prepare_pool
 from goldloop_workers.learning.round import run_round
 from goldloop_workers.learning.simulation import simulate
+from goldloop_workers.learning.single import learner as single
 
 WIDTH = 32
 CENTRES = np.random.default_rng(0).normal(size=(1000, WIDTH))

@@ -13,7 +13,7 @@ import pytest
 import safetensors.numpy
 from PIL import Image
 
-from goldloop_workers.learning.encoders import MINILM
+from goldloop_workers.learning.encoders.sentences import MINILM
 from goldloop_workers.learning.items import to_arrays
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.remote import calls, shipment
@@ -63,7 +63,13 @@ def test_the_image_has_what_learning_needs_and_none_of_the_service(tmp_path):
     owners = packages_distributions()
     assert {owners[it][0].lower() for it in outside} == set(shipment.LIBRARIES)
 
-    modules = ("deep", "spans.deep", "images", "tables.encoder", "multilabel.learner")
+    modules = (
+        "single.deep",
+        "spans.deep",
+        "encoders.images",
+        "tables.encoder",
+        "multilabel.learner",
+    )
     script = "; ".join(f"import goldloop_workers.learning.{each}" for each in modules)
     script += "; from goldloop_workers.remote import app; s = app.shipment"
     script += "; print(s.__file__, s.fingerprint())"

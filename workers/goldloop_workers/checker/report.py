@@ -11,11 +11,11 @@ from goldloop.formats import Row
 from goldloop.tasks import TASKS
 from goldloop_workers.checker.files import File, Files
 from goldloop_workers.learning.checks import Data, Kind, run_checks
+from goldloop_workers.learning.features.readers import OWN, PIXELS
 from goldloop_workers.learning.gathering import gather
 from goldloop_workers.learning.items import Embeddings, Items, Ragged, predicate_rows
 from goldloop_workers.learning.learners import encoding, learner
 from goldloop_workers.learning.model import Labels
-from goldloop_workers.learning.readers import OWN, PIXELS
 from goldloop_workers.simulator.dataset import Part, content_of
 from goldloop_workers.simulator.embeddings import embed
 from goldloop_workers.simulator.runs import load_encoders

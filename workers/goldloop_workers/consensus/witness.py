@@ -8,11 +8,11 @@ import numpy as np
 from goldloop.errors import Refusal
 from goldloop_workers.consensus.ballot import Ballot, Content
 from goldloop_workers.learning.crowd import Judgement, Prior
-from goldloop_workers.learning.hub import EncoderUnavailable
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
+from goldloop_workers.learning.features.pool import OWN
 from goldloop_workers.learning.items import Items, Rows, predicate_rows
 from goldloop_workers.learning.learners import encoding, learner
 from goldloop_workers.learning.model import Classes, Labels, Prepared, Request, class_text
-from goldloop_workers.learning.pool import OWN
 from goldloop_workers.learning.round import run_round
 from goldloop_workers.simulator.embeddings import embed
 from goldloop_workers.simulator.report import progress_bars

@@ -3,38 +3,21 @@
 from collections.abc import Callable
 
 from goldloop.jobs import Kind
-from goldloop_workers.jobs import (
-    bulk,
-    certifying,
-    checking,
-    deleting,
-    encoding,
-    erasing,
-    finetuning,
-    generating,
-    grading,
-    importing,
-    indexing,
-    judging,
-    learnability,
-    mapping,
-    packaging,
-    packing,
-    pruning,
-    reclassing,
-    releasing,
-    rescoring,
-    rounds,
-    sourcing,
-    unpacking,
-)
+from goldloop_workers.jobs.checks import checking, grading, learnability
+from goldloop_workers.jobs.encoders import encoding, finetuning
+from goldloop_workers.jobs.explore import bulk, generating, indexing, mapping, reclassing
+from goldloop_workers.jobs.exports import packaging, packing, releasing, unpacking
+from goldloop_workers.jobs.imports import importing
+from goldloop_workers.jobs.removal import deleting, erasing, pruning
+from goldloop_workers.jobs.rounds import playing, rescoring
 from goldloop_workers.jobs.running import Run
+from goldloop_workers.jobs.sources import certifying, judging, sourcing
 
 BODIES: dict[str, Callable[[Run], None]] = {
     Kind.IMPORT: importing.import_file,
     Kind.ENCODE: encoding.encode_project,
     Kind.ASSIST: encoding.assist,
-    Kind.ROUND: rounds.play_round,
+    Kind.ROUND: playing.play_round,
     Kind.RESCORE: rescoring.rescore_rounds,
     Kind.FINETUNE: finetuning.fine_tune_project,
     Kind.JUDGE: judging.judge_sources,

@@ -20,7 +20,8 @@ from goldloop import arrivals, assignments, deliveries, finetuning, jobs, projec
 from goldloop.search import segments
 from goldloop.store import Store, outages, tables
 from goldloop.store.dispatch import ENTRY, Bell
-from goldloop_workers.jobs import importing, running
+from goldloop_workers.jobs import running
+from goldloop_workers.jobs.imports import importing
 from goldloop_workers.jobs.running import RECONNECT_SECONDS
 
 # RQ asks Redis afresh 15 seconds sooner than this, and so notices one that has vanished.
@@ -58,7 +59,8 @@ class Worker:
         with suppress(Exception):
             self._import_first()
         # Loading torch takes seconds, in which the worker should already be seen to exist.
-        from goldloop_workers.jobs import bodies, pruning  # noqa: F401
+        from goldloop_workers.jobs import bodies  # noqa: F401
+        from goldloop_workers.jobs.removal import pruning
         from goldloop_workers.learning.device import best_device
 
         offloads = self.store.settings.modal_app and self.queue == jobs.Queue.HEAVY

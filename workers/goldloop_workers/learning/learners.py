@@ -8,10 +8,9 @@ from goldloop_workers.learning.items import Embeddings
 from goldloop_workers.learning.model import Learner
 
 # Imported on use: most workers only ever need one or two.
-_LEARNERS = {"single": "single", "multilabel": "multilabel.learner", "spans": "spans.learner"}
 _ENCODINGS = {
-    "text": "encoders",
-    "image": "images",
+    "text": "encoders.sentences",
+    "image": "encoders.images",
     "table": "tables.encoder",
     "tokens": "spans.encoder",
 }
@@ -44,7 +43,7 @@ class Encoding(Protocol):
 
 
 def learner(task: str) -> Learner:
-    return cast(Learner, import_module(f"{__package__}.{_LEARNERS[task]}"))
+    return cast(Learner, import_module(f"{__package__}.{task}.learner"))
 
 
 def encoding(modality: str, task: str) -> Encoding:

@@ -7,9 +7,9 @@ from typing import Any
 
 from goldloop.errors import Refusal
 from goldloop.plugins import DEFAULT, HEADS, STRATEGIES, require
-from goldloop_workers.learning.herding import uncertainty_herding
-from goldloop_workers.learning.selection import checked, without_near_copies
 from goldloop_workers.learning.strategies import Strategy, random
+from goldloop_workers.learning.strategies.herding import uncertainty_herding
+from goldloop_workers.learning.strategies.selection import checked, without_near_copies
 
 
 def find_strategy(name: str) -> Strategy:

@@ -10,7 +10,6 @@ import torch
 from goldloop.errors import Refusal
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import pack
-from goldloop_workers.learning import boundary
 from goldloop_workers.learning.items import Arrays, Items, Rows
 from goldloop_workers.learning.learners import learner
 from goldloop_workers.learning.model import (
@@ -24,6 +23,7 @@ from goldloop_workers.learning.model import (
     Val,
     no_rows,
 )
+from goldloop_workers.learning.strategies import boundary
 
 SCORED_PER_PICK = 3
 MIN_WEIGHT = 1e-3

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from goldloop.errors import Refusal
 from goldloop.model_cards import CHECKSUMS, FORMAT, MANIFEST, OWN, Card, EncoderUsed
-from goldloop_workers.learning import hub
+from goldloop_workers.learning.encoders import hub
 from goldloop_workers.learning.learners import Encoder, encoding
 from goldloop_workers.portable import trees
 from goldloop_workers.portable.model import Fitted, PortableModel

@@ -13,7 +13,7 @@ from goldloop.formats import class_key
 from goldloop.model_cards import OWN, UNFAMILIAR_SHARE, Card, EncoderUsed
 from goldloop.predicted import PredictedSpan, Prediction
 from goldloop.tasks import TASKS, Value
-from goldloop_workers.learning.familiarity import Familiarity
+from goldloop_workers.learning.features.familiarity import Familiarity
 from goldloop_workers.learning.items import Items, predicate_rows
 from goldloop_workers.learning.learners import Encoder
 from goldloop_workers.learning.model import Predictor

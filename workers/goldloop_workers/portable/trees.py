@@ -12,25 +12,16 @@ import torch
 from scipy import sparse
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning import (
-    blend,
-    calibration,
-    classifiers,
-    families,
-    graph,
-    head,
-    lexical,
-    pool,
-    readers,
-    ridge,
-    single,
-    views,
-)
-from goldloop_workers.learning.familiarity import Familiarity, Placer
+from goldloop_workers.learning import calibration, classifiers, ridge
+from goldloop_workers.learning.features import graph, lexical, pool, readers, views
+from goldloop_workers.learning.features.familiarity import Familiarity, Placer
+from goldloop_workers.learning.finetuning import mixing
 from goldloop_workers.learning.items import TRAINING_ONLY, Arrays
 from goldloop_workers.learning.multilabel import evidence, hierarchy, words
 from goldloop_workers.learning.multilabel import head as stack
 from goldloop_workers.learning.multilabel import learner as multilabel
+from goldloop_workers.learning.single import families, head
+from goldloop_workers.learning.single import learner as single
 from goldloop_workers.learning.spans import chain, deep_head, features, light
 from goldloop_workers.learning.spans import evidence as span_evidence
 from goldloop_workers.learning.spans import head as span_head
@@ -41,24 +32,63 @@ from goldloop_workers.portable.model import Fitted
 
 TREE, WEIGHTS, ESTIMATORS = "predictor.json", "weights.safetensors", "estimators.skops"
 
-_CLASSES: tuple[type[Any], ...] = (
-    *(Fitted, Familiarity, Placer, pool.Describer, readers.Reader, lexical.Topics, graph.Graph),
-    *(views.Axes, views.Globe, views.Blend, ridge.Solution, blend.TunedHead),
-    *(single.Predictor, single.Borrowed, single.Tempered, families.Families),
-    *(head.Head, head.Trend, calibration.Calibration),
-    *(classifiers.FittedClassifier, classifiers.Estimate),
-    *(multilabel.Predictor, hierarchy.Hierarchy, words.Vocabulary, words.Keywords),
-    *(stack.Weighed, stack.ByFamily, stack.Corrected, evidence.ByKernel, evidence.ByForest),
-    *(evidence.ByKeywords, evidence.ByNameWords, evidence.ByNameMeaning, evidence.ByClassifiers),
-    *(table_head.TableBlend, metric.Space, forest.PlainForest, columns.Columns, columns.Feature),
-    *(columns.Scaled, columns.Missing, columns.Cycle, columns.Indicators),
-    *(cells.NumberParser, cells.DateParser),
-    *(spans.Predictor, span_head.RidgeReader, span_evidence.Ridge, features.Pool, chain.Chain),
-    *(light.LightReader, deep_head.BlendedReader, deep_head.UnitHead),
-)
-# Moving or renaming one of them, or a field, makes a new `model_cards.FORMAT`.
-NAMES = {each: f"{each.__module__.split('.', 2)[2]}.{each.__name__}" for each in _CLASSES}
-CLASSES = {name: each for each, name in NAMES.items()}
+# By their names in files. Changing a name, or a field, makes a new `model_cards.FORMAT`.
+CLASSES: dict[str, type[Any]] = {
+    "model.Fitted": Fitted,
+    "familiarity.Familiarity": Familiarity,
+    "familiarity.Placer": Placer,
+    "pool.Describer": pool.Describer,
+    "readers.Reader": readers.Reader,
+    "lexical.Topics": lexical.Topics,
+    "graph.Graph": graph.Graph,
+    "views.Axes": views.Axes,
+    "views.Globe": views.Globe,
+    "views.Blend": views.Blend,
+    "ridge.Solution": ridge.Solution,
+    "blend.TunedHead": mixing.TunedHead,
+    "single.Predictor": single.Predictor,
+    "single.Borrowed": single.Borrowed,
+    "single.Tempered": single.Tempered,
+    "families.Families": families.Families,
+    "head.Head": head.Head,
+    "head.Trend": head.Trend,
+    "calibration.Calibration": calibration.Calibration,
+    "classifiers.FittedClassifier": classifiers.FittedClassifier,
+    "classifiers.Estimate": classifiers.Estimate,
+    "multilabel.learner.Predictor": multilabel.Predictor,
+    "multilabel.hierarchy.Hierarchy": hierarchy.Hierarchy,
+    "multilabel.words.Vocabulary": words.Vocabulary,
+    "multilabel.words.Keywords": words.Keywords,
+    "multilabel.head.Weighed": stack.Weighed,
+    "multilabel.head.ByFamily": stack.ByFamily,
+    "multilabel.head.Corrected": stack.Corrected,
+    "multilabel.evidence.ByKernel": evidence.ByKernel,
+    "multilabel.evidence.ByForest": evidence.ByForest,
+    "multilabel.evidence.ByKeywords": evidence.ByKeywords,
+    "multilabel.evidence.ByNameWords": evidence.ByNameWords,
+    "multilabel.evidence.ByNameMeaning": evidence.ByNameMeaning,
+    "multilabel.evidence.ByClassifiers": evidence.ByClassifiers,
+    "tables.head.TableBlend": table_head.TableBlend,
+    "tables.metric.Space": metric.Space,
+    "tables.forest.PlainForest": forest.PlainForest,
+    "tables.columns.Columns": columns.Columns,
+    "tables.columns.Feature": columns.Feature,
+    "tables.columns.Scaled": columns.Scaled,
+    "tables.columns.Missing": columns.Missing,
+    "tables.columns.Cycle": columns.Cycle,
+    "tables.columns.Indicators": columns.Indicators,
+    "tables.cells.NumberParser": cells.NumberParser,
+    "tables.cells.DateParser": cells.DateParser,
+    "spans.learner.Predictor": spans.Predictor,
+    "spans.head.RidgeReader": span_head.RidgeReader,
+    "spans.evidence.Ridge": span_evidence.Ridge,
+    "spans.features.Pool": features.Pool,
+    "spans.chain.Chain": chain.Chain,
+    "spans.light.LightReader": light.LightReader,
+    "spans.deep_head.BlendedReader": deep_head.BlendedReader,
+    "spans.deep_head.UnitHead": deep_head.UnitHead,
+}
+NAMES = {each: name for name, each in CLASSES.items()}
 
 # Beyond scikit-learn's public estimators and NumPy's arrays, which skops itself trusts.
 TRUSTED = [

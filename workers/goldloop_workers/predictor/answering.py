@@ -15,7 +15,8 @@ from goldloop.inquiries import Likeness, Question, Reply
 from goldloop.predicted import Baseline, Prediction, classes_of
 from goldloop.store import Store
 from goldloop.store.tables import Project
-from goldloop_workers.jobs import packaging, replaying
+from goldloop_workers.jobs.exports import packaging
+from goldloop_workers.jobs.rounds import replaying
 from goldloop_workers.portable import inputs
 from goldloop_workers.portable.model import ITEMS_AT_ONCE, PortableModel
 from goldloop_workers.predictor import copies

@@ -16,7 +16,7 @@ from sqlalchemy import select
 from goldloop import items
 from goldloop.store import Store
 from goldloop.store.tables import Item, Project
-from goldloop_workers.learning.twins import plain_text
+from goldloop_workers.learning.features.twins import plain_text
 from goldloop_workers.predictor.shelf import WARM_MODELS
 
 ROWS_AT_ONCE = 5_000

@@ -10,8 +10,9 @@ import numpy as np
 import safetensors.numpy
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning import challenge, hub
-from goldloop_workers.learning.finetune import Examples
+from goldloop_workers.learning.encoders import hub
+from goldloop_workers.learning.finetuning import trial
+from goldloop_workers.learning.finetuning.finetune import Examples
 from goldloop_workers.learning.items import to_arrays
 from goldloop_workers.learning.learners import Encoder, encoding
 from goldloop_workers.remote import shipment
@@ -71,7 +72,7 @@ def fine_tune(request: Message) -> Message:
         arrays = safetensors.numpy.load(request["arrays"])
         examples = Examples(request["texts"], lopsided=request["lopsided"], **arrays)
         with tempfile.TemporaryDirectory() as folder:
-            done = challenge.train(request["task"], start, examples, Path(folder), lambda _: None)
+            done = trial.train(request["task"], start, examples, Path(folder), lambda _: None)
             return {
                 "files": read_model(Path(folder)),
                 "training": vars(done),

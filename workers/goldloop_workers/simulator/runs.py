@@ -9,11 +9,11 @@ from rich.progress import Progress
 
 from goldloop.errors import Refusal
 from goldloop.tasks import TASKS
-from goldloop_workers.learning.hub import EncoderUnavailable
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
+from goldloop_workers.learning.features.pool import OWN
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import Encoder, Encoding, encoding, learner
 from goldloop_workers.learning.model import Classes, Request, class_text
-from goldloop_workers.learning.pool import OWN
 from goldloop_workers.learning.simulation import Step, simulate
 from goldloop_workers.simulator.annotators import Subject
 from goldloop_workers.simulator.dataset import Dataset, Part

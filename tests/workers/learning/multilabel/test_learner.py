@@ -7,13 +7,13 @@ import pytest
 
 from goldloop.errors import Refusal
 from goldloop.plugins import STRATEGIES
-from goldloop_workers.learning import pool as pools
 from goldloop_workers.learning import ridge
+from goldloop_workers.learning.features import pool as pools
+from goldloop_workers.learning.features.pool import OWN
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.multilabel import evidence, head
 from goldloop_workers.learning.multilabel.learner import check, prepare
-from goldloop_workers.learning.pool import OWN
 from goldloop_workers.learning.round import run_round
 
 TOPICS = ["refund", "parcel", "password", "invoice"]

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from goldloop_workers.learning import finetune
-from goldloop_workers.learning.encoders import MINILM
+from goldloop_workers.learning.encoders.sentences import MINILM
+from goldloop_workers.learning.finetuning import finetune
 from goldloop_workers.learning.items import Items, Ragged
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.round import run_round

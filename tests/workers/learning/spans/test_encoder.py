@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from goldloop_workers.learning.encoders import MINILM
-from goldloop_workers.learning.hub import EncoderUnavailable, load_model
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable, load_model
+from goldloop_workers.learning.encoders.sentences import MINILM
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.spans import learner

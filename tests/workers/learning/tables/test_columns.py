@@ -7,12 +7,17 @@ import pytest
 import torch
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.encoders import E5, MINILM, MULTILINGUAL, EncoderUnavailable
+from goldloop_workers.learning.encoders.sentences import (
+    E5,
+    MINILM,
+    MULTILINGUAL,
+    EncoderUnavailable,
+)
+from goldloop_workers.learning.features.views import unwrap, wrap
 from goldloop_workers.learning.tables import encoder
 from goldloop_workers.learning.tables.cells import read_record
 from goldloop_workers.learning.tables.columns import find_columns
 from goldloop_workers.learning.tables.kinds import judge, parse
-from goldloop_workers.learning.views import unwrap, wrap
 
 RNG = np.random.default_rng(0)
 N = 300

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from goldloop_workers.learning import pool as pools
+from goldloop_workers.learning.features import pool as pools
+from goldloop_workers.learning.features.pool import prepare_pool
+from goldloop_workers.learning.features.readers import COLUMNS
+from goldloop_workers.learning.features.views import wrap
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
-from goldloop_workers.learning.pool import prepare_pool
-from goldloop_workers.learning.readers import COLUMNS
 from goldloop_workers.learning.round import run_round
 from goldloop_workers.learning.tables import forest, metric
-from goldloop_workers.learning.views import wrap
 
 TWO = Classes(["no", "yes"])
 

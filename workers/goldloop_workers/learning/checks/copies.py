@@ -15,8 +15,8 @@ from goldloop_workers.learning.checks import records
 from goldloop_workers.learning.checks.edits import bare, near_texts
 from goldloop_workers.learning.checks.findings import TEST, TRAIN, Data, Finding, Kind
 from goldloop_workers.learning.checks.space import Neighbours, neighbours_of
+from goldloop_workers.learning.features.readers import PIXELS
 from goldloop_workers.learning.items import Items, Rows
-from goldloop_workers.learning.readers import PIXELS
 
 # Images and records are near-copies within this share of the distance to their other neighbours,
 # so a crowd of look-alikes, such as scanned digits, holds none.

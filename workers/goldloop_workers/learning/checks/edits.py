@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.formats.spans import UNSPACED
+from goldloop_workers.learning.features.twins import MOST_HASHES, plain_text, signatures
 from goldloop_workers.learning.items import Rows
-from goldloop_workers.learning.twins import MOST_HASHES, plain_text, signatures
 
 GRAMS = range(2, 4)
 # Texts are sorted by a few of their MinHashes in so many ways, and each meets the next in order.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from goldloop_workers.learning.graph import largest
+from goldloop_workers.learning.features.graph import largest
+from goldloop_workers.learning.features.readers import INNER, Reader, find_reader
+from goldloop_workers.learning.features.views import principal_axes
 from goldloop_workers.learning.items import Embeddings, Items, Ragged, Rows
-from goldloop_workers.learning.readers import INNER, Reader, find_reader
-from goldloop_workers.learning.views import principal_axes
 
 SAMPLE = 4_096
 AT_ONCE = 4_096

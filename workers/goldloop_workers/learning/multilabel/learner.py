@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from goldloop.tasks import Value
-from goldloop_workers.learning import single
-from goldloop_workers.learning.candidates import Candidates
+from goldloop_workers.learning.features.pool import Describer
+from goldloop_workers.learning.features.views import Blend, Views
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Model, Request, Scored, Val
 from goldloop_workers.learning.multilabel import evidence
@@ -28,9 +28,9 @@ from goldloop_workers.learning.multilabel.targets import (
 from goldloop_workers.learning.multilabel.thresholds import tune_thresholds
 from goldloop_workers.learning.multilabel.words import Vocabulary
 from goldloop_workers.learning.plugins import find_head
-from goldloop_workers.learning.pool import Describer
+from goldloop_workers.learning.single import learner as single
+from goldloop_workers.learning.strategies.candidates import Candidates
 from goldloop_workers.learning.tables.head import FOREST_LABELS
-from goldloop_workers.learning.views import Blend, Views
 
 READS: str | None = None
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import torch
 from torch.nn.functional import normalize, pad
 
-from goldloop_workers.learning.head import FEATURE_WIDTH
+from goldloop_workers.learning.features.views import Blend, Views, blend_views
 from goldloop_workers.learning.items import Rows
 from goldloop_workers.learning.model import Classes
 from goldloop_workers.learning.multilabel.reading import Reading, WordPool
 from goldloop_workers.learning.multilabel.targets import Targets, shares
 from goldloop_workers.learning.ridge import EXACT_LABELS, NARROWNESS, Solution
+from goldloop_workers.learning.single.head import FEATURE_WIDTH
+from goldloop_workers.learning.single.tuning import Examples, tune
 from goldloop_workers.learning.tables.head import fit_table_kernel
-from goldloop_workers.learning.tuning import Examples, tune
-from goldloop_workers.learning.views import Blend, Views, blend_views
 
 SAMPLE_ITEMS = 4096  # They stand for the pool.
 

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from goldloop_workers.learning.features.pool import GRAPH, Pool, prepare_pool
+from goldloop_workers.learning.features.views import Blend, Views
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.multilabel.words import Vocabulary, find_vocabulary
-from goldloop_workers.learning.pool import GRAPH, Pool, prepare_pool
-from goldloop_workers.learning.views import Blend, Views
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,15 @@ import torch
 from torch.nn.functional import pad
 
 from goldloop.plugins import DEFAULT
-from goldloop_workers.learning.candidates import Candidates
-from goldloop_workers.learning.herding import (
+from goldloop_workers.learning.plugins import find_strategy
+from goldloop_workers.learning.strategies import Picks
+from goldloop_workers.learning.strategies.candidates import Candidates
+from goldloop_workers.learning.strategies.herding import (
     SEARCHES_PER_CLASS,
     SHORTLIST_PER_PICK,
     cover_shortlist,
 )
-from goldloop_workers.learning.plugins import find_strategy
-from goldloop_workers.learning.selection import without_near_copies
-from goldloop_workers.learning.strategies import Picks
+from goldloop_workers.learning.strategies.selection import without_near_copies
 
 SHORTLIST = 1000
 COLD_SHORTLIST = 2500  # With no label every item is doubtful, and the whole pool is worth covering.

@@ -1,4 +1,4 @@
-"""What fine-tuning needs to know of spans. See `challenge.Deep`."""
+"""What fine-tuning needs to know of spans. See `trial.Deep`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from goldloop.tasks import Value
-from goldloop_workers.learning.blend import Array
-from goldloop_workers.learning.finetune import Pieces
+from goldloop_workers.learning.finetuning.finetune import Pieces
+from goldloop_workers.learning.finetuning.mixing import Array
+from goldloop_workers.learning.finetuning.schedule import Recipe
 from goldloop_workers.learning.items import Items, Ragged, Rows
 from goldloop_workers.learning.model import Classes, Labels, Request, Val, Values
-from goldloop_workers.learning.schedule import Recipe
 from goldloop_workers.learning.spans.deep_head import best_paths, fit_unit_head, unit_labels
 from goldloop_workers.learning.spans.encoder import TokenEncoder, keep_layers
 from goldloop_workers.learning.spans.features import Pool

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from goldloop_workers.learning import blend
-from goldloop_workers.learning.blend import Array, Powers
+from goldloop_workers.learning.finetuning import mixing
+from goldloop_workers.learning.finetuning.mixing import Array, Powers
 from goldloop_workers.learning.items import Items, Ragged, Rows
 from goldloop_workers.learning.model import Labels
 from goldloop_workers.learning.spans.lattice import decode
@@ -34,7 +34,7 @@ def unit_labels(embeddings: Ragged, examples: Examples) -> Labels:
 class UnitHead:
     """From fine-tuned vectors to logits [T, tags]."""
 
-    head: blend.TunedHead
+    head: mixing.TunedHead
 
     def __call__(self, given: Ragged) -> Array:
         firsts = range(0, len(given.vectors), MIXED_UNITS)
@@ -44,7 +44,7 @@ class UnitHead:
 def fit_unit_head(tuned: Ragged, examples: Examples) -> UnitHead:
     """On the pool's fine-tuned vectors."""
     labels, count = unit_labels(tuned, examples), tag_count(examples.class_count)
-    return UnitHead(blend.fit_head(tuned.vectors, labels, count, lopsided=True))
+    return UnitHead(mixing.fit_head(tuned.vectors, labels, count, lopsided=True))
 
 
 def best_paths(units: Units, chances: Array) -> tuple[Rows, Array, Array]:
@@ -63,8 +63,8 @@ class BlendedReader:
         reading = self.frozen(units)
         if units.items.tuned is None:
             return reading
-        opinions = blend.opinions(reading.marginals, self.head(units.items.tuned))
-        return Reading(*best_paths(units, blend.mix(opinions, self.powers)), reading.sample)
+        opinions = mixing.opinions(reading.marginals, self.head(units.items.tuned))
+        return Reading(*best_paths(units, mixing.mix(opinions, self.powers)), reading.sample)
 
 
 def blended(frozen: Tagger, pool: Items, examples: Examples, powers: Powers) -> Tagger:

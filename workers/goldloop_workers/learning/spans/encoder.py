@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from goldloop_workers.learning import encoders, hub
+from goldloop_workers.learning.encoders import hub, sentences
+from goldloop_workers.learning.encoders.language import is_english
 from goldloop_workers.learning.items import Ragged, Rows
-from goldloop_workers.learning.language import is_english
 from goldloop_workers.learning.spans.windows import Window, cut_windows, padded, unit_means
 
 MPNET = "sentence-transformers/all-mpnet-base-v2"
@@ -51,10 +51,10 @@ class TokenEncoder:
             return self.encode([""])[np.arange(0)]
         windows, lengths = self.cut(texts)
         device = self.model.device
-        budget = encoders.CPU_BATCH_TOKENS if device.type == "cpu" else encoders.GPU_BATCH_TOKENS
+        budget = sentences.CPU_BATCH_TOKENS if device.type == "cpu" else sentences.GPU_BATCH_TOKENS
         vectors = np.empty((lengths.sum(), self.model.config.hidden_size), dtype=np.float16)
         # Smaller batches than for whole texts: a shard holds few windows of any one length.
-        for places in encoders.token_batches(np.array([len(w.ids) for w in windows]), budget // 4):
+        for places in sentences.token_batches(np.array([len(w.ids) for w in windows]), budget // 4):
             batch = [windows[place] for place in places]
             means = self.read(batch)
             rows = np.concatenate([w.first + np.arange(len(w.pieces)) for w in batch])
@@ -77,7 +77,7 @@ def default_encoders(texts: Sequence[str]) -> list[str]:
     return [MPNET] if is_english(texts) else [MULTILINGUAL]
 
 
-@lru_cache(maxsize=encoders.WARM_ENCODERS)
+@lru_cache(maxsize=sentences.WARM_ENCODERS)
 def load_encoder(name: str) -> TokenEncoder:
     """Load a Hugging Face model or a local folder, from safetensors and with no remote code."""
     folder = hub.model_folder(name)

@@ -10,7 +10,6 @@ from torch.nn.functional import normalize
 from goldloop.errors import Refusal
 from goldloop.plugins import DEFAULT, SPAN_HEADS, SPAN_STRATEGIES
 from goldloop.tasks import Value
-from goldloop_workers.learning import candidates as whole_items
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import (
     Classes,
@@ -23,7 +22,6 @@ from goldloop_workers.learning.model import (
     no_rows,
 )
 from goldloop_workers.learning.plugins import load
-from goldloop_workers.learning.selection import without_near_copies
 from goldloop_workers.learning.spans.cover import cover_doubt
 from goldloop_workers.learning.spans.deep_head import blended
 from goldloop_workers.learning.spans.features import Pool, prepare_pool
@@ -34,6 +32,8 @@ from goldloop_workers.learning.spans.strategies import Candidates, Strategy, ran
 from goldloop_workers.learning.spans.tagger import Examples, FitTagger, Reading, Tagger
 from goldloop_workers.learning.spans.tags import tag_count, to_tags
 from goldloop_workers.learning.spans.units import Units
+from goldloop_workers.learning.strategies import candidates as whole_items
+from goldloop_workers.learning.strategies.selection import without_near_copies
 
 READS: str | None = "tokens"
 

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from goldloop_workers.learning.encoders import token_batches
+from goldloop_workers.learning.encoders.sentences import token_batches
+from goldloop_workers.learning.finetuning.schedule import Recipe, paces, plan
 from goldloop_workers.learning.items import Arrays, Items, Rows
 from goldloop_workers.learning.model import Request
-from goldloop_workers.learning.schedule import Recipe, paces, plan
 from goldloop_workers.learning.spans.light_network import Network, Text, vocabulary
 from goldloop_workers.learning.spans.tagger import Examples, Reading, Tagger
 from goldloop_workers.learning.spans.tags import OUTSIDE

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop_workers.learning import encoders
+from goldloop_workers.learning.encoders import sentences
 from goldloop_workers.learning.tables.cells import (
     PROSE_WORDS,
     Record,
@@ -17,7 +17,7 @@ from goldloop_workers.learning.tables.cells import (
 from goldloop_workers.learning.tables.kinds import by_column, judge
 
 READS_NAMES = False
-SHARD_ITEMS = encoders.SHARD_ITEMS
+SHARD_ITEMS = sentences.SHARD_ITEMS
 
 PROSE_VERSION = 1  # Raise when `prose` changes, so that cached embeddings are made again.
 SAMPLE_RECORDS = 2000
@@ -27,7 +27,7 @@ SAMPLE_RECORDS = 2000
 class Encoder:
     name: str
     revision: str
-    reader: encoders.Encoder
+    reader: sentences.Encoder
 
     def encode(self, records: Sequence[str]) -> NDArray[np.float16]:
         """Embeddings [N, d]. A record with no prose gets zeros, which stand for "unknown"."""
@@ -49,9 +49,9 @@ def default_encoders(texts: Sequence[str]) -> list[str]:
     records = [read_record(texts[row]) for row in range(0, len(texts), step)]
     if all(judge(name, cells).kind != "prose" for name, cells in by_column(records).items()):
         return []
-    return encoders.default_encoders([text for text in map(prose, records) if text])
+    return sentences.default_encoders([text for text in map(prose, records) if text])
 
 
 def load_encoder(name: str) -> Encoder:
-    reader = encoders.load_encoder(name)
+    reader = sentences.load_encoder(name)
     return Encoder(name, f"{reader.revision}-r{PROSE_VERSION}", reader)

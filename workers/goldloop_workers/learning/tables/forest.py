@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import embedding_bag
 
-from goldloop_workers.learning.readers import COLUMNS
-from goldloop_workers.learning.views import Views, unwrap
+from goldloop_workers.learning.features.readers import COLUMNS
+from goldloop_workers.learning.features.views import Views, unwrap
 
 TREES = 96
 FOLDS = 4  # Each tree is grown without one, and so can judge it.

@@ -6,11 +6,13 @@ import torch
 from torch.nn.functional import normalize
 
 from goldloop_workers.learning.calibration import best_sharpness, calibrate
-from goldloop_workers.learning.graph import Graph, build_graph
-from goldloop_workers.learning.head import FEATURE_WIDTH, Head
-from goldloop_workers.learning.pool import GRAPH, Pool
-from goldloop_workers.learning.readers import COLUMNS
+from goldloop_workers.learning.features.graph import Graph, build_graph
+from goldloop_workers.learning.features.pool import GRAPH, Pool
+from goldloop_workers.learning.features.readers import COLUMNS
+from goldloop_workers.learning.features.views import Blend, Views, wrap
 from goldloop_workers.learning.ridge import EXACT_LABELS, Solution, solve
+from goldloop_workers.learning.single.head import FEATURE_WIDTH, Head
+from goldloop_workers.learning.single.tuning import Examples, Settings
 from goldloop_workers.learning.tables.columns import Columns
 from goldloop_workers.learning.tables.forest import fit_forest
 from goldloop_workers.learning.tables.metric import (
@@ -20,8 +22,6 @@ from goldloop_workers.learning.tables.metric import (
     find_space,
     learn_metric,
 )
-from goldloop_workers.learning.tuning import Examples, Settings
-from goldloop_workers.learning.views import Blend, Views, wrap
 
 SPACE_ITEMS = 2048
 GRAPH_ITEMS = 8192

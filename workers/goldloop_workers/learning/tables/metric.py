@@ -13,11 +13,11 @@ import torch
 from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import solving_device
+from goldloop_workers.learning.features.readers import COLUMNS
+from goldloop_workers.learning.features.views import Views, principal_axes, unwrap, wrap
 from goldloop_workers.learning.items import TRAINING_ONLY
-from goldloop_workers.learning.readers import COLUMNS
 from goldloop_workers.learning.ridge import JITTER
-from goldloop_workers.learning.tuning import Examples, descend, sample_of
-from goldloop_workers.learning.views import Views, principal_axes, unwrap, wrap
+from goldloop_workers.learning.single.tuning import Examples, descend, sample_of
 
 STEPS = 12
 STEP_SIZE = 0.3

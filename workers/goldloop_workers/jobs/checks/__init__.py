@@ -1,0 +1,1 @@
+"""Findings, C-scores and the learnability test."""

@@ -1,0 +1,138 @@
+"""The encoding job: embed whatever has no embeddings yet, one shard at a time."""
+
+import time
+from collections.abc import Callable
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop import atlas, checkups, classes, imports, items, modalities, rounds
+from goldloop.errors import Refusal
+from goldloop.store.states import Split
+from goldloop.store.tables import Import, Item, Project
+from goldloop.words import counted
+from goldloop_workers.jobs.encoders import features, offloading, shards, weights
+from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.rounds import rescoring
+from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
+from goldloop_workers.learning.items import to_arrays
+from goldloop_workers.learning.learners import Encoder
+
+LANGUAGE_SAMPLE = 1_000
+# Between looks at the last shards, which other workers have.
+WAIT_SECONDS = 0.2
+
+
+def encode_project(run: Run) -> None:
+    """Encoders go one after the other, so that rounds can use the first while the next runs."""
+    with run.read() as (session, project):
+        slight = _only_slight_news(session, project)
+        names = project.active_encoders if slight else _wanted(session, project)
+    with run.write() as (_, project, _):
+        project.active_encoders = names
+        # Also while another head is chosen, so that it is ready when its own head comes back.
+        if project.tuned and project.tuned["base"] in names:
+            names = [*names, project.tuned["name"]]
+    faults = []
+    for place, name in enumerate(names):
+
+        def report(share: float, place: int = place) -> None:
+            run.report((place + share) / len(names))
+            run.give_way()
+
+        try:
+            encoder = features.open_encoder(run.store, project, name)
+        except EncoderUnavailable as error:
+            faults.append(str(error))
+            continue
+        if encode_all(run, name, encoder, report) and not slight:
+            with run.write() as (session, project, _):
+                rounds.refresh(session, project)
+    with run.write() as (session, project, job):
+        rescoring.ensure(session, project)
+        checkups.ensure(session, project)
+        atlas.start(session, project)
+        if not faults:
+            used = ["the fine-tuned encoder" if weights.is_tuned(each) else each for each in names]
+            finish(session, job, f"Encoded with {', '.join(used)}." if used else "No encoder.")
+    if faults:
+        raise Refusal(" ".join(faults))
+
+
+def _only_slight_news(session: Session, project: Project) -> bool:
+    """Whether the encoders in use have read all but a small addition, which changes no choice."""
+    names, covered = project.active_encoders, features.coverage(session, project)
+    if not names or project.encoders not in (None, names):
+        return False
+    read = {source.name: ids for source, ids in covered.items()}
+    published = items.imports(session, project)
+    new = [each for each in published if any(each.id not in read.get(name, ()) for name in names)]
+    return bool(new) and imports.is_slight(session, project, new)
+
+
+def _wanted(session: Session, project: Project) -> list[str]:
+    if project.encoders is not None:
+        return project.encoders
+    if not (size := items.split_sizes(session, project)[Split.TRAIN]):
+        return []
+    # Positions are uniform, so this is a random sample, and the same one each time.
+    share = LANGUAGE_SAMPLE / size
+    # The drawn test sample took the lowest positions.
+    wanted = (items.published(project), Item.split == Split.TRAIN, Item.position >= 1 - share)
+    sample = select(Item.text).where(*wanted)
+    texts = session.scalars(sample.order_by(Item.id)).all()
+    return features.encoding_of(project).default_encoders(texts)
+
+
+def encode_all(run: Run, name: str, encoder: Encoder, report: Callable[[float], None]) -> bool:
+    """Bring one encoder's embeddings up to date, and say whether any were missing."""
+    source = Source(name, encoder.revision)
+    with run.read() as (session, project):
+        done = features.coverage(session, project)[source]
+        todo = [each for each in items.imports(session, project) if each.id not in done]
+        scheme = classes.scheme(session, project)
+    features.describe_classes(run.store, project, scheme.classes, [source])
+    total, before = sum(map(shards.size_of, todo)), 0
+    for upload in sorted(todo, key=shards.size_of):
+        while True:
+            if not _encode_shard(run, upload, source, encoder):
+                time.sleep(WAIT_SECONDS)
+            if (encoded := shards.count_done(run, upload, source)) == shards.size_of(upload):
+                break
+            report((before + encoded) / total)
+        before += shards.size_of(upload)
+    # Assistants may have done the rest while this job stood in the queue.
+    return bool(todo) or shards.had_begun(run, source)
+
+
+def assist(run: Run) -> None:
+    """Encode shards beside the job that asked for it, until this worker has anything else to do."""
+    source = Source(*run.arguments["source"])
+    with run.read() as (session, project):
+        upload = session.get_one(Import, run.arguments["import_id"])
+    try:
+        encoder = features.open_encoder(run.store, project, source.name)
+    except EncoderUnavailable as error:
+        raise Refusal(str(error)) from error
+    if encoder.revision != source.revision:
+        raise Refusal(f"Two workers have different revisions of {source.name}, so one works alone.")
+    count = 0
+    while not run.others_wait() and _encode_shard(run, upload, source, encoder):
+        count += 1
+    with run.write() as (session, _, job):
+        finish(session, job, f"Encoded {counted(count, 'shard')}.", shards=count)
+
+
+def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) -> bool:
+    """Encode the first shard that nobody else has, and say whether there was one."""
+    if (shard := shards.take(run, upload, source)) is None:
+        return False
+    contents = [modalities.content(run.store, shard.project, text) for text in shard.texts]
+    if offloading.suits(run, encoder, shards.size_of(upload)):
+        vectors = offloading.encode(run, shard.project, encoder, contents, shard.path)
+    else:
+        vectors = encoder.encode(contents)
+    run.store.files.put_arrays(shard.path, to_arrays(vectors))
+    shards.hand_in(run, upload, source, shard.number)
+    return True

@@ -1,0 +1,1 @@
+"""Indexing and mapping the items, and changing or adding many at once."""

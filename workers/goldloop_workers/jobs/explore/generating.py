@@ -1,0 +1,127 @@
+"""The job that makes hard cases: the model picks among the candidates, and an import adds them."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from goldloop import attributes, classes, hard_cases, imports, items
+from goldloop.attributes import Name
+from goldloop.errors import Refusal
+from goldloop.formats.pictures import picture_type
+from goldloop.formats.rows import counted
+from goldloop.store.states import EVALUATION, Split
+from goldloop.store.tables import Item, Project
+from goldloop_workers.jobs.encoders import features, weights
+from goldloop_workers.jobs.rounds import evidence, leaks, lessons
+from goldloop_workers.jobs.rounds.corpus import Corpus
+from goldloop_workers.jobs.rounds.lessons import Lesson
+from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
+from goldloop_workers.learning.features.twins import Originals
+from goldloop_workers.learning.items import Items
+from goldloop_workers.learning.model import Request
+from goldloop_workers.learning.strategies.synthesis import most_informative
+
+SOURCE = "generated"
+# Of a seed's id, so that a hard case's own stays within the limit.
+STEM_CHARACTERS = 150
+
+# A text, or an image's file.
+Content = str | bytes
+
+
+def generate(run: Run) -> None:
+    recipe = hard_cases.Recipe.model_validate(run.arguments["recipe"])
+    with run.read() as (session, project):
+        seed = hard_cases.seed(session, project, recipe.item)
+        made = hard_cases.candidates(run.store, project, seed, recipe)
+        new = _new(session, project, seed, list(made))
+    if not new:
+        raise Refusal("The project has each of them already, or an evaluation item just like it.")
+    run.report(0.1)
+    picks = _pick(run, new, [made[each] for each in new], recipe.keep)
+    headings = {name: each[0] for name, each in attributes.HEADINGS.items()}
+    rows = {
+        each: {"id": _key(seed, each)}
+        | {headings[Name.SEED]: seed.key, headings[Name.GENERATED]: made[each]}
+        for each in picks
+    }
+    kept = imports.keep(run.store, run.project_id, *_file(rows))
+    options = imports.ImportOptions(source=SOURCE, ignore_labels=True)
+    summary = f"The model picked {len(picks):,} of {counted(len(new), 'candidate')}."
+    if known := len(made) - len(new):
+        summary += f" Left out {known:,} that the project has, or that copy an evaluation item."
+    with run.write() as (session, project, job):
+        adding = imports.submit(session, project, kept, options, queued_by=run.arguments["user_id"])
+        chosen = {rows[each]["id"]: made[each] for each in picks}
+        finish(session, job, summary, kept=chosen, left_out=known, import_job=adding.id)
+
+
+def _stored(content: Content) -> str:
+    return content if isinstance(content, str) else hashlib.sha256(content).hexdigest()
+
+
+def _key(seed: Item, content: Content) -> str:
+    """Annotators see it, so it does not say how the item was made."""
+    digest = hashlib.sha256(json.dumps([seed.key, _stored(content)]).encode()).hexdigest()
+    return f"{seed.key[:STEM_CHARACTERS]}~{digest[:8]}"
+
+
+def _new(session: Session, project: Project, seed: Item, made: Sequence[Content]) -> list[Content]:
+    """Without those that the project has, or that no model would be allowed to learn from."""
+    texts, mine = [_stored(each) for each in made], items.published(project)
+    known = set(session.scalars(select(Item.text).where(mine, Item.text.in_(texts))))
+    others = [each for each in EVALUATION if each != seed.split]
+    held_out = session.scalars(select(Item.text).where(mine, Item.split.in_(others))).all()
+    modality = project.modality or "text"
+    copies = Originals(Items(held_out, {}, modality)).nearly_copied(Items(texts, {}, modality))
+    return [made[row] for row in np.flatnonzero(~copies).tolist() if texts[row] not in known]
+
+
+def _pick(run: Run, contents: Sequence[Content], kinds: Sequence[str], count: int) -> list[Content]:
+    with run.read() as (session, project):
+        scheme = classes.scheme(session, project)
+        sources, uploads = features.usable(session, project)
+        lesson = Lesson.of(scheme, evidence.gather(session, project))
+    corpus = Corpus(run.store, project, uploads, sources)
+    lesson = leaks.without(lesson, corpus.part(Split.TRAIN), corpus.part(*EVALUATION))
+    request = Request(0, head=project.head, cascade=project.cascade)
+    tuned = features.tuned_among(project, sources)
+    model = lessons.fit(corpus, lesson, scheme.classes, request, tuned)
+    run.report(0.5)
+    found = Items([_stored(each) for each in contents], {}, project.modality or "text")
+    for source in sources:
+        try:
+            vectors = features.open_encoder(run.store, project, source.name).encode(contents)
+        except EncoderUnavailable as error:
+            raise Refusal(str(error)) from error
+        if weights.is_tuned(source.name):
+            found = replace(found, tuned=vectors)
+        else:
+            found = replace(found, embeddings={**found.embeddings, source.name: vectors})
+    rows = most_informative(project.task, found, kinds, model.predict(found), count)
+    return [contents[row] for row in rows.tolist()]
+
+
+def _file(rows: Mapping[Content, dict[str, Any]]) -> tuple[str, io.BytesIO]:
+    """What a user would upload to add these items, and its name."""
+    if all(isinstance(each, str) for each in rows):
+        lines = (json.dumps(row | {"text": text}) for text, row in rows.items())
+        return "hard cases.jsonl", io.BytesIO("\n".join(lines).encode())
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        listed = []
+        for image, row in rows.items():
+            assert isinstance(image, bytes)
+            name = f"{_stored(image)[:16]}.{picture_type(image).removeprefix('image/')}"
+            archive.writestr(name, image)
+            listed.append(json.dumps(row | {"file_name": name}))
+        archive.writestr("metadata.jsonl", "\n".join(listed))
+    return "hard cases.zip", file

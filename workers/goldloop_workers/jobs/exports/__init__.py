@@ -1,0 +1,1 @@
+"""What leaves a project: releases, models, and the archives that move it."""

@@ -1,0 +1,1 @@
+"""The import job, in two passes over a file."""

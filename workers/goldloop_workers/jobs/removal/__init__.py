@@ -1,0 +1,1 @@
+"""Pruning files, erasing items and deleting projects."""

@@ -1,0 +1,137 @@
+"""The certifying job. First it fixes a model and draws its audit; once that is done, it decides."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sqlalchemy import func, insert, select, update
+
+from goldloop import certifications, classes, hard_cases, items, rounds, sources
+from goldloop.certifications import LargerAudit, Outcome, Stage
+from goldloop.errors import Refusal
+from goldloop.store.states import EVALUATION, ItemState, Origin, Split
+from goldloop.store.tables import Answer, AuditItem, Certification, Item, Label
+from goldloop.tasks import TASKS
+from goldloop.tasks.marks import pack, unpack
+from goldloop_workers.jobs.encoders import features
+from goldloop_workers.jobs.rounds import evidence, leaks, lessons
+from goldloop_workers.jobs.rounds.corpus import Corpus, Ids, Part
+from goldloop_workers.jobs.rounds.lessons import Lesson
+from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.sources import sourcing
+from goldloop_workers.learning import certification
+from goldloop_workers.learning.model import Guesses, Model, Request
+
+PREDICTED_AT_ONCE = 4_096
+UNLABELLED = (ItemState.FREE, ItemState.QUEUED)
+
+
+def certify(run: Run) -> None:
+    if "certification" in run.arguments:
+        _decide(run)
+    else:
+        _plan(run)
+
+
+def _plan(run: Run) -> None:
+    with run.read() as (session, project):
+        scheme = classes.scheme(session, project)
+        encoders, imports = features.usable(session, project)
+        tuned = features.tuned_among(project, encoders)
+        lesson = Lesson.of(scheme, evidence.gather(session, project))
+        pool = (items.published(project), Item.split == Split.TRAIN, Item.state.in_(UNLABELLED))
+        free = session.scalars(select(Item.id).where(*pool, ~hard_cases.generated())).all()
+        earlier = select(func.count()).where(Certification.project_id == project.id)
+        attempt = session.scalars(earlier).one() + 1
+    corpus = Corpus(run.store, project, imports, encoders)
+    train = corpus.part(Split.TRAIN)
+    lesson = leaks.without(lesson, train, corpus.part(*EVALUATION))
+    if not (labels := len(np.unique(lesson.within(train).rows))):
+        raise Refusal("The model has no labels to learn from yet. Label some items first.")
+    if not len(rows := np.sort(train.rows(free))):
+        raise Refusal("The pool has no unlabelled items left.")
+    request = Request(0, head=project.head, cascade=project.cascade)
+    model = lessons.fit(corpus, lesson, scheme.classes, request, tuned)
+    values, confidences = [], []
+    for guesses in _guesses(run, model, train, rows):
+        values += lesson.stored(guesses.values)
+        confidences.append(certification.sureness(project.task, guesses))
+    confidence = np.concatenate(confidences)
+    wanted = (run.arguments["error_rate"], run.arguments["audit_size"])
+    plan = certification.plan(confidence, *wanted, attempt, np.random.default_rng())
+
+    path = f"projects/{project.id}/certifications/{run.job_id}-{run.attempt}"
+    answers = {"item_ids": train.ids[rows], "marks": pack(TASKS[project.task], values)}
+    run.store.files.put_arrays(f"{path}-answers.safetensors", answers | {"confidence": confidence})
+    run.store.files.put_arrays(f"{path}-plan.safetensors", plan.to_arrays())
+    audited = train.ids[rows[plan.audit]].tolist()
+    with run.write() as (session, project, job):
+        row = Certification(project_id=project.id, attempt=attempt, state=Stage.AUDITING, path=path)
+        row.error_rate, row.pool, row.labels = plan.error_rate, len(rows), labels
+        session.add(row)
+        session.flush()
+        session.execute(
+            insert(AuditItem).values(certification_id=row.id),
+            [{"place": place, "item_id": item_id} for place, item_id in enumerate(audited)],
+        )
+        waiting = update(Item).where(Item.id.in_(audited), Item.state.in_(UNLABELLED))
+        session.execute(waiting.values(state=ItemState.AUDITED, rank=Item.position))
+        finish(session, job, f"The model is fixed. {len(audited):,} items wait for a blind review.")
+        certifications.keep_up(session, project)
+
+
+def _guesses(run: Run, model: Model, train: Part, rows: Ids) -> Iterator[Guesses]:
+    for start in range(0, len(rows), PREDICTED_AT_ONCE):
+        guesses = model.predict(train.items.take(rows[start : start + PREDICTED_AT_ONCE]))
+        assert guesses  # Any label makes a model.
+        yield guesses
+        run.report(start / len(rows))
+
+
+def _decide(run: Run) -> None:
+    with run.read() as (session, project):
+        row = session.get_one(Certification, run.arguments["certification"])
+        scheme = classes.scheme(session, project)
+        reviewed = session.scalars(
+            select(Label.accepted)
+            .select_from(AuditItem)
+            .outerjoin(Label, Label.item_id == AuditItem.item_id)
+            .where(AuditItem.certification_id == row.id)
+            .order_by(AuditItem.place)
+        ).all()
+    plan = certification.Plan.of_arrays(run.store.files.arrays(f"{row.path}-plan.safetensors"))
+    answers = run.store.files.arrays(f"{row.path}-answers.safetensors")
+    values = unpack(TASKS[project.task], answers["marks"], len(answers["item_ids"]))
+    # An item that was excluded has no right answer, so the model's is wrong.
+    wrong = [
+        scheme.complete(values[place]) not in map(scheme.complete, accepted or ())
+        for place, accepted in zip(plan.audit.tolist(), reviewed, strict=True)
+    ]
+    found = certification.certify(plan, wrong)
+
+    if (source_id := row.source_id) is None and len(found.rows):
+        with run.write() as (session, project, _):
+            name = f"The model, certification {row.attempt}"
+            source = sources.add(session, project, Origin.MODEL, name, accuracy=1 - found.bound)
+            source_id = session.get_one(Certification, row.id).source_id = source.id
+    for start in range(0, len(found.rows), sourcing.CHUNK):
+        places = found.rows[start : start + sourcing.CHUNK].tolist()
+        chunk = {int(answers["item_ids"][place]): values[place] for place in places}
+        with run.write() as (session, project, job):
+            assert source_id
+            # People have gone on labelling since the model was fixed.
+            free = select(Item.id).where(Item.id.in_(chunk), Item.state.in_(UNLABELLED))
+            left = {item_id: chunk[item_id] for item_id in session.scalars(free)}
+            sourcing.add_answers(session, project, source_id, left)
+            job.progress = start / len(found.rows)
+
+    with run.write() as (session, project, job):
+        labelled = session.scalars(select(func.count()).where(Answer.source_id == source_id)).one()
+        outcome = Outcome(
+            labelled=labelled,
+            **{name: getattr(found, name) for name in ("audited", "wrong", "bound", "threshold")},
+            larger_audits=[LargerAudit(audit_size=n, more_items=m) for n, m in found.larger_audits],
+        )
+        row = session.get_one(Certification, row.id)
+        row.state, row.outcome = Stage.DONE, outcome.model_dump()
+        finish(session, job, certifications.summary(row, 0), **outcome.model_dump())
+        rounds.refresh(session, project)

@@ -1,0 +1,1 @@
+"""The map of a pool: short vectors, their layout, clusters and telling words."""

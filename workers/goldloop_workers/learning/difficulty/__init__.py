@@ -1,0 +1,1 @@
+"""How hard the labelled items are, and whether the learner can fit them."""

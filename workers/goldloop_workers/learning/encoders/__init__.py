@@ -1,0 +1,1 @@
+"""Pretrained encoders of whole texts and of images."""

@@ -1,0 +1,1 @@
+"""What is known of items before any label: their views, neighbours and copies."""
