@@ -247,6 +247,7 @@ def operator(session: Session) -> User:
 
 def set_role(session: Session, project: Project, user: User, role: str) -> None:
     session.merge(Member(project_id=project.id, user_id=user.id, role=role))
+    project.alone = False
 
 
 def remove_member(session: Session, project: Project, name: str) -> None:

@@ -195,9 +195,9 @@ def _new_items(stock: Stock, person: Source, take: Take, count: int) -> tuple[li
             pool, message = free[:count], stock.why_random
 
     # Test items fall at random places, but their count keeps close to the share.
-    places = []
+    places, share = [], testing.share(session, project)
     for place in range(len(pool)):
-        project.test_credit += project.test_share
+        project.test_credit += share
         if project.test_credit > random.random():
             project.test_credit -= 1
             places.append(place)

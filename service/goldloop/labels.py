@@ -23,7 +23,7 @@ from goldloop.store.states import (
     Split,
     Tier,
 )
-from goldloop.store.tables import Answer, Assignment, Flag, Item, Label, Order, Project
+from goldloop.store.tables import Answer, Assignment, Flag, Item, Label, Order, Project, Review
 from goldloop.tasks import TASKS, Value
 
 # What a source is believed to be before it has been judged.
@@ -158,15 +158,27 @@ def columns(
 def derive(session: Session, project: Project, item: Item, answers: Sequence[Answer]) -> None:
     """Write the provisional label for all of an item's answers. Reviewers' decisions stay."""
     label = session.get(Label, item.id) if item.state == ItemState.LABELLED else None
-    if item.state == ItemState.EXCLUDED or (label and label.tier in GOLD):
+    # Test items are answered with no suggestion, and someone alone has nobody to check them.
+    final = project.alone and item.split == Split.TEST
+    settled = label and label.tier in GOLD and not (final and _is_own_word(session, label))
+    if item.state == ItemState.EXCLUDED or settled:
         return
     voices = sources.voices_of(session, {each.source_id for each in answers})
     scheme = classes.scheme(session, project)
     if votes := _current(scheme, answers, voices).get(item.id):
-        _write(session, project, item, label, silver(scheme, item.split, votes, voices))
+        made = silver(scheme, item.split, votes, voices)
+        if final and len(votes) == 1 and made["origin"] == Origin.PERSON:
+            made |= {"tier": Tier.GOLD_VERIFIED, "confidence": 1.0}
+        _write(session, project, item, label, made)
     elif label:
         remove(session, project, label)
         items.move(item, _without_label(session, [item.id])[item.id])
+
+
+def _is_own_word(session: Session, label: Label) -> bool:
+    """Whether a Gold label came of an answer, and not of a review or a file."""
+    reviewed = select(Review.id).where(Review.item_id == label.item_id).limit(1)
+    return label.origin == Origin.PERSON and session.scalar(reviewed) is None
 
 
 def _without_label(session: Session, item_ids: Collection[int]) -> dict[int, ItemState]:

@@ -132,6 +132,9 @@ def prospect(
 
 def advise(project: Project, scores: Scores, forecast: Forecast | None, now: Situation) -> Advice:
     action, reason = _on_measuring(project, scores) or _on_labelling(project, scores, forecast, now)
+    if project.alone and now.unlabelled and action in (Action.WAIT, Action.TEST):
+        # Whatever is missing comes of going on, unless the sample itself is too small.
+        action = Action.LABEL if scores.test.size >= MIN_GOLD else action
     return Advice(action=action, reason=reason)
 
 
@@ -146,10 +149,21 @@ def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None
     if test.size < MIN_GOLD:
         few = f"Advice needs {MIN_GOLD} test items, and there are {test.size}."
         return Action.WAIT, f"{few} Import more items, or a test set."
-    if (lag := test.labelled - test.gold) >= max(10, test.gold / 4):
+    lag = test.labelled - test.gold
+    if project.alone and lag:
+        return (
+            Action.REVIEW,
+            "The score waits for test items that were skipped, flagged or not yet checked.",
+        )
+    if lag >= max(10, test.gold / 4):
         return Action.REVIEW, f"{lag:,} answered test items do not count until they are reviewed."
     if not scores.curve or test.gold < MIN_GOLD:
-        needs = f"{MIN_GOLD} reviewed test items, and has {test.gold}"
+        kind = (
+            "of the test items that are mixed into your work"
+            if project.alone
+            else "reviewed test items"
+        )
+        needs = f"{MIN_GOLD} {kind}, and has {test.gold}"
         return Action.WAIT, f"Advice needs a model and {needs}."
     if test.covers < 0.9:
         return Action.TEST, f"The score speaks for only {test.covers:.0%} of the pool so far."

@@ -12,7 +12,7 @@ from goldloop.classes import ClassView, NamedClass
 from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.settings import Settings
 from goldloop.store.states import Role
-from goldloop.store.tables import Project, User
+from goldloop.store.tables import Member, Project, User
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import class_id
 from goldloop.values import (
@@ -38,6 +38,8 @@ class ProjectSettings(Input):
     classes: list[NamedClass] = Field(default_factory=list)
     """Names, or objects with a definition. With none, the first labelled file supplies them."""
     guidelines: Document = ""
+    alone: bool = False
+    """One person labels, whose answers to test items are Gold. Adding a member ends it."""
     budget: Money | None = None
     """The most that answers and reviews may cost together. Null means no limit."""
     answer_price: Money = Decimal(1)
@@ -99,6 +101,7 @@ class Guide(View):
 
 class ProjectView(Guide):
     version: int
+    alone: bool
     currency: str
     budget: int | float | None
     answer_price: int | float
@@ -158,12 +161,18 @@ def create(session: Session, settings: Settings, user: User, new: NewProject) ->
     _check_none_class(session, project, new)
     if not user.admin:
         accounts.set_role(session, project, user, Role.ENGINEER)
+        project.alone = new.alone
     return project
 
 
 def update(
     session: Session, settings: Settings, project: Project, change: ProjectSettings, user_id: int
 ) -> None:
+    others = select(Member.user_id).where(
+        Member.project_id == project.id, Member.user_id != user_id
+    )
+    if change.alone and not project.alone and session.scalar(others.limit(1)):
+        raise Conflict("This project has other members. Remove them to work alone.")
     with classes.revising(session, project, user_id):
         if "classes" in change.model_fields_set:
             classes.rewrite(session, project, change.classes)

@@ -9,11 +9,13 @@ from goldloop import budget, items
 from goldloop.errors import Conflict
 from goldloop.estimates import sampling
 from goldloop.stats import Estimate, wilson
-from goldloop.store.states import GOLD, Chosen, ItemState
+from goldloop.store.states import GOLD, Chosen, ItemState, Split
 from goldloop.store.tables import Assignment, Item, Label, Project, Review
 from goldloop.values import View, from_micros
 
 SIZES = (50, 77, 100, 200, 400, 1_000, 2_500, 10_000)
+# Someone alone labels too little for the usual share to give a score in time.
+EARLY_SHARE, EARLY_ITEMS = 1 / 3, 100
 
 
 class Offer(View):
@@ -71,6 +73,17 @@ def release_drawn(session: Session, project: Project) -> None:
     held = (Assignment.project_id == project.id, Assignment.reserved_for_review > 0)
     for assignment in session.scalars(select(Assignment).join(Item).where(*held, Item.drawn)).all():
         budget.release_review(project, assignment)
+
+
+def share(session: Session, project: Project) -> float:
+    """Of the work that goes out now, the part that is test items."""
+    if not (project.alone and project.test_share) or project.test_supplied:
+        return project.test_share
+    done = select(Item.id).filter_by(
+        project_id=project.id, state=ItemState.LABELLED, split=Split.TEST
+    )
+    enough = session.scalar(done.offset(EARLY_ITEMS - 1).limit(1)) is not None
+    return project.test_share if enough else max(project.test_share, EARLY_SHARE)
 
 
 def room(session: Session, project: Project, count: int) -> int:

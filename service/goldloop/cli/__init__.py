@@ -13,6 +13,18 @@ import click
 from goldloop.errors import Refusal
 
 COMMANDS = entry_points(group="goldloop.commands")
+# The order of the help. A command that is named in none, such as a plug-in's, comes last.
+SECTIONS = {
+    "Start here": "label status model predict export demo",
+    "Projects and their data": "project import classes splits release round jobs finetune",
+    "A team": "user team terms pilot statement",
+    "Results": "errors report figures webhook stream",
+    "Improve the data": "explore findings difficulty learnability similar suggest-classes "
+    "boundaries generate",
+    "Labels without people": "rule predictions certify withdraw",
+    "On files, with no project": "check consensus simulate",
+    "Run a server": "serve worker predictor doctor backup restore pack unpack audit erase",
+}
 
 
 def _outline(name: str) -> click.Command:
@@ -35,12 +47,15 @@ class LazyGroup(click.Group):
         return COMMANDS[cmd_name].load() if cmd_name in COMMANDS.names else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = formatter.width - 6 - max(map(len, COMMANDS.names))
-        rows = [
-            (name, _outline(name).get_short_help_str(width)) for name in self.list_commands(ctx)
-        ]
-        with formatter.section("Commands"):
-            formatter.write_dl(rows)
+        sections = {title: names.split() for title, names in SECTIONS.items()}
+        sections["Other"] = sorted(COMMANDS.names.difference(*sections.values()))
+        width = max(map(len, COMMANDS.names))
+        for title, names in sections.items():
+            if present := [name for name in names if name in COMMANDS.names]:
+                with formatter.section(title):
+                    formatter.write_dl(
+                        [(it.ljust(width), _outline(it).get_short_help_str(200)) for it in present]
+                    )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -55,7 +70,12 @@ class LazyGroup(click.Group):
 @click.option("--token", envvar="GOLDLOOP_TOKEN", show_envvar=True, help="Your API token there.")
 @click.option("--local", is_flag=True, help="Work on this machine's data, whatever is set.")
 def main(url: str | None, token: str | None, local: bool) -> None:
-    """Label the fewest items that get you the model you need."""
+    """Label the fewest items that get you the model you need.
+
+    \b
+    To begin:  goldloop label messages.csv --classes billing,shipping,other
+    For more:  goldloop COMMAND --help
+    """
     if local:
         # The workers that a command starts must not see it either.
         os.environ.pop("GOLDLOOP_URL", None)

@@ -54,6 +54,7 @@ settings_options = options(
     ),
     click.option("--cascade/--flat", default=None, help="How to learn children; flat at first."),
     click.option("--guidelines", type=FILE, help="A text file of guidelines for annotators."),
+    click.option("--alone/--team", default=None, help="Alone, your test answers need no review."),
     click.option("--budget", help="The most to spend, or `none`."),
     click.option("--answer-price", help="What one answer costs; 1 at first."),
     click.option("--review-price", help="What one review costs; 1 at first."),
@@ -84,7 +85,10 @@ settings_options = options(
 def settings_body(given: dict[str, Any]) -> dict[str, Any]:
     """The API's form of the settings that were given on the command line."""
     body = {name: value for name, value in given.items() if value not in (None, ())}
-    names = next(csv.reader([body.pop("classes", "")], skipinitialspace=True))
+    listed = body.pop("classes", "")
+    # A Japanese keyboard types other commas.
+    comma = next((each for each in ",、，" if each in listed), ",")
+    names = next(csv.reader([listed], delimiter=comma, skipinitialspace=True))
     pairs = [each.partition("=") for each in body.pop("defined", ())]
     if names or pairs:
         body["classes"] = [{"name": name} for name in names if name.strip()]

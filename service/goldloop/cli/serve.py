@@ -102,6 +102,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
                 amend(api, name, settings)
             else:
                 task = task or inspect(file, options).task or "single"
+                settings.setdefault("alone", True)
                 api.post("/projects", name=name, task=task, **adjusted(settings))
             job = api.upload(name, file, **reading, **shown)
             job = see_through(store, api, job) if store.dispatcher else follow(api, job)

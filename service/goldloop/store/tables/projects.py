@@ -58,6 +58,7 @@ class Project(Base):
     # Labels written since the last round read them.
     changes: Mapped[Count]
 
+    alone: Mapped[bool] = mapped_column(default=False)
     opinions: Mapped[int]
     routing: Mapped[bool | None]
     check_share: Mapped[float]

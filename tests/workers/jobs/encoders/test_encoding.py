@@ -42,6 +42,11 @@ def test_each_item_is_encoded_once_and_rounds_use_it(site, encoded):
     assert (point["labels"], point["n"], point["score"]) == (40, 10, 1)
 
 
+def test_a_small_import_starts_one_round_at_once_and_one_when_it_is_encoded(sqlite_site):
+    project = sqlite_site.project(10, encoders=None, auto_rounds=True)
+    assert len(project.get("/rounds")["rounds"]) <= 2
+
+
 def test_encoding_gives_way_to_another_projects_job_and_resumes(sqlite_site, encoded):
     big = sqlite_site.project(0, name="big", encoders=None)
     small = sqlite_site.project(0, name="small", encoders=None)

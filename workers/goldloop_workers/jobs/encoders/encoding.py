@@ -20,6 +20,8 @@ from goldloop_workers.learning.items import to_arrays
 from goldloop_workers.learning.learners import Encoder
 
 LANGUAGE_SAMPLE = 1_000
+# So few items are encoded too soon for a round between two encoders to be of use.
+SMALL_POOL = 2_000
 # Between looks at the last shards, which other workers have.
 WAIT_SECONDS = 0.2
 
@@ -28,13 +30,14 @@ def encode_project(run: Run) -> None:
     """Encoders go one after the other, so that rounds can use the first while the next runs."""
     with run.read() as (session, project):
         slight = _only_slight_news(session, project)
+        small = items.count_real(session, project) <= SMALL_POOL
         names = project.active_encoders if slight else _wanted(session, project)
     with run.write() as (_, project, _):
         project.active_encoders = names
         # Also while another head is chosen, so that it is ready when its own head comes back.
         if project.tuned and project.tuned["base"] in names:
             names = [*names, project.tuned["name"]]
-    faults = []
+    faults, news = [], False
     for place, name in enumerate(names):
 
         def report(share: float, place: int = place) -> None:
@@ -46,10 +49,14 @@ def encode_project(run: Run) -> None:
         except EncoderUnavailable as error:
             faults.append(str(error))
             continue
-        if encode_all(run, name, encoder, report) and not slight:
+        news |= encode_all(run, name, encoder, report) and not slight
+        if news and not small:
+            news = False
             with run.write() as (session, project, _):
                 rounds.refresh(session, project)
     with run.write() as (session, project, job):
+        if news:
+            rounds.refresh(session, project)
         rescoring.ensure(session, project)
         checkups.ensure(session, project)
         atlas.start(session, project)

@@ -113,6 +113,9 @@ def hear(session: Session, project: Project) -> Hearing:
         if review := last_review.get(answer.item_id):
             # Nobody is a witness to their own answer.
             return bool(review.user_id != source.user_id)
+        if place in gold and known[place].origin == Origin.PERSON:
+            # With no review, it is the answer of someone who worked alone.
+            return False
         if source.annotator:
             # Imported Gold with one annotator is only their own word.
             return place not in gold or named[answer.item_id] > 1
