@@ -1,13 +1,18 @@
 import os
 import random
+from functools import partial
+from pathlib import Path
 
 import pytest
+from sqlalchemy import create_engine, make_url
+from werkzeug.security import generate_password_hash
 
-from goldloop import rounds
+from goldloop import accounts, rounds
 from goldloop.app import create_app
 from goldloop.settings import Settings
-from goldloop.store import Store
-from tests.support import live, services
+from goldloop.store import Store, database
+from goldloop.store.migrating import migrate
+from tests.support import live, services, shortcuts
 from tests.support.s3 import s3_endpoint, s3_url  # noqa: F401
 from tests.support.site import Site
 
@@ -33,11 +38,29 @@ def seeded(monkeypatch):
     monkeypatch.setattr(rounds.secrets, "randbelow", random.Random(0).randrange)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def thrifty():
+    """In this process, each statement is compiled once and passwords are cheap to hash."""
+    engine = partial(create_engine, execution_options={"compiled_cache": shortcuts.STATEMENTS})
+    hashed = partial(generate_password_hash, method="scrypt:1024:8:1")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(database, "create_engine", engine)
+        monkeypatch.setattr(accounts, "generate_password_hash", hashed)
+        yield
+
+
 @pytest.fixture(scope="session")
 def new_postgres():
     need("postgresql")
-    with services.postgres_server("-c", "fsync=off") as new_database:
+    with services.postgres_server("--fsync=off", "--autovacuum=off", "--full_page_writes=off") as new_database:
         yield new_database
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(new_postgres):
+    """Like `new_postgres`, with the tables in place."""
+    migrate(template := new_postgres())
+    return partial(new_postgres, make_url(template).database)
 
 
 @pytest.fixture
@@ -48,8 +71,12 @@ def redis_url():
 
 
 def open_site(folder, database_url, **settings):
+    file = Path(database_url.removeprefix("sqlite:///"))
+    if file.parent.is_dir() and not file.exists():
+        file.write_bytes(shortcuts.migrated_sqlite())
     store = Store(Settings(folder, database_url, str(folder / "store"), **settings))
     app = create_app(store)
+    app.jinja_env.bytecode_cache = shortcuts.TEMPLATES
     app.testing = True
     yield Site(store, app, folder)
     store.close()
@@ -57,9 +84,11 @@ def open_site(folder, database_url, **settings):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, tmp_path):
+    """With no tables yet, unless it is for `site`."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/goldloop.db"
-    return request.getfixturevalue("new_postgres")()
+    maker = "migrated_postgres" if "site" in request.fixturenames else "new_postgres"
+    return request.getfixturevalue(maker)()
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 """The Flask application: the API, the pages, and what every response has in common."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntityTooLarge
-from werkzeug.routing import PathConverter
+from werkzeug.routing import PathConverter, Rule
 
 import goldloop_ui
 from goldloop import access, api, audit, hosts, inquiries, pages, previews, receipts, request_log
@@ -40,6 +42,13 @@ class _AnyText(PathConverter):
 
     regex = "(?s:.+?)"
     part_isolating = False
+
+
+class _Rule(Rule):
+    def _compile_builder(self, append_unknown: bool = True) -> Callable[..., tuple[str, str]]:
+        """On first use: compiling each route's link builders is most of making the application."""
+        builder = cache(partial(super()._compile_builder, append_unknown))
+        return lambda rule, /, **values: builder()(rule, **values)
 
 
 class _Request(Request):
@@ -78,7 +87,7 @@ def create_app(store: Store) -> OpenAPI:
         template_folder=ui / "templates",
         static_folder=ui / "static",
     )
-    app.request_class = _Request
+    app.request_class, app.url_rule_class = _Request, _Rule
     app.extensions["goldloop"] = store
     app.url_map.merge_slashes = False
     app.url_map.converters["path"] = _AnyText

@@ -128,11 +128,11 @@ def postgres_service(folder, *options):
 
 @contextmanager
 def postgres_server(*options):
-    """Yields a function that makes an empty database and returns its URL."""
+    """Yields a function that makes a database, empty or as a copy, and returns its URL."""
 
-    def new_database():
+    def new_database(template="template1"):
         name = f"test_{os.urandom(6).hex()}"
-        _execute(service.url, f"CREATE DATABASE {name}")
+        _execute(service.url, f"CREATE DATABASE {name} TEMPLATE {template}")
         return service.url.removesuffix("postgres") + name
 
     with tempfile.TemporaryDirectory() as folder, postgres_service(folder, *options) as service:
