@@ -52,7 +52,9 @@ def thrifty():
 @pytest.fixture(scope="session")
 def new_postgres():
     need("postgresql")
-    with services.postgres_server("--fsync=off", "--autovacuum=off", "--full_page_writes=off") as new_database:
+    with services.postgres_server(
+        "--fsync=off", "--autovacuum=off", "--full_page_writes=off"
+    ) as new_database:
         yield new_database
 
 

@@ -113,7 +113,10 @@ class Stock:
             return None
         last = jobs.latest(session, project, jobs.Kind.ROUND)
         if last and last.state == JobState.FAILED:
-            return f"Items come in random order, because the last round failed: {last.error}"
+            # The cause may quote any item or label, so annotators are not told it.
+            return (
+                "Items come in random order, because the last round failed. The dashboard says why."
+            )
         if jobs.Queue.ROUNDS in jobs.unserved_queues(session):
             return "Items come in random order, because no worker is running."
         return ""

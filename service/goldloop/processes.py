@@ -1,5 +1,6 @@
 """Processes that live and die with the command that started them."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -10,6 +11,14 @@ from typing import Any
 
 RESTART_SECONDS = 1.0
 STOP_SECONDS = 5
+# Python's own, which a command raises while it starts.
+OBJECTS_BETWEEN_COLLECTIONS = 700
+
+
+def settle() -> None:
+    """For a long life, after the imports: collect garbage often, and never search them for it."""
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def start(arguments: Iterable[str], **options: Any) -> subprocess.Popen[bytes]:

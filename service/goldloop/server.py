@@ -1,6 +1,5 @@
 """Running the web service, with its own workers when there is no Redis."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from waitress.task import ThreadedTaskDispatcher
 from goldloop import accounts, gate, jobs, local, nearby
 from goldloop.app import MAX_UPLOAD_BYTES, create_app
 from goldloop.errors import Refusal
-from goldloop.processes import stop_on_terminate, workers_running
+from goldloop.processes import settle, stop_on_terminate, workers_running
 from goldloop.store import Store
 
 THREADS = 8
@@ -38,8 +37,7 @@ class Server:
         return f"{self.url}/link/{secret}{query}"
 
     def run(self) -> None:
-        # Full collections would otherwise walk every imported module in the middle of a request.
-        gc.freeze()
+        settle()
         with ExitStack() as stack:
             # With Redis there may be no worker, and then a command must run its own job.
             if self.loopback_url and not self.store.dispatcher:

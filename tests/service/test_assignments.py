@@ -86,7 +86,7 @@ def test_after_a_failed_round_labelling_goes_on_and_says_why(sqlite_site, monkey
     project = sqlite_site.project(auto_rounds=True)
     work = project.ask(project.person("a"), 3)
     assert len(work["assignments"]) == 3
-    assert "MemoryError: out of memory" in work["message"]
+    assert "the last round failed" in work["message"]
     assert "out of memory" in project.get("/progress")["notices"][0]["message"]
 
 

@@ -1,5 +1,7 @@
 """The `goldloop` command. Subcommands load on use, so that help and light commands start fast."""
 
+import atexit
+import gc
 import os
 import re
 from contextlib import suppress
@@ -25,6 +27,7 @@ SECTIONS = {
     "On files, with no project": "check consensus simulate",
     "Run a server": "serve worker predictor doctor backup restore pack unpack audit erase",
 }
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def _outline(name: str) -> click.Command:
@@ -40,6 +43,12 @@ def _outline(name: str) -> click.Command:
 
 
 class LazyGroup(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Searching the imports for garbage, as they load and at the exit, slows every command."""
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
+        return super().__call__(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(COMMANDS.names)
 

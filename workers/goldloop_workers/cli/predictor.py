@@ -25,7 +25,7 @@ def predictor(host: str, port: int, descriptor: int | None) -> None:
 
     from goldloop import gate, logs
     from goldloop.inquiries import MAX_REQUEST_BYTES
-    from goldloop.processes import stop_on_terminate
+    from goldloop.processes import settle, stop_on_terminate
     from goldloop.server import bind
     from goldloop_workers.predictor.app import Predictor
 
@@ -59,6 +59,7 @@ def predictor(host: str, port: int, descriptor: int | None) -> None:
 
         threading.Thread(target=leave_with_parent, daemon=True).start()
         server = create_server(app, sockets=[socket.socket(fileno=descriptor)], **limits)
+    settle()
     with stop_on_terminate():
         server.run()
     # A model that is being loaded would hold up an ordinary exit.

@@ -17,6 +17,7 @@ from rq.serializers import JSONSerializer
 from sqlalchemy import delete
 
 from goldloop import arrivals, assignments, deliveries, finetuning, jobs, projects, rounds
+from goldloop.processes import settle
 from goldloop.search import segments
 from goldloop.store import Store, outages, tables
 from goldloop.store.dispatch import ENTRY, Bell
@@ -63,6 +64,7 @@ class Worker:
         from goldloop_workers.jobs.removal import pruning
         from goldloop_workers.learning.device import best_device
 
+        settle()
         offloads = self.store.settings.modal_app and self.queue == jobs.Queue.HEAVY
         self.device = finetuning.MODAL if offloads else best_device().type
         threading.Thread(target=pruning.keep_tidy, args=[self.store], daemon=True).start()
