@@ -19,7 +19,8 @@ from functools import partial
 from pathlib import Path
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, read_rows
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import ReadOptions
 
 MEMORY_BYTES = 2_000_000_000
 SECONDS = {"read": 120, "refused": 15}

@@ -18,7 +18,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from goldloop.app import create_app
-from goldloop.formats import read_rows
+from goldloop.formats.reading import read_rows
 from goldloop.model_cards import UNFAMILIAR_SHARE
 from goldloop.settings import Settings
 from goldloop.store import Store

@@ -20,7 +20,7 @@ from goldloop import access, api, audit, hosts, inquiries, pages, previews, rece
 from goldloop.api.routing import PREFIX, Problem, json_response
 from goldloop.api.spec import description
 from goldloop.errors import Refusal
-from goldloop.formats import MAX_FILE_BYTES
+from goldloop.formats.rows import MAX_FILE_BYTES
 from goldloop.pages.layout import POLICY, STRICT_POLICY
 from goldloop.store import Store, outages
 from goldloop.values import describe

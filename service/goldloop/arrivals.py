@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, func, select, true, update
 from sqlalchemy.orm import Session
 
 from goldloop import bulk, imports, items, projects
-from goldloop.formats import picture_type
+from goldloop.formats.pictures import picture_type
 from goldloop.store import Store
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Arrival, Import, Item, Job, Project, Stream

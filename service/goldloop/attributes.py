@@ -17,10 +17,10 @@ from sqlalchemy.orm import Session
 
 from goldloop.chunks import chunked
 from goldloop.errors import Refusal
-from goldloop.formats import class_key
 from goldloop.formats.context import GROUP
 from goldloop.store.inserting import insert_many
 from goldloop.store.tables import Attribute, Item, Project
+from goldloop.words import class_key
 
 
 class Name(StrEnum):

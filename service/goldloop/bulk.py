@@ -18,6 +18,7 @@ from goldloop.store import Store
 from goldloop.store.states import Split
 from goldloop.store.tables import Item, Job, Label, Project
 from goldloop.values import Input, Note, View
+from goldloop.words import counted
 
 # Items in one transaction. A request acts on so many itself.
 CHUNK = 500
@@ -87,7 +88,7 @@ class Acted(Outcome):
 
 
 def summary(action: Action, outcome: Outcome) -> str:
-    text = DONE[action.action].format(f"{outcome.changed:,} item{'s' * (outcome.changed != 1)}")
+    text = DONE[action.action].format(counted(outcome.changed, "item"))
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in outcome.skipped.items())
     return f"{text}. Left alone: {reasons}." if reasons else f"{text}."
 

@@ -11,7 +11,6 @@ from sqlalchemy.orm import Session
 from goldloop import classes, revisions, taxonomy_yaml
 from goldloop.classes import MAX_CLASSES, MAX_SLOTS, ClassInput, ClassView, NamedClass, Scheme
 from goldloop.errors import Refusal
-from goldloop.formats import class_key
 from goldloop.lineage import UNMARKED
 from goldloop.revisions import quoted
 from goldloop.settings import MAX_YAML
@@ -19,6 +18,7 @@ from goldloop.store.tables import Class, Project, Revision
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import class_id
 from goldloop.values import Input, Name, Note
+from goldloop.words import class_key
 
 Several = Annotated[list[NamedClass], Field(min_length=1, max_length=MAX_CLASSES)]
 

@@ -16,13 +16,13 @@ from sqlalchemy.orm import Session
 
 from goldloop import revisions
 from goldloop.errors import Conflict, Refusal
-from goldloop.formats import class_key
 from goldloop.formats.tree import NONE_NAMES
 from goldloop.lineage import Lineage
 from goldloop.store.tables import Answer, Class, Project, Review, Revision, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import renumber, with_ancestors
 from goldloop.values import Input, Name, Note, View
+from goldloop.words import class_key
 
 MAX_CLASSES = 1_000
 MAX_EXAMPLES = 20

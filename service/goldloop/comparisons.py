@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs, releases
 from goldloop.errors import Conflict, NotFound
-from goldloop.formats.rows import Record, counted
+from goldloop.formats.rows import Record
 from goldloop.model_cards import Score
 from goldloop.releases import State
 from goldloop.store import Store
@@ -19,6 +19,7 @@ from goldloop.store.states import JobState, Split
 from goldloop.store.tables import Job, Project
 from goldloop.tasks import TASKS
 from goldloop.values import AddressName, Input, View
+from goldloop.words import counted
 
 EXAMPLES = 20
 EXAMPLE_CHARACTERS = 300

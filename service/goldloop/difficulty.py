@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 from goldloop import classes, history, jobs
 from goldloop.checkups import Stored
 from goldloop.errors import Conflict, NotFound
-from goldloop.formats import class_key
 from goldloop.store.tables import Flag, Item, Job, Label, Project, Score
 from goldloop.tasks import TASKS
 from goldloop.values import Input, Name, View
+from goldloop.words import class_key
 
 MIN_LABELS = 20
 BINS = 10

@@ -13,9 +13,8 @@ from sqlalchemy.orm import Session
 
 from goldloop import classes, items, labels, modalities, slots, sources
 from goldloop.chunks import chunked
-from goldloop.formats import Kind
 from goldloop.formats.exported import About, from_json
-from goldloop.formats.rows import ClassNote, Record
+from goldloop.formats.rows import ClassNote, Kind, Record
 from goldloop.store import Store
 from goldloop.store.states import HUMAN, AssignmentState, ItemState, Origin, Split
 from goldloop.store.tables import Answer, Assignment, Disclosure, Item, Label, Project, User

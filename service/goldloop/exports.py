@@ -5,37 +5,24 @@ from dataclasses import dataclass, replace
 from tempfile import TemporaryFile
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
-
 from goldloop import attributes, export_records, modalities, selection
 from goldloop.errors import Refusal
 from goldloop.export_records import Contents
-from goldloop.formats import WRITERS, Kind, Writer
 from goldloop.formats.exported import Export, rewound
-from goldloop.formats.rows import Record, counted
+from goldloop.formats.rows import Kind, Record
+from goldloop.formats.writers import WRITERS, Writer
 from goldloop.selection import AnyOf, Filter, TierName
 from goldloop.store import Store
 from goldloop.store.states import Split
 from goldloop.store.tables import Project
-from goldloop.values import Input
-
-# These hold each annotator's answers whether or not they are asked for.
-WITH_ANSWERS = ("label-studio",)
-WITH_CLASSES = ("huggingface", "tree")
-
-
-def _known(name: str) -> str:
-    if name not in WRITERS:
-        raise ValueError(f"must be one of {', '.join(WRITERS)}")
-    return name
+from goldloop.values import Input, one_of
+from goldloop.words import counted
 
 
 class Choice(Input):
     """What can be asked of the present and of a release alike."""
 
-    format: Annotated[str, AfterValidator(_known)] = Field(
-        "jsonl", json_schema_extra={"enum": list(WRITERS)}
-    )
+    format: Annotated[str, one_of(WRITERS)] = "jsonl"
     split: AnyOf[Split]
     tier: AnyOf[TierName]
     answers: bool = False
@@ -52,7 +39,7 @@ class Choice(Input):
         return [each for each in self.split or Split if self.test or each != Split.TEST]
 
     def has_answers(self) -> bool:
-        return self.answers or self.format in WITH_ANSWERS
+        return self.answers or WRITERS[self.format].answers
 
     def filters(self) -> dict[str, Any]:
         given = self.model_dump(exclude={"format", "answers", "test"}, by_alias=True)
@@ -131,28 +118,25 @@ def download(
         records,
         kind,
         contents.columns,
-        list(_notes(contents, choice)),
+        list(_notes(contents, choice, writer)),
         replace(about, with_answers=choice.has_answers(), chosen_by=tuple(filters)),
         lambda digest: store.files.read(modalities.picture_path(project_id, digest)),
         attributes.of,
     )
-    blocks = _written_ahead(writer.run(export)) if writer.late else writer.run(export)
+    blocks = _written_ahead(writer.write(export)) if writer.late else writer.write(export)
     name = "-".join(filter(None, [about.project, about.release]))
     return Download(f"{name}.{writer.suffix}", writer.media_type, blocks, export.notes)
 
 
-def _notes(contents: Contents, choice: Choice) -> Iterator[str]:
+def _notes(contents: Contents, choice: Choice, writer: Writer) -> Iterator[str]:
     if (tested := contents.sizes.get(Split.TEST)) and not (choice.test or choice.split):
         yield f"Test is left out: {counted(tested, 'item')}."
     if contents.about.has_excluded:
         yield "Excluded items have no label, and are marked `excluded` in `extra`."
-    if any(it.parent for it in contents.about.classes) and choice.format not in WITH_CLASSES:
+    if any(it.parent for it in contents.about.classes) and not writer.folder:
         yield "The file does not hold the parents of subclasses. See `goldloop classes export`."
-    if choice.format == "label-studio":
-        yield (
-            "Labels by rules and models are predictions, and slots are in `meta`. "
-            "An import reads neither."
-        )
+    if writer.note:
+        yield writer.note
 
 
 def _written_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from goldloop import analysis, progress, rounds, team
 from goldloop.analysis import Findings
 from goldloop.errors import NotFound
-from goldloop.formats import write_table
+from goldloop.formats.to_csv import write_table
 from goldloop.store.tables import Project
 
 Rows = Iterable[BaseModel | Mapping[str, Any]]

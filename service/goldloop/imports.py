@@ -17,9 +17,9 @@ from sqlalchemy.orm import Session
 from goldloop import items, jobs, projects, splits
 from goldloop.classes import Scheme
 from goldloop.errors import NotFound, Refusal
-from goldloop.formats import MAX_FILE_BYTES, ReadOptions, Row, read_rows
 from goldloop.formats.context import with_context
-from goldloop.formats.rows import refusing
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import MAX_FILE_BYTES, ReadOptions, Row, refusing
 from goldloop.modalities import Modality
 from goldloop.store import Store
 from goldloop.store.states import EVALUATION, Role, Split

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
 
-from goldloop.formats import MAX_TEXT_CHARACTERS
-from goldloop.formats.rows import Unreadable
+from goldloop.formats.rows import MAX_TEXT_CHARACTERS, Unreadable
 from goldloop.formats.values import json_safe
 from goldloop.items import Stretch, stretch
 from goldloop.predicted import Baseline, Prediction

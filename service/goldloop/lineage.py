@@ -7,9 +7,9 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop.formats import class_key
 from goldloop.store.tables import Class, Project, Revision
 from goldloop.tasks.marks import Mark, Task
+from goldloop.words import class_key
 
 # Among recalled classes, this stands for the answer with no marks: "None of these".
 UNMARKED = 0

@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from goldloop.settings import API_PREFIX
 from goldloop.store import Store
 from goldloop.store.tables import Project
+from goldloop.values import one_of
+from goldloop.words import MODALITIES
 
-Modality = Literal["text", "image", "table"]
+Modality = Annotated[str, one_of(MODALITIES)]
 # The fields of an item's view, from the project's name and what `Item.text` holds.
 Show = Callable[[str, str], dict[str, Any]]
 

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from goldloop import classes
 from goldloop.classes import ClassInput, Scheme
 from goldloop.errors import Conflict
-from goldloop.formats import class_key
 from goldloop.store.tables import Class, Project
+from goldloop.words import class_key
 
 _NAME = attrgetter("name")
 

@@ -12,14 +12,15 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, Literal
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, class_key, inspect
 from goldloop.formats.context import GROUP
 from goldloop.formats.label_studio import LabelStudio
-from goldloop.formats.rows import SAMPLE_ROWS, Unreadable
-from goldloop.formats.text_files import read_entries, read_records, suffix_of, tool_in
+from goldloop.formats.readers import read_entries, read_records, suffix_of, tool_in
+from goldloop.formats.reading import inspect
+from goldloop.formats.rows import SAMPLE_ROWS, ReadOptions, Row, Unreadable
 from goldloop.imports import ImportOptions
 from goldloop.tasks import TASKS
 from goldloop.values import View
+from goldloop.words import class_key
 
 # A request reads no more than this. Of a file of text, its start is enough.
 MAX_BYTES = 20_000_000

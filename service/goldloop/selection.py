@@ -11,7 +11,6 @@ from sqlalchemy.orm import Session
 
 from goldloop import atlas, attributes, classes, items, sources
 from goldloop.errors import Forbidden, NotFound, Refusal
-from goldloop.formats import class_key
 from goldloop.search import facts, segments, text
 from goldloop.search.facts import ANY, Condition
 from goldloop.search.postings import Ids, mask
@@ -20,6 +19,7 @@ from goldloop.store.states import GOLD, SILVER, ItemState, Split
 from goldloop.store.tables import Finding, FindingItem, Project
 from goldloop.tasks.marks import class_id
 from goldloop.values import Input, ItemId, Name, Note, RowId
+from goldloop.words import class_key
 
 MAX_VALUES = 1_000
 MAX_TERMS = 10

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from goldloop.classes import Scheme
 from goldloop.errors import Refusal
-from goldloop.formats import class_key
 from goldloop.tasks import TASKS, Value
+from goldloop.words import class_key
 
 # The slots that are set. None where nobody has said, which is not the same as none being set.
 Slots = list[str] | None

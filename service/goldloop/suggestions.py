@@ -11,11 +11,11 @@ from goldloop import bulk, classes, items, taxonomy
 from goldloop.class_changes import Add, Change
 from goldloop.classes import ClassInput
 from goldloop.errors import Conflict, NotFound, Refusal
-from goldloop.formats import class_key
 from goldloop.items import ItemView
 from goldloop.store import Store
 from goldloop.store.tables import Atlas, Item, Label, Project
 from goldloop.values import Input, Name, View
+from goldloop.words import class_key
 
 EXAMPLES = 4
 IMAGE_EXAMPLES = 8

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from goldloop.classes import MAX_CLASSES, MAX_DEPTH, ClassInput, ClassView, Scheme
 from goldloop.errors import Refusal
-from goldloop.formats import class_key
 from goldloop.values import describe
+from goldloop.words import class_key
 
 TOP_KEYS = ("version", "none_class", "classes")
 CLASS_KEYS = ("name", "was", "definition", "examples", "slots", "threshold", "subclasses")

@@ -1,5 +1,6 @@
 """Field types shared by requests and replies."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated
 
@@ -8,9 +9,11 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     StringConstraints,
     ValidationError,
 )
+from pydantic_core.core_schema import literal_schema
 
 # Money is stored in millionths, so that a price per token is still a whole number.
 MICROS = 1_000_000
@@ -63,6 +66,11 @@ ItemId = Annotated[str, StringConstraints(min_length=1, max_length=200), AfterVa
 # A larger one would be an error in the database, not a row that is missing.
 RowId = Annotated[int, Field(ge=0, lt=2**63)]
 Money = Annotated[Decimal, Field(ge=0, le=1_000_000_000, decimal_places=6)]
+
+
+def one_of(names: Iterable[str]) -> GetPydanticSchema:
+    """Like `Literal`, for the names in a table: `Annotated[str, one_of(TASKS)]`."""
+    return GetPydanticSchema(lambda *_: literal_schema(list(names)))
 
 
 def to_micros(amount: Decimal) -> int:

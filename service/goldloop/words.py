@@ -1,6 +1,17 @@
-"""How pages and commands write amounts and metrics. It imports nothing, so commands start fast."""
+"""Names, and how they and amounts are written and compared. Light, so that commands start fast."""
 
+import unicodedata
+
+# By task, the field that holds its answer in requests, replies and exports.
+FIELDS = {"single": "label", "multilabel": "labels", "spans": "spans"}
+MODALITIES = ("text", "image", "table")
 METRIC_TITLES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "span_f1": "span F1"}
+
+
+def class_key(name: str) -> str:
+    """The form in which class names are compared: case, width and spacing do not count."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(unicodedata.normalize("NFKC", folded).split())
 
 
 def number(value: float) -> str:

@@ -2,8 +2,6 @@ import json
 
 from playwright.sync_api import expect
 
-from goldloop.formats import WRITERS
-from goldloop.saving import FORMATS
 from tests.browser.support import button
 from tests.support import live
 
@@ -55,4 +53,3 @@ def test_a_release_is_made_exported_and_compared(browse, make_project, server, t
     live.command(server.env, *export)
     assert "| train | 2 | 2 |" in (tmp_path / "set/README.md").read_text()
     assert "new or empty" in live.command(server.env, *export, check=False).stderr
-    assert list(FORMATS) == list(WRITERS)

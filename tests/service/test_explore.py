@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import func, insert, select, update
 
 from goldloop.errors import Refusal
-from goldloop.formats import class_key
 from goldloop.search import segments, text
 from goldloop.store.tables import Finding, FindingItem, Item, Label, Score, Segment, StaleItem
+from goldloop.words import class_key
 from tests.support import texts
 
 RECORDS = [

@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from goldloop import saving
+from goldloop.client import saving
 from goldloop.errors import Refusal
-from goldloop.formats import WRITERS
+from goldloop.formats.writers import WRITERS
 from tests.support import texts
 from tests.support.exports import fetch, formats_of, rows, with_test
 
@@ -213,7 +213,7 @@ def test_every_format_takes_an_empty_project(sqlite_site):
         legible(fetch(project, name))
     assert json.loads(fetch(project, "label-studio")) == []
     assert pq.read_table(io.BytesIO(fetch(project, "parquet"))).num_rows == 0
-    with pytest.raises(Refusal, match="must be one of jsonl, csv"):
+    with pytest.raises(Refusal, match="format: Input should be 'jsonl', 'csv'"):
         fetch(project, "pdf")
 
 

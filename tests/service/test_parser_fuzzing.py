@@ -10,7 +10,9 @@ from PIL import Image
 from goldloop import backups, matching, taxonomy_yaml
 from goldloop.classes import Scheme
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, read_rows, write_table
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import ReadOptions
+from goldloop.formats.to_csv import write_table
 from goldloop.formats.votes import read_votes
 from goldloop_workers import load_model
 from tests.conftest import open_site

@@ -3,7 +3,7 @@
 import io
 import json
 
-from goldloop.formats import WRITERS
+from goldloop.formats.writers import WRITERS
 from tests.support import texts
 
 

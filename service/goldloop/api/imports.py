@@ -1,7 +1,7 @@
 """Files in."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated
 from urllib.parse import quote
 
 from flask import Response
@@ -10,7 +10,8 @@ from flask_openapi import FileStorage
 from goldloop import accounts, classes, imports, previews
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started, uploaded
-from goldloop.values import RowId, View
+from goldloop.tasks import TASKS
+from goldloop.values import RowId, View, one_of
 
 route = Routes("imports")
 
@@ -26,7 +27,7 @@ class Start(previews.PreviewOptions):
 
 
 class StartForNewProject(Start):
-    task: Literal["single", "multilabel", "spans"] | None = None
+    task: Annotated[str, one_of(TASKS)] | None = None
     """If left out, the file's labels tell."""
 
 

@@ -9,7 +9,7 @@ from goldloop import answers, assignments, desk, flags, grid, modalities, projec
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
 from goldloop.errors import NotFound
-from goldloop.formats import picture_type
+from goldloop.formats.pictures import picture_type
 from goldloop.values import RowId, View
 
 route = Routes("labelling")

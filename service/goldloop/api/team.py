@@ -7,7 +7,7 @@ from goldloop.access import Rule, caller, reading, writing
 from goldloop.answers import Verdict
 from goldloop.api.people import MemberPath
 from goldloop.api.routing import ProjectPath, Routes, Started, started
-from goldloop.formats import write_table
+from goldloop.formats.to_csv import write_table
 from goldloop.jobs import JobView
 from goldloop.values import ItemId, View
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldloop import saving
 from goldloop.cli.explore import LISTS, filter_options
 from goldloop.cli.shared import connect, options
+from goldloop.formats.writers import WRITERS
 
 if TYPE_CHECKING:
     from goldloop.client import Client
@@ -15,9 +15,7 @@ file_options = options(
     click.option(
         "-o", "--output", default="-", help="A file, or a folder for formats that are one."
     ),
-    click.option(
-        "--format", type=click.Choice(list(saving.FORMATS)), help="Else by the output's suffix."
-    ),
+    click.option("--format", type=click.Choice(list(WRITERS)), help="Else by the output's suffix."),
     click.option("--answers", is_flag=True, help="Add each annotator's answer or skip."),
     click.option("--with-test", is_flag=True, help="Include the sealed Test. It is recorded."),
 )
@@ -41,5 +39,7 @@ def export(project: str, **given: Any) -> None:
 def save(
     api: "Client", path: str, output: str, format: str | None, with_test: bool, **given: Any
 ) -> None:
+    from goldloop.client import saving
+
     for note in saving.download(api, path, output, format, test=with_test, **given):
         click.echo(f"Note: {note}", err=True)

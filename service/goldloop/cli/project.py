@@ -20,13 +20,12 @@ from goldloop.cli.shared import (
     wait_option,
 )
 from goldloop.errors import Refusal
+from goldloop.words import FIELDS
 
 if TYPE_CHECKING:
     from goldloop.client import Client
 
-task_option = click.option(
-    "--task", type=click.Choice(["single", "multilabel", "spans"]), help="What an answer is."
-)
+task_option = click.option("--task", type=click.Choice(list(FIELDS)), help="What an answer is.")
 settings_options = options(
     click.option("--classes", help="Class names, separated by commas."),
     click.option(
@@ -117,7 +116,7 @@ def settings_body(given: dict[str, Any]) -> dict[str, Any]:
 def adjusted(body: dict[str, Any]) -> dict[str, Any]:
     """With the parents and thresholds put on their classes."""
     for name, field, value in body["adjustments"]:
-        from goldloop.formats import class_key
+        from goldloop.words import class_key
 
         by_key = {class_key(each["name"]): each for each in body.get("classes", ())}
         if class_key(name) not in by_key:
@@ -131,7 +130,7 @@ def amend(
 ) -> dict[str, Any]:
     """Change a project, keeping the classes that the command line did not mention."""
     from goldloop.client import project_path
-    from goldloop.formats import class_key
+    from goldloop.words import class_key
 
     if rename or "classes" in body or body["adjustments"]:
         present = api.get(project_path(name))["classes"]

@@ -74,7 +74,8 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
     """Start labelling a file in the browser. Run it again to go on where you stopped."""
     from goldloop import local
     from goldloop.client import project_path
-    from goldloop.formats import ReadOptions, inspect, read_rows
+    from goldloop.formats.reading import inspect, read_rows
+    from goldloop.formats.rows import ReadOptions
     from goldloop.server import listening
 
     columns = ("modality", "text_column", "label_column", "id_column", "encoding", "ignore_labels")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from goldloop.errors import Refusal
+from goldloop.words import MODALITIES
 
 if TYPE_CHECKING:
     from goldloop.client import Client, Json
@@ -36,7 +37,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 wait_option = click.option("--wait/--no-wait", default=True, help="Wait for the job to end.")
 modality_option = click.option(
     "--modality",
-    type=click.Choice(["text", "image", "table"]),
+    type=click.Choice(MODALITIES),
     help="What the items are, if the file leaves that unclear.",
 )
 column_options = options(

@@ -58,7 +58,8 @@ def _items(file: Path, project: "Json", reading: "Json") -> Iterator["Json"]:
     from tempfile import TemporaryDirectory
 
     from goldloop.client.rows import asked
-    from goldloop.formats import ReadOptions, read_rows
+    from goldloop.formats.reading import read_rows
+    from goldloop.formats.rows import ReadOptions
 
     modality, notes = project["modality"] or "text", list[str]()
     with TemporaryDirectory() as scratch:

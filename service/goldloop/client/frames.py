@@ -13,7 +13,7 @@ from goldloop.client.rows import asked as item_asked
 from goldloop.client.rows import encoded, plain
 from goldloop.errors import Refusal
 from goldloop.formats.headings import ID, heading_key
-from goldloop.formats.rows import FIELDS
+from goldloop.words import FIELDS
 
 CHUNK_ROWS = 20_000
 # What labelling adds to a row, and so is no part of what tells it from other rows.

@@ -27,6 +27,7 @@ from goldloop.client.results import (
     Work,
 )
 from goldloop.errors import Refusal
+from goldloop.words import FIELDS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 One = str | bytes | Path | dict[str, Any]
 
 REVIEWS_AT_ONCE = 500
-FIELDS = {"single": "label", "multilabel": "labels", "spans": "spans"}
 
 log = logging.getLogger("goldloop")
 
@@ -190,7 +190,7 @@ class Project:
         **filters: Any,
     ) -> list[str]:
         """Write a file or folder as `goldloop export` does, and return what it says it left out."""
-        from goldloop import saving
+        from goldloop.client import saving
 
         output, query = os.path.expanduser(path), _query(filters)  # noqa: PTH111 (keeps a last /)
         return saving.download(self.api, self._path("/export"), output, format, test=test, **query)

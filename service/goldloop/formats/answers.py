@@ -3,9 +3,10 @@
 import re
 from collections.abc import Hashable, Iterable, Sequence
 
-from goldloop.formats.rows import Answer, ReadOptions, Record, Unreadable, class_key, listed, shown
+from goldloop.formats.rows import Answer, ReadOptions, Record, Unreadable, listed, shown
 from goldloop.formats.spans import are_spans
 from goldloop.formats.values import is_blank, parsed, string
+from goldloop.words import class_key
 
 # The least likely to be part of a name comes first.
 SEPARATORS = "|｜;；\n,，、"

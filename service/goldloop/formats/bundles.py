@@ -13,6 +13,7 @@ from goldloop.formats.decoding import open_text
 from goldloop.formats.images import folders_of, some_paths
 from goldloop.formats.inference import kind_of
 from goldloop.formats.layout import NoHeader
+from goldloop.formats.readers import is_parquet, read_entries, read_records, suffix_of
 from goldloop.formats.records import SPLITS
 from goldloop.formats.rows import (
     MAX_ID_CHARACTERS,
@@ -22,12 +23,11 @@ from goldloop.formats.rows import (
     Record,
     Row,
     Unreadable,
-    counted,
     note,
 )
-from goldloop.formats.text_files import is_parquet, read_entries, read_records, suffix_of
 from goldloop.formats.tools import read_export
 from goldloop.formats.tree import Tree, is_tree
+from goldloop.words import counted
 
 # What describes a data set and is no part of it.
 _ABOUT = re.compile(

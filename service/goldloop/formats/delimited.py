@@ -9,7 +9,8 @@ from goldloop.formats.cells import QUOTE_FIX, split_cells, unguard
 from goldloop.formats.columns import Columns, Entry, choose_columns
 from goldloop.formats.headings import is_export
 from goldloop.formats.layout import Layout, find_layout, sample_rows
-from goldloop.formats.rows import ReadOptions, Unreadable, class_key, listed
+from goldloop.formats.rows import ReadOptions, Unreadable, listed
+from goldloop.words import class_key, counted
 
 _SAMPLE_CHARACTERS = 1 << 19
 _SERIAL = re.compile(r"\s*[\w.#/-]*\d[\w.#/-]*\s*")
@@ -80,7 +81,7 @@ def _check_width(
         if text < len(cells) - 1 or (text == len(cells) - 1 and has_id):
             return
         fix = "Add the missing cells, even if empty, and put quotes around a text of several lines."
-    count = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+    count = counted(len(cells), "cell")
     raise Unreadable(
         f"This row has {count}, and the table has {len(headings)} ({listed(headings)}). {fix}", line
     )

@@ -11,7 +11,8 @@ from typing import IO, Any
 import orjson
 
 from goldloop.formats.headings import MAX_HEADING_CHARACTERS, heading_key
-from goldloop.formats.rows import FIELDS, ClassNote, Kind, Record
+from goldloop.formats.rows import ClassNote, Kind, Record
+from goldloop.words import FIELDS
 
 # Fields that a record has only when they are set.
 OPTIONAL = ("accepted", "slots", "confidence", "origin", "extra", "predicate", "answers")

@@ -4,7 +4,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from goldloop.formats.rows import FIELDS, ReadOptions, Unreadable, class_key, listed, shown
+from goldloop.formats.rows import ReadOptions, Unreadable, listed, shown
+from goldloop.words import FIELDS, class_key
 
 MAX_HEADING_CHARACTERS = 200
 
@@ -101,7 +102,7 @@ def only(found: Sequence[str], role: str) -> str:
     if len(found) == 1:
         return found[0]
     fix = "Rename all but one."
-    if role in ("text", "label", "id"):
+    if role in ("text", "label", "id", "item", "annotator"):
         fix = f"Pick one with {option(role, found[0])}."
     if role == "text":
         fix += " To label whole records, use the modality option (--modality table)."

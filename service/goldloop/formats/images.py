@@ -14,6 +14,7 @@ from goldloop.formats import opinions, pictures
 from goldloop.formats.archives import DAMAGE, Member, located, open_members, unpacked
 from goldloop.formats.columns import Entry
 from goldloop.formats.inference import kind_of
+from goldloop.formats.readers import read_entries, suffix_of, tool_in
 from goldloop.formats.records import SPLITS
 from goldloop.formats.rows import (
     MAX_ID_CHARACTERS,
@@ -21,14 +22,12 @@ from goldloop.formats.rows import (
     ReadOptions,
     Row,
     Unreadable,
-    class_key,
-    counted,
     listed,
     note,
     shown,
 )
-from goldloop.formats.text_files import read_entries, suffix_of, tool_in
 from goldloop.formats.tree import UNLABELLED, Tree, is_tree
+from goldloop.words import class_key, counted
 
 
 def task_of(path: Path, options: ReadOptions) -> str | None:

@@ -7,9 +7,10 @@ from goldloop.formats import answers
 from goldloop.formats.columns import Columns, Entry
 from goldloop.formats.headings import LABEL, SPANS, heading_key
 from goldloop.formats.opinions import answer_in, listed_answers
-from goldloop.formats.rows import Kind, ReadOptions, class_key
+from goldloop.formats.rows import Kind, ReadOptions
 from goldloop.formats.spans import are_spans
 from goldloop.formats.values import is_blank
+from goldloop.words import class_key
 
 # How many labels are looked at. They are sought to the end of the file.
 _LABELS = 2_000

@@ -16,9 +16,10 @@ from goldloop.formats.headings import (
     only,
     option,
 )
-from goldloop.formats.rows import ReadOptions, Record, class_key, listed
+from goldloop.formats.rows import ReadOptions, Record, listed
 from goldloop.formats.spans import are_spans
 from goldloop.formats.values import is_blank, parsed
+from goldloop.words import class_key
 
 
 class Free(dict[str, str]):

@@ -6,17 +6,9 @@ from collections.abc import Sequence
 from goldloop.formats import answers, spans
 from goldloop.formats.columns import Columns
 from goldloop.formats.records import build_row, checked_id
-from goldloop.formats.rows import (
-    FIELDS,
-    Answer,
-    Opinion,
-    ReadOptions,
-    Record,
-    Row,
-    Unreadable,
-    shown,
-)
+from goldloop.formats.rows import Answer, Opinion, ReadOptions, Record, Row, Unreadable, shown
 from goldloop.formats.values import parsed
+from goldloop.words import FIELDS
 
 
 def build(

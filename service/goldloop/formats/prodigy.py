@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
-from goldloop.formats.rows import ReadOptions, Record, class_key, note
+from goldloop.formats.rows import ReadOptions, Record, note
+from goldloop.words import class_key
 
 _OWN = frozenset(
     ["answer", "accept", "label", "spans", "tokens", "options", "config", "versions", "sessions"]

@@ -11,13 +11,12 @@ from goldloop.formats import bundles, images, opinions
 from goldloop.formats.archives import is_archive, open_members
 from goldloop.formats.columns import Entry
 from goldloop.formats.inference import kind_of
+from goldloop.formats.readers import read_entries, suffix_of
 from goldloop.formats.records import split_named
 from goldloop.formats.rows import (
-    FIELDS,
     MAX_FILE_BYTES,
     MAX_ID_CHARACTERS,
     MAX_ROWS,
-    MODALITIES,
     SAMPLE_ROWS,
     Kind,
     ReadOptions,
@@ -28,7 +27,7 @@ from goldloop.formats.rows import (
     refusing,
     shown,
 )
-from goldloop.formats.text_files import read_entries, suffix_of
+from goldloop.words import FIELDS, MODALITIES
 
 _DEFAULTS = ReadOptions()
 

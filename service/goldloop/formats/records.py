@@ -14,11 +14,11 @@ from goldloop.formats.rows import (
     Record,
     Row,
     Unreadable,
-    class_key,
     note,
     shown,
 )
 from goldloop.formats.values import json_safe, parsed, storable, string
+from goldloop.words import class_key
 
 SPLITS = {
     **dict.fromkeys(["train", "training", "pool"], "train"),

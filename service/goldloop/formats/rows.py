@@ -1,6 +1,5 @@
 """What every reader takes and gives, and the limits that all of them share."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from goldloop.errors import Refusal
+from goldloop.words import class_key
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_ROWS = 5_000_000
@@ -25,9 +25,6 @@ MAX_IMAGE_BYTES = 100_000_000
 MAX_IMAGE_PIXELS = 80_000_000
 MAX_UNPACKED_BYTES = 4_000_000_000
 
-# The field that holds each task's answer in an export.
-FIELDS = {"single": "label", "multilabel": "labels", "spans": "spans"}
-MODALITIES = ("text", "image", "table")
 
 Record = dict[str, Any]
 # A class name, a list of them, or a list of {"start", "end", "label"}.
@@ -123,20 +120,10 @@ def refusing(name: str) -> Iterator[None]:
         raise Refusal(f"{name}: The file cannot be read ({error.strerror}).") from error
 
 
-def class_key(name: str) -> str:
-    """The form in which class names are compared: case, width and spacing do not count."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return " ".join(unicodedata.normalize("NFKC", folded).split())
-
-
 def note(notes: list[str], sentence: str) -> None:
     """Tell the user once, however many rows give cause and however often the file is read."""
     if sentence not in notes:
         notes.append(sentence)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shown(value: object) -> str:

@@ -15,8 +15,9 @@ import yaml
 from goldloop.chunks import chunked
 from goldloop.formats.exported import Export, rewound, zipped
 from goldloop.formats.markdown import plain, table
-from goldloop.formats.rows import Record, counted
+from goldloop.formats.rows import Record
 from goldloop.formats.to_parquet import Groups, Typed, typed
+from goldloop.words import counted
 
 # Ours, and the Hub's names for them.
 SPLITS = {

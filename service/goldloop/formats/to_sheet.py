@@ -11,7 +11,8 @@ from xlsxwriter import Workbook
 from goldloop.errors import Refusal
 from goldloop.formats.exported import Export, rewound, to_json
 from goldloop.formats.rows import shown
-from goldloop.formats.writing import MAX_SHEET_ROWS, cell_rows
+from goldloop.formats.to_csv import cell_rows
+from goldloop.formats.writers import MAX_SHEET_ROWS
 
 MAX_CELL_UNITS = 32_767
 MAX_COLUMNS = 16_384

@@ -18,12 +18,11 @@ from goldloop.formats.rows import (
     Record,
     Row,
     Unreadable,
-    class_key,
-    counted,
     listed,
     note,
 )
 from goldloop.formats.values import is_blank, json_safe, storable
+from goldloop.words import class_key, counted
 
 NONE_NAMES = ("none", "oos", "out_of_scope", "out of scope", "none of these", "該当なし", "なし")
 MAX_DEFINITION_CHARACTERS = 2_000

@@ -9,7 +9,18 @@ from pathlib import Path
 
 from goldloop.formats import answers, spans
 from goldloop.formats.archives import is_archive
-from goldloop.formats.headings import ID, LABEL, SEVERAL, SPANS, TEXT, heading_key, named, option
+from goldloop.formats.headings import (
+    ID,
+    LABEL,
+    SEVERAL,
+    SPANS,
+    TEXT,
+    heading_key,
+    named,
+    only,
+    option,
+)
+from goldloop.formats.readers import read_entries, suffix_of, tool_in
 from goldloop.formats.reading import inspect, read_rows
 from goldloop.formats.records import checked_id
 from goldloop.formats.rows import (
@@ -21,14 +32,12 @@ from goldloop.formats.rows import (
     Record,
     Row,
     Unreadable,
-    class_key,
-    counted,
     listed,
     refusing,
     shown,
 )
-from goldloop.formats.text_files import read_entries, suffix_of, tool_in
 from goldloop.formats.values import is_blank, parsed, string
+from goldloop.words import class_key, counted
 
 
 def _with_ids(words: str) -> frozenset[str]:
@@ -174,14 +183,8 @@ def _roles(
 
 def _column(headings: Sequence[str], role: str, groups: Iterable[frozenset[str]]) -> str | None:
     for group in groups:
-        found = [heading for heading in headings if heading_key(heading) in group]
-        if len(found) > 1:
-            raise Unreadable(
-                f"The columns {listed(found)} could each be the {role}. "
-                f"Pick one with {option(role, found[0])}."
-            )
-        if found:
-            return found[0]
+        if found := [heading for heading in headings if heading_key(heading) in group]:
+            return only(found, role)
     return None
 
 

@@ -36,11 +36,11 @@ from goldloop.formats.rows import (
     MAX_WORKBOOK_MEMORY,
     ReadOptions,
     Unreadable,
-    class_key,
     listed,
     shown,
 )
 from goldloop.formats.sheets import DAMAGED
+from goldloop.words import class_key
 
 # The library holds a sheet in memory, as a rectangle from its first filled cell to its last.
 MAX_CELLS = 30_000_000

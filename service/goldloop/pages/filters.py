@@ -6,9 +6,9 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from goldloop.tasks import METRIC_TITLES, TASKS
+from goldloop.tasks import TASKS
 from goldloop.values import from_micros
-from goldloop.words import counted, money, number, with_currency
+from goldloop.words import METRIC_TITLES, counted, money, number, with_currency
 
 
 def significant(value: float) -> float:

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop.formats import class_key as fold
 from goldloop.search.postings import Arrays, Ids, Mask, Row, among, look_up, mask, pack
 from goldloop.store.tables import Item, Project
+from goldloop.words import class_key as fold
 
 # Each text is padded with zeros to whole blocks, so that a position's block names its item.
 BLOCK = 8

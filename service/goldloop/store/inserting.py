@@ -1,14 +1,13 @@
 """Inserting many rows in the way that each database is quickest at."""
 
-import json
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-import orjson
 from sqlalchemy import JSON, func, select
 from sqlalchemy.orm import Session
 
+from goldloop.formats.exported import to_json
 from goldloop.store.tables import Base, Item
 
 # Rows in one SQLite statement, which is compiled once and kept.
@@ -33,7 +32,7 @@ def insert_many(
         if not values:
             return
         if isinstance(model.__table__.c[name].type, JSON):
-            values = [None if each is None else _json(each) for each in values]
+            values = [None if each is None else to_json(each).decode() for each in values]
         # Binding a value costs more than comparing it.
         if varied and values[0] == values[-1] and values.count(values[0]) == len(values):
             shared[name] = values[0]
@@ -53,10 +52,3 @@ def insert_many(
         some = rows[start : start + STATEMENT_ROWS]
         listed = f"SELECT {'?, ' * len(common)}* FROM (VALUES {','.join([marks] * len(some))})"
         connection.exec_driver_sql(f"INSERT INTO {target} {listed}", tuple(chain(common, *some)))
-
-
-def _json(value: object) -> str:
-    try:
-        return orjson.dumps(value).decode()
-    except TypeError:  # An integer of over 64 bits.
-        return json.dumps(value, ensure_ascii=False)

@@ -2,8 +2,7 @@
 
 from goldloop.tasks import multilabel, single, spans
 from goldloop.tasks.marks import Mark, Task, Value
-from goldloop.words import METRIC_TITLES
 
-__all__ = ["METRIC_TITLES", "TASKS", "Mark", "Task", "Value"]
+__all__ = ["TASKS", "Mark", "Task", "Value"]
 
 TASKS: dict[str, Task] = {"single": single, "multilabel": multilabel, "spans": spans}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.formats.rows import class_key
+from goldloop.words import class_key
 
 # An answer as it is stored: JSON that holds class ids, in a shape that only its task reads.
 Value = Any

@@ -6,11 +6,12 @@ from typing import Any
 from goldloop import plugins
 from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
+from goldloop.words import FIELDS
 
 METRIC = "micro_f1"
 EXACT = False
 AGREEMENT = "Krippendorff's alpha"
-FIELD = "labels"
+FIELD = FIELDS["multilabel"]
 UNIT = "item"
 MODALITIES: tuple[str, ...] = ("text", "image", "table")
 STRATEGIES = plugins.STRATEGIES

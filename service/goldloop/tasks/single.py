@@ -8,11 +8,12 @@ from typing import Any
 from goldloop import plugins
 from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id
+from goldloop.words import FIELDS
 
 METRIC = "accuracy"
 EXACT = True
 AGREEMENT = "Krippendorff's alpha"
-FIELD = "label"
+FIELD = FIELDS["single"]
 UNIT = "item"
 MODALITIES: tuple[str, ...] = ("text", "image", "table")
 STRATEGIES = plugins.STRATEGIES

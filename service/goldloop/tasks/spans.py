@@ -12,11 +12,12 @@ from goldloop import plugins
 from goldloop.errors import Refusal
 from goldloop.formats.spans import UNSPACED
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
+from goldloop.words import FIELDS
 
 METRIC = "span_f1"
 EXACT = False
 AGREEMENT = "pairwise F1"
-FIELD = "spans"
+FIELD = FIELDS["spans"]
 UNIT = "token"
 MODALITIES: tuple[str, ...] = ("text",)
 STRATEGIES = plugins.SPAN_STRATEGIES

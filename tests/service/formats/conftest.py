@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, inspect, read_rows
+from goldloop.formats.reading import inspect, read_rows
+from goldloop.formats.rows import ReadOptions
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from goldloop.formats import Kind
+from goldloop.formats.rows import Kind
 
 ANSWERS = [(["billing", "card"],), (["card"],), ([],), ()]
 

@@ -1,11 +1,14 @@
 import gzip
 import json
-from functools import partial
+from io import BytesIO
+from zipfile import ZipFile
 
 from goldloop import attributes
-from goldloop.formats import WRITERS, Kind, read_rows, zip_folder
-from goldloop.formats.rows import ClassNote
-from goldloop.formats.tree_writing import tree_files
+from goldloop.formats.archives import zip_folder
+from goldloop.formats.exported import About, Export
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import ClassNote, Kind
+from goldloop.formats.writers import WRITERS
 
 TREE = {
     "data/seeds/grade1/Move/def.md": "Go somewhere.\r\n",
@@ -41,9 +44,10 @@ def exported(rows):
 
 
 def written(records, classes):
-    write = partial(WRITERS["csv"].write, kind=Kind("text", "single"))
-    files = tree_files(records, classes, write, attributes_of=attributes.of)
-    return {path: b"".join(blocks) for path, blocks in files}
+    about = About(classes=tuple(classes))
+    export = Export(records, Kind("text", "single"), about=about, attributes=attributes.of)
+    with ZipFile(BytesIO(b"".join(WRITERS["tree"].write(export)))) as archive:
+        return {path: archive.read(path) for path in archive.namelist()}
 
 
 def test_the_tree_gives_classes_grades_tags_and_pairs(read, zip_of):

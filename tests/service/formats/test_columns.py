@@ -1,6 +1,6 @@
 import pytest
 
-from goldloop.formats import class_key
+from goldloop.words import class_key
 
 
 def test_case_spacing_and_width_do_not_make_a_new_class():

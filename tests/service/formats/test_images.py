@@ -8,16 +8,13 @@ import zlib
 import pytest
 from PIL import Image
 
-from goldloop.formats import (
-    WRITERS,
-    Kind,
-    ReadOptions,
-    archives,
-    picture_type,
-    pictures,
-    read_rows,
-    zip_folder,
-)
+from goldloop.formats import archives, pictures
+from goldloop.formats.archives import zip_folder
+from goldloop.formats.exported import Export
+from goldloop.formats.pictures import picture_type
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import Kind, ReadOptions
+from goldloop.formats.writers import WRITERS
 
 
 def encoded(image, kind="PNG", **options):
@@ -117,7 +114,7 @@ def test_an_export_serves_as_metadata(read, form):
     path = "cat/a.png"
     record = {"id": "7", "text": path, "image": path, "split": "val", "tier": "gold_verified"}
     record |= {"label": "dog", "extra": {"by": "x", "file": path}}
-    export = b"".join(WRITERS[form].write([record], Kind("image", "single")))
+    export = b"".join(WRITERS[form].write(Export([record], Kind("image", "single"))))
     (row,) = read(zipped({path: DOT, f"export.{form}": export}))
     assert (row.id, row.labels, row.gold, row.extra) == ("7", ("dog",), True, record["extra"])
 

@@ -1,7 +1,8 @@
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop.formats import read_rows, reading
+from goldloop.formats import reading
+from goldloop.formats.reading import read_rows
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from goldloop.formats import WRITERS, Kind
+from goldloop.formats.exported import Export
+from goldloop.formats.rows import Kind
+from goldloop.formats.writers import WRITERS
 
 TEXT = "Ana Li Bo left Oslo"
 TRIPLES = [[0, 6, "PER"], [7, 9, "PER"], [15, 19, "LOC"]]
@@ -20,7 +22,9 @@ def marked(row):
 
 def conll(records):
     notes = []
-    return b"".join(WRITERS["conll"].write(records, Kind("text", "spans"), notes=notes)), notes
+    return b"".join(
+        WRITERS["conll"].write(Export(records, Kind("text", "spans"), notes=notes))
+    ), notes
 
 
 @pytest.mark.parametrize(

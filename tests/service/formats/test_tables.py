@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from goldloop.formats import Kind
+from goldloop.formats.rows import Kind
 
 BODY = "34,teacher,007\n51,nurse,\n29,teacher,1e3\n"
 PLAIN = "age,job,x2\n" + BODY

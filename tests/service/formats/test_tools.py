@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from goldloop.formats import write_table
+from goldloop.formats.to_csv import write_table
 from goldloop.formats.votes import read_votes
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions
+from goldloop.formats.rows import ReadOptions
 from goldloop.formats.votes import read_votes
 
 VOTES = [("007", "ann", "Billing"), ("007", "bo", "Card"), ("1e3", "ann", "NA")]

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from goldloop.formats import WRITERS, Kind, answers, class_key
-from goldloop.formats.exported import About
-from goldloop.formats.rows import FIELDS, ClassNote
+from goldloop.formats import answers
+from goldloop.formats.exported import About, Export
+from goldloop.formats.rows import ClassNote, Kind
+from goldloop.formats.writers import WRITERS
+from goldloop.words import FIELDS, class_key
 
 TEXTS = Kind("text", "single")
 KINDS = [Kind("text", task) for task in FIELDS] + [
@@ -114,7 +116,7 @@ def export(form, records, kind=TEXTS, columns=()):
     answers_ = (it.get(FIELDS[kind.task]) for it in records if kind.task != "spans")
     named = (name for it in answers_ if it for name in ([it] if isinstance(it, str) else it))
     about = About(classes=tuple(map(ClassNote, dict.fromkeys(named))))
-    return b"".join(WRITERS[form].write(records, kind, columns, about=about))
+    return b"".join(WRITERS[form].write(Export(records, kind, columns, about=about)))
 
 
 @pytest.mark.parametrize(
@@ -183,7 +185,8 @@ def test_a_label_edited_after_export_overrules_the_accepted_values(read):
 def test_writers_stream(kind):
     assert all(
         itertools.islice(
-            WRITERS[kind].write(itertools.repeat(record(spans=[])), Kind("text", "spans")), 3
+            WRITERS[kind].write(Export(itertools.repeat(record(spans=[])), Kind("text", "spans"))),
+            3,
         )
     )
 

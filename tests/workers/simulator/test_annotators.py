@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from goldloop.formats import class_key
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack
 from goldloop.tasks.tally import Truth
+from goldloop.words import class_key
 from goldloop_workers.learning.items import Items
 from goldloop_workers.simulator.annotators import Annotator, Simulated, Subject
 from tests.support import texts

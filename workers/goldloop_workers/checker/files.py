@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from goldloop import attributes
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, class_key, read_rows
-from goldloop.formats.rows import shown
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import ReadOptions, Row, shown
 from goldloop.tasks import TASKS, Task, Value
+from goldloop.words import class_key
 from goldloop_workers.simulator.dataset import commonest_names, settle
 
 

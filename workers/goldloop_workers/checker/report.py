@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
-from goldloop.formats import Row
+from goldloop.formats.rows import Row
 from goldloop.tasks import TASKS
 from goldloop_workers.checker.files import File, Files
 from goldloop_workers.learning.checks import Data, Kind, run_checks

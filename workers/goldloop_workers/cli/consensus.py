@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions
+from goldloop.formats.rows import ReadOptions
 from goldloop.tasks import TASKS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, inspect, read_rows
-from goldloop.formats.rows import listed, shown
+from goldloop.formats.reading import inspect, read_rows
+from goldloop.formats.rows import ReadOptions, Row, listed, shown
 from goldloop.formats.votes import VoteFile
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import class_id

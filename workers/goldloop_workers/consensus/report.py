@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from goldloop.formats import write_table
-from goldloop.formats.rows import counted
+from goldloop.formats.to_csv import write_table
 from goldloop.tasks import TASKS
+from goldloop.words import counted
 from goldloop_workers.consensus.ballot import Ballot
 from goldloop_workers.learning.crowd import Judgement, agreement
 from goldloop_workers.learning.crowd.skills import NOTHING

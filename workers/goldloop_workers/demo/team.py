@@ -8,7 +8,7 @@ from typing import NamedTuple
 from goldloop import accounts, local, projects
 from goldloop.client import Client, project_path
 from goldloop.errors import Refusal
-from goldloop.formats import read_rows
+from goldloop.formats.reading import read_rows
 from goldloop.store import Store
 from goldloop.store.states import Role
 from goldloop_workers.demo.projects import DATA, SIMULATED

@@ -16,8 +16,9 @@ from rich.live import Live
 from goldloop.client import Client, project_path
 from goldloop.client.rows import batches
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, read_rows, write_table
-from goldloop.formats.rows import Record
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import ReadOptions, Record, Row
+from goldloop.formats.to_csv import write_table
 from goldloop.predicted import Prediction
 from goldloop.tasks import TASKS
 from goldloop_workers import load_model

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.formats import MAX_TEXT_CHARACTERS, pictures
-from goldloop.formats.rows import MAX_IMAGE_BYTES, refusing
+from goldloop.formats import pictures
+from goldloop.formats.rows import MAX_IMAGE_BYTES, MAX_TEXT_CHARACTERS, refusing
 from goldloop.model_cards import OWN, Card
 
 Span = Sequence[int] | None

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from goldloop.formats import class_key
 from goldloop.model_cards import OWN, UNFAMILIAR_SHARE, Card, EncoderUsed
 from goldloop.predicted import PredictedSpan, Prediction
 from goldloop.tasks import TASKS, Value
+from goldloop.words import class_key
 from goldloop_workers.learning.features.familiarity import Familiarity
 from goldloop_workers.learning.items import Items, predicate_rows
 from goldloop_workers.learning.learners import Encoder

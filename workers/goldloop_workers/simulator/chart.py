@@ -6,7 +6,7 @@ from pathlib import Path
 from plotly import graph_objects as go
 
 from goldloop.errors import Refusal
-from goldloop.tasks import METRIC_TITLES
+from goldloop.words import METRIC_TITLES
 from goldloop_workers.simulator.report import table_caption, table_rows
 from goldloop_workers.simulator.results import Results
 

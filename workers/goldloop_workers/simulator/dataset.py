@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.formats import Kind, ReadOptions, Row, class_key, inspect, read_rows
-from goldloop.formats.rows import listed
+from goldloop.formats.reading import inspect, read_rows
+from goldloop.formats.rows import Kind, ReadOptions, Row, listed
 from goldloop.tasks import TASKS, Task, Value
+from goldloop.words import class_key
 from goldloop_workers.learning.items import Rows, predicate_rows
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, class_key
-from goldloop.formats.rows import counted, listed
+from goldloop.formats.rows import ReadOptions, listed
 from goldloop.formats.votes import read_votes
 from goldloop.tasks import TASKS, Value
+from goldloop.words import class_key, counted
 from goldloop_workers.learning.crowd.votes import Flags
 from goldloop_workers.learning.items import Rows
 from goldloop_workers.simulator.dataset import Dataset

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from goldloop.tasks import METRIC_TITLES
+from goldloop.words import METRIC_TITLES
 from goldloop_workers.simulator.results import Curve, Results, Standing
 
 TABLE_WIDTH = 1000  # Rich would otherwise cut figures to fit a narrow terminal.

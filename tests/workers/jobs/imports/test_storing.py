@@ -4,8 +4,7 @@ import pytest
 
 from goldloop import imports
 from goldloop.errors import Refusal
-from goldloop.formats import Row
-from goldloop.formats.rows import ClassNote, Opinion
+from goldloop.formats.rows import ClassNote, Opinion, Row
 from goldloop_workers.jobs.imports import importing
 from tests.support import texts
 

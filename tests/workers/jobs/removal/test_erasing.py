@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from goldloop import exports, jobs
 from goldloop.errors import Refusal
-from goldloop.formats import Kind
+from goldloop.formats.rows import Kind
 from goldloop.store.tables import Charge
 from goldloop_workers.jobs.removal import erasing_files
 from goldloop_workers.jobs.worker import Worker

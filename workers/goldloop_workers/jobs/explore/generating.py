@@ -16,9 +16,9 @@ from goldloop import attributes, classes, hard_cases, imports, items
 from goldloop.attributes import Name
 from goldloop.errors import Refusal
 from goldloop.formats.pictures import picture_type
-from goldloop.formats.rows import counted
 from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Item, Project
+from goldloop.words import counted
 from goldloop_workers.jobs.encoders import features, weights
 from goldloop_workers.jobs.rounds import evidence, leaks, lessons
 from goldloop_workers.jobs.rounds.corpus import Corpus

@@ -12,10 +12,11 @@ from goldloop.chunks import chunked
 from goldloop.comparisons import Pair
 from goldloop.errors import Refusal
 from goldloop.formats.exported import to_json
-from goldloop.formats.rows import Record, counted
+from goldloop.formats.rows import Record
 from goldloop.releases import State
 from goldloop.store.states import Split
 from goldloop.store.tables import Release
+from goldloop.words import counted
 from goldloop_workers.jobs.exports import packaging
 from goldloop_workers.jobs.running import Run, finish
 

@@ -11,10 +11,10 @@ from goldloop import attributes, hard_cases, items
 from goldloop.attributes import Attributes, Name
 from goldloop.chunks import chunked
 from goldloop.errors import Refusal
-from goldloop.formats import Row
-from goldloop.formats.rows import counted
+from goldloop.formats.rows import Row
 from goldloop.store.states import HUMAN, Split
 from goldloop.store.tables import Item
+from goldloop.words import counted
 from goldloop_workers.jobs.running import Run
 
 PARAPHRASE = "paraphrase"

@@ -32,12 +32,13 @@ from goldloop import (
     testing,
 )
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions, Row, inspect
-from goldloop.formats.rows import counted
+from goldloop.formats.reading import inspect
+from goldloop.formats.rows import ReadOptions, Row
 from goldloop.imports import ImportOptions
 from goldloop.store import outages
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Job
+from goldloop.words import counted
 from goldloop_workers.jobs.imports import derivation, placing
 from goldloop_workers.jobs.imports.spool import Spool
 from goldloop_workers.jobs.imports.storing import Writer, Written, remove_unpublished

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import select
 
 from goldloop import groups, hard_cases, items
-from goldloop.formats import Row
+from goldloop.formats.rows import Row
 from goldloop.groups import Tie
 from goldloop.store.states import Split
 from goldloop.store.tables import Attribute, Import, Item

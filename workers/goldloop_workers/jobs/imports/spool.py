@@ -7,8 +7,7 @@ from itertools import starmap
 from operator import attrgetter
 from typing import IO
 
-from goldloop.formats import Row
-from goldloop.formats.rows import Opinion
+from goldloop.formats.rows import Opinion, Row
 
 _VALUES = attrgetter(*(each.name for each in fields(Row)))
 

@@ -12,7 +12,7 @@ from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
 from goldloop import attributes, classes, jobs, labels, new_classes, slots, sources
-from goldloop.formats import Row
+from goldloop.formats.rows import Row
 from goldloop.imports import ImportOptions
 from goldloop.store.inserting import insert_many, new_item_ids
 from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier

@@ -12,13 +12,13 @@ from sqlalchemy import select
 from goldloop import attributes, classes, groups, items, modalities, new_classes, slots
 from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
-from goldloop.formats import Row, class_key
-from goldloop.formats.rows import ClassNote
+from goldloop.formats.rows import ClassNote, Row
 from goldloop.imports import ImportOptions
 from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item
 from goldloop.tasks import TASKS
 from goldloop.values import describe
+from goldloop.words import class_key
 from goldloop_workers.jobs.imports.derivation import Derivation
 from goldloop_workers.jobs.imports.placing import Grouping
 from goldloop_workers.jobs.running import Run

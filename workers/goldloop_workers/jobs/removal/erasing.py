@@ -27,7 +27,6 @@ from goldloop.attributes import Name
 from goldloop.chunks import chunked
 from goldloop.erasure import ERASED
 from goldloop.errors import Refusal
-from goldloop.formats.rows import counted
 from goldloop.search import segments
 from goldloop.store import scrubbing
 from goldloop.store.states import UNFINISHED
@@ -47,6 +46,7 @@ from goldloop.store.tables import (
     Review,
     Score,
 )
+from goldloop.words import counted
 from goldloop_workers.jobs.removal import erasing_files
 from goldloop_workers.jobs.removal.quotations import Quotations
 from goldloop_workers.jobs.running import Run, finish

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import classes, hard_cases, items, labels, recalls, rounds, rules, sources
 from goldloop.errors import Refusal
-from goldloop.formats import ReadOptions
+from goldloop.formats.rows import ReadOptions
 from goldloop.formats.votes import read_votes
 from goldloop.store.states import Origin, Split
 from goldloop.store.tables import Answer, Item, Job, Project, Source

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop.formats.rows import counted, shown
+from goldloop.formats.rows import shown
 from goldloop.tasks import TASKS
+from goldloop.words import counted
 from goldloop_workers.learning.checks.copies import Likeness
 from goldloop_workers.learning.checks.edits import TYPO_COST, bare, edit_share
 from goldloop_workers.learning.checks.findings import Data, Finding, Kind

@@ -8,7 +8,8 @@ from math import isnan
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop.formats.rows import counted, shown
+from goldloop.formats.rows import shown
+from goldloop.words import counted
 from goldloop_workers.learning.checks.edits import BUDGET, bare, edit_share
 from goldloop_workers.learning.checks.findings import Finding, Kind
 from goldloop_workers.learning.items import Rows

@@ -4,44 +4,31 @@ import json
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from goldloop.client.connection import Connection
 from goldloop.errors import Refusal
+from goldloop.formats.writers import WRITERS
 
-if TYPE_CHECKING:
-    from goldloop.client.connection import Connection
-
-# By format, the suffix that chooses it. The writers are too slow to load for `--help`.
-FORMATS = {
-    "jsonl": ".jsonl",
-    "csv": ".csv",
-    "xlsx": ".xlsx",
-    "parquet": ".parquet",
-    "conll": ".conll",
-    "huggingface": ".zip",
-    "tree": ".zip",
-    "label-studio": ".json",
-    "label-studio-config": ".xml",
-}
-FOLDERS = ("huggingface", "tree")
 # JSON Lines under one of these would not open.
 NOT_WRITTEN = (".tsv", ".xls", ".ods", ".gz", ".arrow", ".feather")
 
 
 def download(
-    api: "Connection", path: str, output: str, format: str | None, **given: Any
+    api: Connection, path: str, output: str, format: str | None, **given: Any
 ) -> list[str]:
     """Returns a sentence for each thing that was left out. An output of - is standard output."""
     target, suffix = Path(output), Path(output).suffix.lower()
     is_folder = target.is_dir() or output.endswith("/")
     if suffix in NOT_WRITTEN and not (format or is_folder):
-        known = ", ".join(dict.fromkeys(FORMATS.values()))
+        known = ", ".join(dict.fromkeys(f".{each.suffix}" for each in WRITERS.values()))
         raise Refusal(f"No export is a {suffix} file. End the name with one of {known}.")
-    by_suffix = (name for name, each in FORMATS.items() if each == suffix)
-    format = format or (FOLDERS[0] if is_folder else next(by_suffix, "jsonl"))
-    unpack = format in FOLDERS and output != "-" and suffix != ".zip"
+    by_suffix = (name for name, each in WRITERS.items() if f".{each.suffix}" == suffix)
+    format = format or ("huggingface" if is_folder else next(by_suffix, "jsonl"))
+    is_zipped = format in WRITERS and WRITERS[format].folder
+    unpack = is_zipped and output != "-" and suffix != ".zip"
     if is_folder and not unpack:
         raise Refusal(f"{output} is a folder. Name a file for {format}.")
     # Files from an earlier export, its Test above all, must not pass for part of this one.
