@@ -51,7 +51,7 @@ KINDS: dict[Kind, About] = {
         "Leaks",
         "Copies of held-out items, which would flatter a score. A sealed Test item is never shown.",
         "exclude",
-        "Exclude the leaking side",
+        "Exclude the copies",
     ),
     "conflict": About(
         "Conflicts", "The same input with different labels. Those in the minority go to review."
@@ -203,6 +203,11 @@ def counts(session: Session, project: Project, state: State = "open") -> dict[Ki
     mine = select(Finding.kind, func.count()).where(Finding.project_id == project.id)
     found = dict(session.execute(mine.where(_in_state(state)).group_by(Finding.kind)).all())
     return {kind: found[kind] for kind in KINDS if kind in found}
+
+
+def any_open(session: Session, project: Project) -> bool:
+    mine = select(Finding.id).where(Finding.project_id == project.id, Finding.fix.is_not(None))
+    return session.scalar(mine.where(_in_state("open")).limit(1)) is not None
 
 
 def listed(session: Session, project: Project, query: Query) -> Findings:

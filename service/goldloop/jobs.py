@@ -30,6 +30,7 @@ class Kind(StrEnum):
     ASSIST = "assist"
     ROUND = "round"
     RESCORE = "rescore"
+    RETRACE = "retrace"
     FINETUNE = "finetune"
     JUDGE = "judge"
     RULES = "rules"

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from goldloop import budget, drift, jobs, round_notes, rounds
+from goldloop import budget, drift, jobs, rounds
 from goldloop.splits import SplitView
 from goldloop.store.states import JobState, Split
 from goldloop.store.tables import Project
@@ -41,6 +41,7 @@ def _of_work(session: Session, project: Project) -> list[Notice]:
         "whatever was encoded before. Start a round to try again.",
         jobs.Kind.ROUND: "The last round failed. Labelling goes on in random order.",
         jobs.Kind.RESCORE: "Earlier rounds could not be scored on the new test items.",
+        jobs.Kind.RETRACE: "Parts of the labels could not be fitted for a forecast.",
         jobs.Kind.JUDGE: "The sources could not be judged, so their figures are out of date.",
         jobs.Kind.RELABEL: "Setting a source aside or bringing it back stopped. Repeat it.",
         jobs.Kind.RULES: "A rule could not be applied.",
@@ -75,7 +76,4 @@ def of_data(session: Session, project: Project, splits: Sequence[SplitView]) -> 
             found.append(Notice(level="warning", message=moved.message))
         elif moved.verdict == "shifted":
             found.append(Notice(level="info", message=moved.message))
-    if twins := round_notes.latest(session, project).get("twins"):
-        message = f"Labelled items kept out of training as copies of evaluation items: {twins:,}."
-        found.append(Notice(level="info", message=message))
     return found

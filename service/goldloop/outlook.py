@@ -1,15 +1,14 @@
 """What more money would buy, and whether to spend it."""
 
-from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from goldloop import targets
+from goldloop import retracing, targets
 from goldloop.budget import Purpose
 from goldloop.estimates.forecast import BAND, HORIZON, MIN_ITEMS, Forecast
-from goldloop.scores import Point, Scores, TestSample
+from goldloop.scores import Scores, TestSample
 from goldloop.stats import Estimate
 from goldloop.store.tables import Project
 from goldloop.targets import Look
@@ -41,6 +40,15 @@ class Action(StrEnum):
 class Advice(View):
     action: Action
     reason: str
+    lane: str | None = None
+    """Of the review queue, where the advice is to review."""
+
+
+class Needs(View):
+    """With these there is a forecast. Rounds that start small may give one with fewer labels."""
+
+    labels: int = retracing.MIN_LABELS
+    test_items: int = MIN_ITEMS
 
 
 class Ahead(View):
@@ -63,6 +71,8 @@ class Prospect(View):
     """Money and hours go on at the rate for each label so far, with reviews and without testing."""
 
     band: float
+    price: float
+    """Of one more label."""
     curve: list[Ahead]
     slices: list[Slice]
     cost_to_target: list[float | None] | None
@@ -90,18 +100,24 @@ def target(project: Project) -> Target | None:
     return Target(score=project.target, reached=targets.reached(project), look=look)
 
 
+def _rates(project: Project, scores: Scores) -> tuple[float, float]:
+    """The money and the hours that a label takes, over the latter half of the curve."""
+    first, last = scores.curve[0], scores.curve[-1]
+    middle = next((it for it in reversed(scores.curve) if it.labels <= last.labels / 2), first)
+    added = last.labels - middle.labels
+    now, then = (each.spent - each.spent_on[Purpose.TESTING] for each in (last, middle))
+    # Imported labels were free, and the next ones are not. Reviews of them are no cost of the
+    # few that have been added since.
+    price = max((now - then) / max(added, last.labels / 2), from_micros(project.answer_price))
+    return price, (last.hours - middle.hours) / added if added > 0 else 0
+
+
 def prospect(
-    project: Project, curve: Sequence[Point], forecast: Forecast | None, unlabelled: int
+    project: Project, scores: Scores, forecast: Forecast | None, unlabelled: int
 ) -> Prospect | None:
     if forecast is None:
         return None
-    last = curve[-1]
-    middle = next(each for each in reversed(curve) if each.labels <= last.labels / 2)
-    added = last.labels - middle.labels
-    # Imported labels were free, and the next ones are not.
-    now, then = (each.spent - each.spent_on[Purpose.TESTING] for each in (last, middle))
-    price = max((now - then) / added, from_micros(project.answer_price))
-    hours = (last.hours - middle.hours) / added
+    last, (price, hours) = scores.curve[-1], _rates(project, scores)
     most = last.labels + unlabelled
 
     def ahead(labels: int) -> Ahead:
@@ -117,6 +133,7 @@ def prospect(
     needed = forecast.labels_to_reach(project.target) if project.target else None
     return Prospect(
         band=BAND,
+        price=price,
         curve=list(map(ahead, sorted(set(steps.round().astype(int).tolist())))),
         slices=[
             Slice(
@@ -131,15 +148,36 @@ def prospect(
 
 
 def advise(project: Project, scores: Scores, forecast: Forecast | None, now: Situation) -> Advice:
-    action, reason = _on_measuring(project, scores) or _on_labelling(project, scores, forecast, now)
+    measuring = _on_measuring(project, scores)
+    action, reason = measuring or _on_labelling(project, scores, forecast, now)
     if project.alone and now.unlabelled and action in (Action.WAIT, Action.TEST):
         # Whatever is missing comes of going on, unless the sample itself is too small.
         action = Action.LABEL if scores.test.size >= MIN_GOLD else action
-    return Advice(action=action, reason=reason)
+    lane = ("test" if measuring else "doubt") if action == Action.REVIEW else None
+    return Advice(action=action, reason=reason, lane=lane)
 
 
 def _can_narrow(test: TestSample) -> bool:
     return test.size - test.skipped >= NARROWING * test.gold
+
+
+def _reach(scores: Scores) -> float:
+    return (scores.curve[-1].high - scores.curve[-1].low) / 2
+
+
+def _worth_reviewing(project: Project, scores: Scores) -> str | None:
+    """Why to review the test items that have answers, while the score is in need of them."""
+    test = scores.test
+    if test.silver < max(10, test.gold / 4):
+        return None
+    waiting = f"{test.silver:,} test items have a label that does not count until it is reviewed."
+    if not scores.curve or test.gold < MIN_ITEMS or test.covers < 0.9:
+        return waiting
+    if project.target and scores.curve[-1].score >= project.target:
+        return f"The score is above the target, but not proven. {waiting}"
+    if (reach := _reach(scores)) > VAGUE:
+        return f"The score is only known to ±{100 * reach:.1f} points. {waiting}"
+    return None
 
 
 def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None:
@@ -149,14 +187,13 @@ def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None
     if test.size < MIN_GOLD:
         few = f"Advice needs {MIN_GOLD} test items, and there are {test.size}."
         return Action.WAIT, f"{few} Import more items, or a test set."
-    lag = test.labelled - test.gold
-    if project.alone and lag:
+    if project.alone and test.labelled > test.gold:
         return (
             Action.REVIEW,
             "The score waits for test items that were skipped, flagged or not yet checked.",
         )
-    if lag >= max(10, test.gold / 4):
-        return Action.REVIEW, f"{lag:,} answered test items do not count until they are reviewed."
+    if reason := _worth_reviewing(project, scores):
+        return Action.REVIEW, reason
     if not scores.curve or test.gold < MIN_GOLD:
         kind = (
             "of the test items that are mixed into your work"
@@ -184,7 +221,9 @@ def _on_labelling(
     if not now.unlabelled:
         return Action.STOP, "The pool is used up. Only new items or reviews can add to the model."
     if forecast is None:
-        needs = f"{MIN_ITEMS} Gold test items, and rounds over which the labels grew by half"
+        needs = f"{MIN_ITEMS} reviewed test items, and {retracing.MIN_LABELS} labels to learn from"
+        if test.gold >= MIN_ITEMS and last.labels >= retracing.MIN_LABELS:
+            needs = "models of more or fewer labels to compare"
         return Action.WAIT, f"A forecast needs {needs}."
     gain = forecast.gain(min(2 * last.labels, last.labels + now.unlabelled))
     more = "Twice the labels" if now.unlabelled >= last.labels else "The rest of the pool"
@@ -196,7 +235,7 @@ def _on_labelling(
     flat = gain.high < WORTHWHILE or (stable and gain.score < WORTHWHILE)
     if flat and last.labels >= MIN_LABELS:
         return Action.STOP, promise + (" The last models also answer alike." if stable else "")
-    reach = (last.high - last.low) / 2
+    reach = _reach(scores)
     if _can_narrow(test) and reach > max(VAGUE, gain.score):
         return Action.TEST, f"The score is only known to ±{100 * reach:.0f} points. {promise}"
     if project.target and forecast.labels_to_reach(project.target)[1] is None:

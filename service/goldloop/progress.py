@@ -49,6 +49,8 @@ class Counts(View):
     gold: int
     model_made: int
     """The part of Silver that the model labelled."""
+    copies: int
+    """Labels that the latest round left out, since their items copy evaluation items."""
     tiers: dict[str, int]
     queued: int
     leased: int
@@ -86,6 +88,7 @@ class Progress(scores.Scores):
     target: outlook.Target | None
     forecast: outlook.Prospect | None
     """Null until there is enough data."""
+    forecast_needs: outlook.Needs = outlook.Needs()
     test_offers: list[testing.Offer]
     """What a test sample of each size buys and costs."""
     reviewer_disagreement: stats.Estimate | None
@@ -132,6 +135,7 @@ def counts(session: Session, project: Project) -> Counts:
         silver=sum(tiers[tier] for tier in SILVER),
         gold=sum(tiers[tier] for tier in GOLD),
         model_made=model_made,
+        copies=round_notes.latest(session, project).get("twins", 0),
         tiers=tiers,
         queued=items.count_in_pool(session, project, ItemState.QUEUED, 2 * projects.MAX_BATCH),
         leased=rounds.open_assignments(session, project),
@@ -208,7 +212,7 @@ def report(session: Session, project: Project) -> Progress:
         **dict(measured.scores),
         advice=advice,
         target=outlook.target(project),
-        forecast=outlook.prospect(project, curve, measured.forecast, now.unlabelled),
+        forecast=outlook.prospect(project, measured.scores, measured.forecast, now.unlabelled),
         test_offers=testing.offers(session, project, curve[-1].score if curve else None),
         reviewer_disagreement=testing.reviewer_disagreement(session, project),
         splits=parts,

@@ -119,17 +119,31 @@ def _lanes(project: Project) -> dict[Chosen, Select[int]]:
         .where(PilotItem.project_id == project.id, Label.tier == Tier.SILVER_AMBIGUOUS)
         .order_by(Label.confidence, Label.item_id),
         Chosen.AUDIT: certifications.unaudited(project),
-        # The test sample is reviewed in its one random order: doubt would bias the score.
-        Chosen.TEST: select(Item.id)
-        .outerjoin(Label)
-        .where(items.scored(project), or_(Label.tier.in_(SILVER), Item.state.in_(UNANSWERED)))
-        .order_by(Item.position),
+        Chosen.TEST: _in_test(project),
         Chosen.DOUBT: select(Label.item_id)
         .where(Label.project_id == project.id, Label.priority.is_not(None), ~_PILOTED)
         # The sum keeps the planner on the index that is in order of priority.
         .where(Label.item_id + 0 <= project.last_item_id)
         .order_by(Label.priority.desc(), Label.item_id.desc()),
     }
+
+
+def _in_test(project: Project) -> Select[int]:
+    """The test sample is reviewed in its one random order: doubt would bias the score.
+
+    A partly labelled file leaves gaps in that order, and no label counts until they are filled.
+    """
+    scored = items.scored(project)
+    answered = select(Item.import_id, func.max(Item.position).label("reach")).join(Label)
+    last = answered.where(scored, Label.tier.in_(SILVER)).group_by(Item.import_id).subquery()
+    gap = (Item.state == ItemState.FREE) & (Item.position < last.c.reach)
+    return (
+        select(Item.id)
+        .outerjoin(Label)
+        .outerjoin(last, last.c.import_id == Item.import_id)
+        .where(scored, or_(Label.tier.in_(SILVER), Item.state.in_(UNANSWERED), gap))
+        .order_by(Item.position)
+    )
 
 
 def waiting(session: Session, project: Project) -> Waiting:

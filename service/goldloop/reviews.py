@@ -15,6 +15,7 @@ from goldloop import (
     items,
     labels,
     orders,
+    retracing,
     rounds,
     slots,
     sources,
@@ -120,6 +121,7 @@ def _decide_all(
         flags.settle(session, project, item, reviewer_id, accepted, gold.reply)
     if any(items.is_scored(project, item) for item, *_ in decisions):
         targets.look(session, project)
+        retracing.keep_up(session, project)
     rounds.keep_up(session, project)
     sources.keep_up(session, project)
     certifications.keep_up(session, project)

@@ -7,9 +7,10 @@ import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, evaluation, items, stats
+from goldloop import budget, evaluation, items, retracing, stats
 from goldloop.estimates import forecast, sampling
 from goldloop.evaluation import Predictions, Sample, Scored
+from goldloop.store.states import SILVER
 from goldloop.store.tables import Project, Round
 from goldloop.tasks import TASKS
 from goldloop.values import HOUR, View, from_micros
@@ -45,6 +46,8 @@ class TestSample(View):
     """The independent groups that those make. An item with no group is one by itself."""
     labelled: int
     """Items in the labelled prefix, which agreement rests on."""
+    silver: int
+    """Items with a label that nobody has reviewed, wherever they are in the order."""
     skipped: int
     covers: float
     """The share of the pool that is in imports with a Gold test item so far."""
@@ -55,6 +58,8 @@ class Scores(View):
     """The task's metric on Gold test labels. A round appears once it can be scored."""
     agreement: list[Point]
     """The same figure on Silver and Gold together. It is not accuracy: Silver may be wrong."""
+    retraced: list[Point]
+    """The metric on Gold of models that learned from random parts of one round's labels."""
     macro_f1: stats.Estimate | None
     """The mean of each class's F1 on Gold, for the last point of the curve."""
     stability: float | None
@@ -100,10 +105,12 @@ def measure(session: Session, project: Project, only: int | None = None) -> Meas
         return found
 
     gold = points(test.gold)
+    parts = _retraced(session, project, test.gold) if gold and only is None else []
     all_gold = len(test.labelled.used) == len(test.gold.used)
     scores = Scores(
         curve=[point for point, _ in gold],
         agreement=[point for point, _ in (gold if all_gold else points(test.labelled))],
+        retraced=[point for point, _ in parts],
         macro_f1=gold[-1][1].tally.macro_estimate() if gold else None,
         stability=_stability([each.labels for each in rounds], answers, exact),
         test=TestSample(
@@ -112,11 +119,23 @@ def measure(session: Session, project: Project, only: int | None = None) -> Meas
             gold=len(test.gold.used),
             groups=test.gold.group_count,
             labelled=len(test.labelled.used),
+            silver=sum(each.tier in SILVER for each in test.members),
             skipped=sum(each.state in evaluation.SKIPPED for each in test.members),
             covers=test.gold.covers,
         ),
     )
-    return Measured(scores, _forecast(gold, test.gold))
+    return Measured(scores, _forecast(parts + gold, test.gold))
+
+
+def _retraced(session: Session, project: Project, sample: Sample) -> list[tuple[Point, Scored]]:
+    if not (row := retracing.retraced(session, project)):
+        return []
+    found = []
+    for labels, predictions in retracing.from_bytes(row.retraced):
+        if scored := sample.score(predictions):
+            score = sample.estimate(scored.tally.by_item)
+            found.append((_point(row.number, labels, row.spending, score, False), scored))
+    return found
 
 
 def _point(

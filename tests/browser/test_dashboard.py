@@ -54,7 +54,7 @@ def test_the_first_screen_and_the_report_give_the_same_answers(site, browse, tmp
     person = project.person("a")
     page = browse(project.path())
     expect(page.locator("#advice")).to_contain_text("Not enough data yet")
-    expect(page.locator("#gains")).to_contain_text("Not enough data yet")
+    expect(page.locator("#gains")).to_contain_text("Labels to learn from 0 of 64")
     for size in (2, 2, 4):
         project.round(size, strategy="random", seed=0)
         for each in project.take(person, size):
@@ -78,6 +78,7 @@ def test_the_first_screen_and_the_report_give_the_same_answers(site, browse, tmp
     lines = page.evaluate("chart.data.filter((each) => each.name).map((each) => each.x.at(-1))")
     assert lines == pytest.approx([24 * 9 / 3600, 8 * 9 / 3600])
     assert page.evaluate("chart.layout.shapes[1].x0") == pytest.approx(10 * 9 / 3600)
+    page.locator("#more summary").click()
     _, *rows = download(page, "Curve").path().read_text().splitlines()
     assert len(rows) == len(progress["curve"])
 

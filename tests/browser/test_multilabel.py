@@ -63,5 +63,6 @@ def test_parents_and_thresholds_are_set_and_reach_the_dashboard(make_project, br
 
     project.run_round(0)
     page.goto(project.path())
+    page.locator("#more summary").click()
     expect(page.locator("#thresholds dd").nth(2)).to_have_text("Overridden 0.25")
     expect(page.locator("#combinations dt").first).to_be_visible()

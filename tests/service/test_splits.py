@@ -99,7 +99,7 @@ def test_copies_of_evaluation_items_are_neither_learned_from_nor_asked_about(sql
     project.round(10)
     progress = project.get("/progress")
     assert progress["curve"][-1]["score"] == 1
-    assert progress["notices"][0]["message"].endswith("copies of evaluation items: 3.")
+    assert progress["counts"]["copies"] == 3
     assert {item[0] for item in project.label(project.person("a"), 10)} == {"u"}
     assert project.round(10)["result"]["queued"] == 3
 
@@ -143,6 +143,6 @@ def test_a_test_set_that_copies_most_of_the_pool_is_still_a_leak(sqlite_site):
     copies = [each | {"id": f"x{each['id']}"} for each in records[:70]]
     project.add(copies, labels=True, gold=True, split="test", source="elsewhere")
     project.round(0)
-    assert project.get("/progress")["notices"][-1]["message"].endswith(": 70.")
+    assert project.get("/progress")["counts"]["copies"] == 70
     with pytest.raises(Refusal, match="sealed"):
         project.get("/history", item="xt0")

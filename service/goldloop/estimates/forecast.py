@@ -84,10 +84,15 @@ def points_for(labels: Sequence[int]) -> list[int]:
     return [latest[size] for size in sizes.tolist()]
 
 
+def has_grown(labels: Sequence[int]) -> bool:
+    """Whether the `points_for` some rounds show a slope."""
+    return len(labels) >= MIN_POINTS and labels[-1] >= MIN_GROWTH * labels[0]
+
+
 def forecast(labels: Sequence[int], counts: Counts, weights: Floats) -> Forecast | None:
     """From the `points_for` some rounds, with `counts` [R, n, 3]. None if they are too few."""
     n = counts.shape[1]
-    if len(labels) < MIN_POINTS or n < MIN_ITEMS or labels[-1] < MIN_GROWTH * labels[0]:
+    if n < MIN_ITEMS or not has_grown(labels):
         return None
     scores, parts = residuals(counts, weights)
     errors, times = np.maximum(1 - scores, 0.5 / n), np.array(labels) / labels[-1]

@@ -31,6 +31,8 @@ class Axis(View):
 class Chart(View):
     name: str
     curve: list[Point]
+    retraced: list[Point]
+    """Models of parts of the labels, up to the curve's first point. They cost nothing more."""
     agreement: list[Point]
     """Only where it rests on more labels than the curve."""
     forecast: list[Ahead]
@@ -46,6 +48,7 @@ def chart(report: Progress) -> Chart | None:
         return None
     agreement = report.agreement if report.test.labelled > curve[-1].n else []
     ahead = report.forecast.curve if report.forecast and report.forecast.slices else []
+    parts = [each for each in report.retraced if each.labels < curve[0].labels]
     target = report.target.score if report.target else None
     titles = {
         "spent": f"Spent ({report.currency})" if report.currency else "Spent",
@@ -55,6 +58,7 @@ def chart(report: Progress) -> Chart | None:
 
     def axis(name: str) -> Axis:
         banded, dotted = _latest(curve, name) + _latest(ahead, name), _latest(agreement, name)
+        banded += parts if name == "labels" else []
         lows = [target or 1, *(each.low for each in banded), *(each.score for each in dotted)]
         end = max(getattr(point, name) for point in banded + dotted)
         budget = _budget_on(name, report.budget, ahead)
@@ -68,6 +72,7 @@ def chart(report: Progress) -> Chart | None:
     return Chart(
         name=f"Test {metric_title(report.metric)}" if report.curve else "Agreement",
         curve=curve,
+        retraced=parts and [*parts, curve[0]],
         agreement=agreement,
         forecast=ahead,
         target=target,
@@ -75,7 +80,7 @@ def chart(report: Progress) -> Chart | None:
         currency=report.currency,
         axes={name: axis(name) for name in titles},
         # Imported labels cost nothing, so against money their rounds would all be one point.
-        first_axis="spent" if curve[-1].spent else "labels",
+        first_axis="spent" if curve[-1].spent and not parts else "labels",
     )
 
 

@@ -6,6 +6,7 @@ from goldloop import (
     access,
     accounts,
     exports,
+    findings,
     history,
     imports,
     jobs,
@@ -35,11 +36,13 @@ def dashboard(project: str) -> Response:
         return go_to(url_for(".label", project=project))
     with reading() as (session, row):
         report = progress.report(session, row)
+        manages = access.permits(access.caller().role, Rule.MANAGE)
         page = render(
             "dashboard.html",
             project=row,
             report=report,
             chart=chart(report),
+            unchecked=manages and not report.spent and findings.any_open(session, row),
             hierarchical=TASKS[row.task].HIERARCHICAL,
         )
     return with_inline_styles(page)

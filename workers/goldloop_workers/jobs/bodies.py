@@ -9,7 +9,7 @@ from goldloop_workers.jobs.explore import bulk, generating, indexing, mapping, r
 from goldloop_workers.jobs.exports import packaging, packing, releasing, unpacking
 from goldloop_workers.jobs.imports import importing
 from goldloop_workers.jobs.removal import deleting, erasing, pruning
-from goldloop_workers.jobs.rounds import playing, rescoring
+from goldloop_workers.jobs.rounds import playing, rescoring, retracing
 from goldloop_workers.jobs.running import Run
 from goldloop_workers.jobs.sources import certifying, judging, sourcing
 
@@ -19,6 +19,7 @@ BODIES: dict[str, Callable[[Run], None]] = {
     Kind.ASSIST: encoding.assist,
     Kind.ROUND: playing.play_round,
     Kind.RESCORE: rescoring.rescore_rounds,
+    Kind.RETRACE: retracing.retrace,
     Kind.FINETUNE: finetuning.fine_tune_project,
     Kind.JUDGE: judging.judge_sources,
     Kind.RULES: sourcing.apply_rules,

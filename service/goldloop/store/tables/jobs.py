@@ -42,6 +42,8 @@ class Round(Base):
     predictions: Mapped[bytes | None] = mapped_column(deferred=True)
     # The same for the slots, by their places in `inputs`.
     slot_predictions: Mapped[bytes | None] = mapped_column(deferred=True)
+    # The same from models of random parts of its labels: see `retracing`.
+    retraced: Mapped[bytes | None] = mapped_column(deferred=True)
     # Free items by the model's answer for them, as [value, item ids], for grid labelling.
     groups: Mapped[list[Any] | None] = mapped_column(deferred=True)
     # What it noticed, with classes by id.

@@ -19,7 +19,7 @@ const number = (value) => value.toLocaleString("en", { maximumFractionDigits: va
 const latest = (points, axis) =>
   points.filter((point, place) => point[axis] !== points[place + 1]?.[axis]);
 
-function series(points, axis, name, currency, line) {
+function series(points, axis, name, currency, line, symbol) {
   const describe = ({ score, low, high, n, round, labels, spent, hours }) =>
     [
       `<b>${name} ${percent(score)}</b>`,
@@ -35,7 +35,7 @@ function series(points, axis, name, currency, line) {
     text: points.map(describe),
     hoverinfo: "text",
     mode: line.dash || points.length > 60 ? "lines" : "lines+markers",
-    marker: { size: 6 },
+    marker: { size: symbol ? 8 : 6, symbol },
     cliponaxis: false,
   };
 }
@@ -82,15 +82,17 @@ function limits({ target, budget }, axis, colour) {
 export async function drawCurve(place, chart, axis) {
   const style = getComputedStyle(place);
   const colour = (name) => style.getPropertyValue(`--${name}`).trim();
+  const parts = axis.name === "labels" ? chart.retraced : [];
   const lines = [
     [chart.forecast, "Forecast", { color: colour("muted"), width: 2, dash: "6px,4px" }, "muted"],
     [chart.agreement, "Agreement", { color: colour("muted"), width: 1.5, dash: "dot" }],
+    [parts, "Part of the labels", { color: colour("gold-line"), width: 1.5 }, "gold", "circle-open"],
     [chart.curve, chart.name, { color: colour("gold-line"), width: 2.5 }, "gold"],
   ];
-  const traces = lines.flatMap(([all, name, line, shade]) => {
+  const traces = lines.flatMap(([all, name, line, shade, symbol]) => {
     const points = latest(all, axis.name);
     const bands = shade ? [band(points, axis.name, `${colour(shade)}2b`)] : [];
-    return all.length ? [...bands, series(points, axis.name, name, chart.currency, line)] : [];
+    return all.length ? [...bands, series(points, axis.name, name, chart.currency, line, symbol)] : [];
   });
   const common = { fixedrange: true, zeroline: false, automargin: true, gridcolor: colour("line") };
   const layout = {

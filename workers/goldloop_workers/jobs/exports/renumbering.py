@@ -25,6 +25,7 @@ KEYED = {
     "job": "jobs",
 }
 ITEM_ARRAYS = {"item_ids", "outside"}
+PREDICTIONS = ("predictions", "slot_predictions", "retraced")
 SHARD = re.compile(r"features/(\w+)/(\d+)(-\d+\.safetensors)")
 # Their rows name items other than by a foreign key, so they are mended once the items have ids.
 MENDED = ("projects", "sources", "features", "rounds", "revisions", "jobs")
@@ -114,9 +115,7 @@ class Numbers:
         """The columns that name items, imports, sources or jobs other than by a foreign key."""
         new: Row = {it: self.up_to(row[it]) for it in ("last_item_id", "reached") if row.get(it)}
         new |= {it: self._keyed(row[it]) for it in ("inputs", "arguments", "tuned") if row.get(it)}
-        new |= {
-            it: self.arrays(row[it]) for it in ("predictions", "slot_predictions") if row.get(it)
-        }
+        new |= {it: self.arrays(row[it]) for it in PREDICTIONS if row.get(it)}
         if row.get("practice"):
             new["practice"] = self.of("items", row["practice"])
         if table == "rounds":

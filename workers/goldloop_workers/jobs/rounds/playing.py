@@ -17,6 +17,7 @@ from goldloop import (
     finetuning,
     items,
     labels,
+    retracing,
     round_notes,
     rounds,
     slots,
@@ -60,6 +61,7 @@ def play_round(run: Run) -> None:
         finish(session, job, summary, round=played.number, size=played.size, queued=played.queued)
         testing.reserve(session, project)
         targets.look(session, project)
+        retracing.keep_up(session, project)
         rounds.keep_up(session, project)
         finetuning.keep_up(session, project)
 

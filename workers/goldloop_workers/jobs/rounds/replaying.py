@@ -8,6 +8,7 @@ import numpy as np
 from goldloop import items
 from goldloop.classes import ClassView
 from goldloop.errors import Conflict
+from goldloop.evaluation import Predictions
 from goldloop.finetuning import Tuned
 from goldloop.store import Store
 from goldloop.store.states import EVALUATION, Split
@@ -17,6 +18,7 @@ from goldloop_workers.jobs.encoders.features import Source
 from goldloop_workers.jobs.rounds import lessons
 from goldloop_workers.jobs.rounds.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.rounds.lessons import Lesson
+from goldloop_workers.learning.items import Arrays
 from goldloop_workers.learning.model import Model, Request
 
 
@@ -53,16 +55,23 @@ class Replay:
     corpus: EarlierCorpus
     lesson: Lesson
 
-    def fit(self) -> Model:
+    def _setting(self, start: Arrays | None) -> tuple[list[ClassView], Request]:
         played, given = self.played, self.played.inputs
+        request = Request(
+            0, seed=played.seed, head=played.head, cascade=given["cascade"], start=start
+        )
+        return [ClassView(**each) for each in given["classes"]], request
+
+    def fit(self) -> Model:
+        given = self.played.inputs
         # A head that trains on starts where this round ended, and so has nothing left to learn.
         state = self.corpus.store.files.arrays(given["state"]) if given["state"] else None
-        request = Request(
-            0, seed=played.seed, head=played.head, cascade=given["cascade"], start=state
-        )
-        classes = [ClassView(**each) for each in given["classes"]]
         tuned = given["tuned"] and Tuned(**given["tuned"])
-        return lessons.fit(self.corpus, self.lesson, classes, request, tuned)
+        return lessons.fit(self.corpus, self.lesson, *self._setting(state), tuned)
+
+    def answer(self, lesson: Lesson) -> Predictions | None:
+        """What it would have said of the held-out items, had it learned only that, from scratch."""
+        return lessons.learn(self.corpus, lesson, *self._setting(None), self.corpus.held_out)[1]
 
 
 def of(store: Store, project: Project, played: Round) -> Replay:

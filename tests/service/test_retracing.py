@@ -1,0 +1,57 @@
+"""Arriving with labels: from Silver to a score and a forecast, with no new training label."""
+
+from tests.support import texts
+
+
+def arrive(site):
+    """Every other item has a label, so the test sample has gaps."""
+    project, rows = site.project(0, test_size=100), texts.rows(500)
+    project.add([row | {"label": None} if n % 2 else row for n, row in enumerate(rows)], True)
+    project.truth |= {each["id"]: each["label"] for each in rows}
+    project.round(0)
+    return project
+
+
+def review_test(project, count):
+    for case in project.get("/reviews", lane="test", count=count)["cases"]:
+        project.gold(case["item"]["id"])
+
+
+def test_fifty_reviews_give_a_score_and_a_forecast(site):
+    project = arrive(site)
+    assert project.get("/progress")["advice"]["action"] == "review more"
+    review_test(project, 50)
+    assert project.get("/progress")["forecast"] is None
+    site.run_jobs()
+    progress = project.get("/progress")
+    [point] = progress["curve"]
+    assert (point["n"], progress["spent"]) == (50, 50)
+    parts = [(each["labels"], each["n"]) for each in progress["retraced"]]
+    assert parts == [(round(point["labels"] / share), 50) for share in (8, 4, 2)]
+    assert progress["forecast"]["price"] == 1
+    assert progress["forecast"]["curve"][0]["labels"] == point["labels"]
+
+
+def test_parts_are_fitted_again_only_once_the_labels_have_changed(sqlite_site):
+    project = arrive(sqlite_site)
+    review_test(project, 50)
+    sqlite_site.run_jobs()
+    project.round(40)
+    sqlite_site.run_jobs()
+    assert {each["round"] for each in project.get("/progress")["retraced"]} == {1}
+    project.label(project.person("a"), 40)
+    project.round(0)
+    sqlite_site.run_jobs()
+    assert {each["round"] for each in project.get("/progress")["retraced"]} == {3}
+
+
+def test_rounds_that_grew_by_half_but_never_doubled_have_a_forecast(sqlite_site):
+    project = sqlite_site.project(100)
+    project.add(texts.rows(60, seed=1, prefix="x"), labels=True, gold=True, split="test")
+    person = project.person("a")
+    for size in (20, 6, 6):
+        project.round(size)
+        project.label(person, size)
+    project.round(0)
+    progress = project.get("/progress")
+    assert (progress["retraced"], progress["forecast"]["price"]) == ([], 1)
