@@ -17,7 +17,8 @@ from werkzeug.routing import PathConverter, Rule
 
 import goldloop_ui
 from goldloop import access, api, audit, hosts, inquiries, pages, previews, receipts, request_log
-from goldloop.api.routing import PREFIX, Problem, json_response
+from goldloop.addresses import API_PREFIX
+from goldloop.api.routing import Problem, json_response
 from goldloop.api.spec import description
 from goldloop.errors import Refusal
 from goldloop.formats.rows import MAX_FILE_BYTES
@@ -114,7 +115,7 @@ def create_app(store: Store) -> OpenAPI:
 
     app.add_url_rule("/health", view_func=health)
     spec = access.allow(access.Rule.ANYONE)(lambda: description())
-    app.add_url_rule(f"{PREFIX}/openapi.json", "openapi", spec)
+    app.add_url_rule(f"{API_PREFIX}/openapi.json", "openapi", spec)
     return app
 
 

@@ -2,28 +2,51 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import httpx
 from flask import Flask
 
-from goldloop import accounts
+from goldloop import accounts, jobs
 from goldloop.app import create_app
-from goldloop.client import Client
+from goldloop.client import Client, Json
+from goldloop.processes import workers_running
 from goldloop.store import Store
+from goldloop.store.tables import Job
 from goldloop.values import DAY
 
+URL = "http://localhost"
 # For a token that a killed process could not revoke.
 LONGEST_SECONDS = 3 * 365 * DAY
 
 
-def in_process(app: Flask, token: str) -> Client:
+class _Working(Client):
+    """Where no worker is there to take a job, one runs for as long as the job is followed."""
+
+    def __init__(self, store: Store, *connection: Any, **options: Any) -> None:
+        super().__init__(*connection, **options)
+        self.store = store
+
+    def follow(self, job: Json, timeout: float | None = None) -> Json:
+        with self.store.read() as session:
+            queue = session.get_one(Job, job["id"]).queue
+            needed = {queue} & set(jobs.unserved_queues(session))
+        with workers_running(needed):
+            return super().follow(job, timeout)
+
+
+def _transport(app: Flask) -> httpx.WSGITransport:
     def call(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         # WSGI wants the path's bytes as Latin-1, and httpx gives it decoded.
         environ["PATH_INFO"] = environ["PATH_INFO"].encode().decode("latin-1")
         return app(environ, start_response)
 
-    return Client("http://localhost", token, httpx.WSGITransport(call), retries=0)
+    return httpx.WSGITransport(call)
+
+
+def in_process(app: Flask, token: str) -> Client:
+    return Client(URL, token, _transport(app), retries=0)
 
 
 @contextmanager
@@ -40,6 +63,11 @@ def token_for(store: Store, name: str | None = None) -> Iterator[str]:
 
 
 @contextmanager
-def client(store: Store, name: str | None = None) -> Iterator[Client]:
-    with token_for(store, name) as token, in_process(create_app(store), token) as api:
+def client(store: Store, name: str | None = None, *, working: bool = False) -> Iterator[Client]:
+    """With `working`, it runs the jobs that it follows if nothing else would."""
+    kind = partial(_Working, store) if working else Client
+    with (
+        token_for(store, name) as token,
+        kind(URL, token, _transport(create_app(store)), retries=0) as api,
+    ):
         yield api

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Callable
 from typing import Annotated, Any
-from urllib.parse import quote
 
-from goldloop.settings import API_PREFIX
+from goldloop.addresses import API_PREFIX, project_path
 from goldloop.store import Store
 from goldloop.store.tables import Project
 from goldloop.values import one_of
@@ -36,7 +35,7 @@ def _text(project: str, stored: str) -> dict[str, Any]:
 
 
 def _image(project: str, stored: str) -> dict[str, Any]:
-    url = f"{API_PREFIX}/projects/{quote(project, safe='')}/images/{stored}"
+    url = API_PREFIX + project_path(project, f"/images/{stored}")
     return {"text": f"Image {stored[:8]}", "image": url, "thumbnail": f"{url}?thumbnail=true"}
 
 

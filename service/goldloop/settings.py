@@ -9,7 +9,6 @@ from platformdirs import user_data_path
 
 from goldloop.errors import Refusal
 
-API_PREFIX = "/api/v1"
 # The most bytes in a file of classes.
 MAX_YAML = 1_000_000
 KEPT_ROUNDS = 20

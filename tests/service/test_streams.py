@@ -230,7 +230,7 @@ def test_the_command_sets_limits_sends_a_file_and_queues_what_is_kept(sqlite_sit
     file = texts.write(tmp_path / "live.jsonl", [{"text": each} for each in strange(150)])
     arguments = ["stream", "p", str(file), "--share", "0.1", "--per-day", "none"]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("goldloop.cli.streams.see_through", lambda *_: sqlite_site.run_jobs())
+        patch.setattr("goldloop.local._Working.follow", lambda *_: sqlite_site.run_jobs())
         done = CliRunner().invoke(main, arguments, env={"GOLDLOOP_HOME": str(tmp_path)})
     assert done.exit_code == 0, done.output
     assert "It keeps at most 10% of items." in done.output

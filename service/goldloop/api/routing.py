@@ -10,13 +10,12 @@ from pydantic import BaseModel
 
 from goldloop import imports, receipts
 from goldloop.access import Rule, ViewFunction, allow, caller, store
+from goldloop.addresses import API_PREFIX
 from goldloop.errors import Refusal
 from goldloop.jobs import JobView
-from goldloop.settings import API_PREFIX
 from goldloop.store.tables import Job
 from goldloop.values import ItemId, View
 
-PREFIX = API_PREFIX
 ROUTES: list[tuple[str, str, str, Rule, int, Callable[..., Any]]] = []
 
 
@@ -60,7 +59,7 @@ class Routes:
     """A group of routes. A view's return type is both its reply and that reply's documentation."""
 
     def __init__(self, name: str) -> None:
-        self.blueprint = APIBlueprint(name, __name__, url_prefix=PREFIX, doc_ui=False)
+        self.blueprint = APIBlueprint(name, __name__, url_prefix=API_PREFIX, doc_ui=False)
 
     def __call__(
         self, method: str, path: str, rule: Rule, status: int = 200

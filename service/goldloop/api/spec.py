@@ -13,7 +13,8 @@ from flask import Response
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from goldloop.access import Rule
-from goldloop.api.routing import PREFIX, ROUTES, Problem
+from goldloop.addresses import API_PREFIX
+from goldloop.api.routing import ROUTES, Problem
 
 Json = dict[str, Any]
 _BODIES = {"body": "application/json", "form": "multipart/form-data"}
@@ -61,7 +62,7 @@ def description() -> Json:
             elif part != "return":
                 name = refs[model, _mode(part)]["$ref"].rpartition("/")[2]
                 operation["parameters"] += _parameters(part, schemas[name])
-        address = PREFIX + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", path)
+        address = API_PREFIX + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", path)
         paths.setdefault(address, {})[method.lower()] = operation
     token = {"type": "http", "scheme": "bearer"}
     return {

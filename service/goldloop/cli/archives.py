@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from goldloop.cli.shared import FILE, connect, json_option, report_job, see_through
+from goldloop.addresses import project_path
+from goldloop.cli.shared import FILE, connect, json_option, open_store, remote, report_job
 
 
 @click.command()
@@ -13,11 +14,9 @@ from goldloop.cli.shared import FILE, connect, json_option, report_job, see_thro
 @json_option
 def pack(project: str, output: Path, as_json: bool) -> None:
     """Write a whole project to one archive. It holds Test, which is recorded."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/archive")
-    with connect() as (store, api), click.open_file(output, "wb", lazy=True) as target:
-        job = see_through(store, api, api.post(path)["job"])
+    with connect() as api, click.open_file(output, "wb", lazy=True) as target:
+        job = api.follow(api.post(path)["job"])
         api.download(path, target)
     report_job(job, as_json)
 
@@ -28,18 +27,19 @@ def pack(project: str, output: Path, as_json: bool) -> None:
 @json_option
 def unpack(archive: Path, name: str | None, as_json: bool) -> None:
     """Make a project from an archive that `pack` wrote."""
-    with connect(direct=True) as (store, api), archive.open("rb") as file:
-        if store is None:
+    if any(remote()):
+        with connect() as api, archive.open("rb") as file:
             form = {"name": name} if name else {}
             job = api.call("POST", "/archives", data=form, files={"file": file})["job"]
-        else:
-            from goldloop import accounts, archives, audit
-            from goldloop.jobs import JobView
+            report_job(api.follow(job), as_json)
+        return
+    store = open_store()
+    from goldloop import accounts, archives, audit, local
 
-            with store.write() as session:
-                operator = accounts.operator(session)
-            # Not through the API, so that its limit on uploads does not apply.
-            started, name = archives.receive(store, operator, file, name or "")
-            audit.note(store, "unpack_project", name, job=started.id)
-            job = JobView.model_validate(started).model_dump(mode="json")
-        report_job(see_through(store, api, job), as_json)
+    with local.client(store, working=True) as api, archive.open("rb") as file:
+        with store.write() as session:
+            operator = accounts.operator(session)
+        # Not through the API, so that its limit on uploads does not apply.
+        started, name = archives.receive(store, operator, file, name or "")
+        audit.note(store, "unpack_project", name, job=started.id)
+        report_job(api.follow(api.get(f"/jobs/{started.id}")), as_json)

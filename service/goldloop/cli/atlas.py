@@ -1,10 +1,9 @@
 """Commands that read the map of the pool: similar and suggest-classes."""
 
-from urllib.parse import quote
-
 import click
 
-from goldloop.cli.shared import connect, json_option, see_through, show, table
+from goldloop.addresses import project_path, segment
+from goldloop.cli.shared import connect, json_option, show, table
 
 SHOWN_CHARACTERS = 120
 
@@ -16,9 +15,7 @@ SHOWN_CHARACTERS = 120
 @json_option
 def similar(project: str, item: str, count: int, as_json: bool) -> None:
     """List the items that are most like one."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         reply = api.get(project_path(project, "/similar"), item=item, count=count)
     rows = (
         (f"{each['similarity']:.2f}", each["item"]["id"], each["item"]["text"][:SHOWN_CHARACTERS])
@@ -45,25 +42,21 @@ def suggest_classes(
     **steps: str | None,
 ) -> None:
     """List clusters that may be missing classes or subclasses, or act on one."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/suggested-classes")
     if (name or subclass is not None) and not steps["add"]:
         raise click.UsageError("--name and --subclass go with --add.")
-    with connect() as (store, api):
+    with connect() as api:
         done = []
         for action in ("add", "review", "queue"):
             if wanted := steps[action]:
-                address = f"{path}/{quote(wanted, safe='')}"
+                address = f"{path}/{segment(wanted)}"
                 reply = api.post(address, action=action, name=name, subclass=subclass)
-                done.append(
-                    see_through(store, api, job)["result"] if (job := reply["job"]) else reply
-                )
+                done.append(api.follow(job)["result"] if (job := reply["job"]) else reply)
         if done:
             show({"done": done}, as_json, "\n".join(each["summary"] for each in done))
             return
         if refresh:
-            see_through(store, api, api.post(project_path(project, "/map"))["job"])
+            api.follow(api.post(project_path(project, "/map"))["job"])
         reply = api.get(path)
     rows = [
         (

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from goldloop.cli.shared import FILE, connect, json_option, report_job, see_through, show, table
+from goldloop.addresses import project_path
+from goldloop.cli.shared import FILE, connect, json_option, report_job, show, table
 
 
 @click.command()
@@ -19,12 +20,10 @@ from goldloop.cli.shared import FILE, connect, json_option, report_job, see_thro
 @json_option
 def rule(project: str, preview: bool, as_json: bool, **body: Any) -> None:
     """Have a rule answer the items that it matches."""
-    from goldloop.client import project_path
-
-    with connect() as (store, api):
+    with connect() as api:
         if not preview:
             job = api.post(project_path(project, "/rules"), **body)["job"]
-            report_job(see_through(store, api, job), as_json)
+            report_job(api.follow(job), as_json)
             return
         reply = api.post(project_path(project, "/rules/preview"), **body)
     text = "It matches {matched:,} of {sampled:,} unlabelled items.".format(**reply)
@@ -41,9 +40,9 @@ def rule(project: str, preview: bool, as_json: bool, **body: Any) -> None:
 @json_option
 def predictions(project: str, file: Path, name: str | None, as_json: bool) -> None:
     """Import another model's answers for a project's items, by their ids."""
-    with connect() as (store, api):
+    with connect() as api:
         job = api.upload(project, file, to="/predictions", name=name)
-        report_job(see_through(store, api, job), as_json)
+        report_job(api.follow(job), as_json)
 
 
 @click.command()
@@ -54,15 +53,13 @@ def predictions(project: str, file: Path, name: str | None, as_json: bool) -> No
 @json_option
 def certify(project: str, cancel: bool, as_json: bool, **wanted: float | None) -> None:
     """Have the model label what a blind audit certifies, and show each attempt."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/certifications")
-    with connect() as (store, api):
+    with connect() as api:
         if cancel:
             api.call("DELETE", path)
         if body := {name: value for name, value in wanted.items() if value is not None}:
             job = api.post(path, **body)["job"]
-            see_through(store, api, job)
+            api.follow(job)
         reply = api.get(path)
     rows = (
         (each["attempt"], each["source_id"], each["summary"]) for each in reply["certifications"]
@@ -77,10 +74,8 @@ def certify(project: str, cancel: bool, as_json: bool, **wanted: float | None) -
 @json_option
 def withdraw(project: str, source: int, undo: bool, as_json: bool) -> None:
     """Set aside the answers of a source. `goldloop team` lists their ids."""
-    from goldloop.client import project_path
-
-    with connect() as (store, api):
+    with connect() as api:
         reply = api.call(
             "PATCH", project_path(project, f"/sources/{source}"), {"set_aside": not undo}
         )
-        report_job(see_through(store, api, reply["job"]), as_json)
+        report_job(api.follow(reply["job"]), as_json)

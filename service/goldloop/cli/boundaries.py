@@ -2,7 +2,8 @@
 
 import click
 
-from goldloop.cli.shared import connect, json_option, report_job, see_through, show, table
+from goldloop.addresses import project_path
+from goldloop.cli.shared import connect, json_option, report_job, show, table
 
 
 @click.command()
@@ -15,15 +16,13 @@ def boundaries(
     project: str, pair: tuple[str, str] | None, size: int, challenge: bool, as_json: bool
 ) -> None:
     """Rank the most confused classes, or query both sides of one pair."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/boundaries")
     if challenge and not pair:
         raise click.UsageError("Name the two classes to make a Challenge set of.")
-    with connect() as (store, api):
+    with connect() as api:
         if pair:
             job = api.post(path, classes=pair, size=size, challenge=challenge)["job"]
-            return report_job(see_through(store, api, job), as_json)
+            return report_job(api.follow(job), as_json)
         found = api.get(path)
     rows = [
         [each["mistakes"], *("{name} ({mistaken} of {items})".format(**it) for it in each["sides"])]

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldloop.cli.shared import connect, json_option, report_job, see_through, show, table
+from goldloop.addresses import project_path
+from goldloop.cli.shared import connect, json_option, report_job, show, table
 
 if TYPE_CHECKING:
     from goldloop.client import Client, Json
@@ -50,14 +51,12 @@ def findings(
 
     A star marks the items that a fix acts on.
     """
-    from goldloop.client import project_path
-
     if bool(verb) != bool(ids or (verb and query["kind"])):
         raise click.UsageError("To act, give an option such as --fix, and findings or a --kind.")
     path, chosen = project_path(project, "/findings"), {"ids": ids or None, "kind": query["kind"]}
-    with connect() as (store, api):
+    with connect() as api:
         if run:
-            see_through(store, api, api.post(project_path(project, "/checks"))["job"])
+            api.follow(api.post(project_path(project, "/checks"))["job"])
         if verb in ("dismiss", "undismiss"):
             reply = api.post(f"{path}/dismiss", dismissed=verb == "dismiss", **chosen)
             done = "Dismissed" if verb == "dismiss" else "Brought back"
@@ -65,11 +64,11 @@ def findings(
         elif verb:
             reply = api.post(f"{path}/fix", action=None if verb == "fix" else verb, **chosen)
             if reply["job"]:
-                report_job(see_through(store, api, reply["job"]), as_json)
+                report_job(api.follow(reply["job"]), as_json)
                 return
             text = reply["summary"]
         else:
-            reply = api.get(path, **{name: it for name, it in query.items() if it is not None})
+            reply = api.get(path, **query)
             text = _overview(reply, query["state"])
     show(reply, as_json, text)
 
@@ -96,16 +95,14 @@ def difficulty(
     project: str, run: bool, label: str | None, form: str, grade: bool, as_json: bool
 ) -> None:
     """Show C-scores by class, and the typical, ambiguous and confidently wrong items."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/difficulty")
-    with connect() as (store, api):
+    with connect() as api:
         if run:
-            see_through(store, api, api.post(project_path(project, "/checks"))["job"])
+            api.follow(api.post(project_path(project, "/checks"))["job"])
         if grade:
-            report_job(see_through(store, api, api.post(f"{path}/grades")["job"]), as_json)
+            report_job(api.follow(api.post(f"{path}/grades")["job"]), as_json)
             return
-        reply = api.get(path, **{"label": label} if label else {})
+        reply = api.get(path, label=label or None)
     show(reply, as_json, reply["unavailable"] or _described(reply, form, label))
 
 
@@ -136,12 +133,10 @@ def _described(reply: "Json", form: str, label: str | None) -> str:
 @json_option
 def learnability(project: str, last: bool, as_json: bool) -> None:
     """Test whether the model can fit one item, one batch, and each grade in turn."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/learnability")
-    with connect() as (store, api):
+    with connect() as api:
         if not last:
-            see_through(store, api, api.post(path)["job"])
+            api.follow(api.post(path)["job"])
         reply = api.get(path)
         reply["findings"] = _obstacles(api, project_path(project, "/findings"))
     text = "The test has not been run."

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from goldloop.cli.shared import connect, json_option, options, see_through, show, table
+from goldloop.addresses import project_path
+from goldloop.cli.shared import connect, json_option, options, show, table
 
 LISTS = {
     "split": "train, val, diag or challenge.",
@@ -65,22 +66,20 @@ filter_options = options(
 @json_option
 def explore(project: str, note: str, everything: bool, as_json: bool, **given: Any) -> None:
     """List the items that match, or act on all of them. Repeat a filter to allow more values."""
-    from goldloop.client import project_path
-
     action = _action(given)
     paging = {name: value for name in ("order", "count", "offset") if (value := given.pop(name))}
     wanted = {name: value for name, value in given.items() if value not in (None, (), "")}
     if action and not (wanted or everything):
         raise click.UsageError("With no filter this acts on every item. Add --all to mean that.")
-    with connect() as (store, api):
+    with connect() as api:
         if action:
             done = api.post(project_path(project, "/actions"), **action, note=note, filter=wanted)
-            done = see_through(store, api, done["job"])["result"] if done["job"] else done
+            done = api.follow(done["job"])["result"] if done["job"] else done
             show(done, as_json, done["summary"])
             return
         path = project_path(project, "/items")
         if (found := api.get(path, **wanted, **paging))["unindexed"]:
-            see_through(store, api, api.post(project_path(project, "/index"))["job"])
+            api.follow(api.post(project_path(project, "/index"))["job"])
             found = api.get(path, **wanted, **paging)
         task = api.get(project_path(project))["task"]
     show(found, as_json, _listing(found, task))

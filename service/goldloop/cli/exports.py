@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from goldloop.addresses import project_path
 from goldloop.cli.explore import LISTS, filter_options
 from goldloop.cli.shared import connect, options
 from goldloop.formats.writers import WRITERS
@@ -30,9 +31,7 @@ split_and_tier = options(
 @filter_options
 def export(project: str, **given: Any) -> None:
     """Write the items that match, with their labels. Repeat a filter to allow more values."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         save(api, project_path(project, "/export"), **given)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from goldloop.addresses import project_path, segment
 from goldloop.cli.shared import connect, json_option, options, show, table
 
 WORST_SHOWN = 15
@@ -51,10 +52,9 @@ def _ahead(report: dict[str, Any]) -> list[tuple[str, str]]:
 @json_option
 def status(project: str | None, as_json: bool) -> None:
     """Show how good a project's model is, what it cost, and whether to go on; or compare all."""
-    from goldloop.client import project_path
     from goldloop.words import METRIC_TITLES
 
-    with connect() as (_, api):
+    with connect() as api:
         report = api.get(project_path(project, "/progress") if project else "/overview")
     if not project:
         lines = [
@@ -84,9 +84,7 @@ def status(project: str | None, as_json: bool) -> None:
 @json_option
 def errors(project: str, as_json: bool, **query: str) -> None:
     """Show where the latest model fails: its weakest classes, and each slice."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         report = api.get(project_path(project, "/analysis"), **query)
     if not (found := report["findings"]):
         show(report, as_json, f"No model has answered labelled items of {query['split']} yet.")
@@ -113,12 +111,8 @@ def errors(project: str, as_json: bool, **query: str) -> None:
 @split_options
 def figures(project: str, name: str, **query: str) -> None:
     """Print a table of figures as CSV, such as curve, classes or confusion."""
-    from urllib.parse import quote
-
-    from goldloop.client import project_path
-
-    with connect() as (_, api), click.open_file("-", "wb") as target:
-        api.download(project_path(project, f"/figures/{quote(name, safe='')}.csv"), target, **query)
+    with connect() as api, click.open_file("-", "wb") as target:
+        api.download(project_path(project, f"/figures/{segment(name)}.csv"), target, **query)
 
 
 @click.command()
@@ -128,9 +122,7 @@ def figures(project: str, name: str, **query: str) -> None:
 )
 def report(project: str, output: Path) -> None:
     """Write the dashboard as one HTML file that opens offline."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api), click.open_file(output, "wb", lazy=True) as target:
+    with connect() as api, click.open_file(output, "wb", lazy=True) as target:
         api.download(project_path(project, "/report"), target)
     click.echo(f"Wrote {click.format_filename(output)}", err=True)
 
@@ -145,9 +137,7 @@ def splits(
     project: str, carve_val: float | None, gold_only: bool, unseal: bool, as_json: bool
 ) -> None:
     """Show the five splits."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         if carve_val is not None:
             api.post(project_path(project, "/val"), share=carve_val, gold_only=gold_only)
         if unseal:
@@ -168,10 +158,8 @@ def webhook(
     project: str, url: str | None, events: tuple[str, ...], remove: int | None, as_json: bool
 ) -> None:
     """List, add and remove a project's webhooks."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/webhooks")
-    with connect() as (_, api):
+    with connect() as api:
         if remove is not None:
             api.call("DELETE", f"{path}/{remove}")
         if url:

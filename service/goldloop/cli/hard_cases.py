@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldloop.cli.shared import connect, json_option, report_job, see_through, show, table
+from goldloop.addresses import project_path
+from goldloop.cli.shared import connect, json_option, report_job, show, table
 
 if TYPE_CHECKING:
     from goldloop.client import Json
@@ -34,11 +35,9 @@ def _listed(context: click.Context, option: click.Parameter, given: str | None) 
 @json_option
 def generate(project: str, dry_run: bool, as_json: bool, **given: Any) -> None:
     """Make hard cases from a labelled ITEM. With no ITEM, list the earlier ones."""
-    from goldloop.client import project_path
-
     path = project_path(project, "/hard-cases")
     recipe = {name: value for name, value in given.items() if value is not None}
-    with connect() as (store, api):
+    with connect() as api:
         if not recipe:
             show(reply := api.get(path), as_json, _earlier(reply))
             return
@@ -49,8 +48,8 @@ def generate(project: str, dry_run: bool, as_json: bool, **given: Any) -> None:
             show(proposal, as_json, counted + f"\n{table(['kind', 'text'], rows)}" * bool(rows))
             return
         click.echo(counted, err=True)
-        job = see_through(store, api, api.post(path, **recipe)["job"])
-        added = see_through(store, api, api.get(f"/jobs/{job['result']['import_job']}"))
+        job = api.follow(api.post(path, **recipe)["job"])
+        added = api.follow(api.get(f"/jobs/{job['result']['import_job']}"))
     job["result"]["summary"] += f" {added['result']['summary']}"
     report_job(job, as_json)
 

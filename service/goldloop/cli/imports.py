@@ -12,7 +12,6 @@ from goldloop.cli.shared import (
     json_option,
     options,
     report_job,
-    see_through,
     wait_option,
 )
 
@@ -44,9 +43,9 @@ def import_file(
     """Add the items of a file, or a zip or folder of images, to a project."""
     if test:
         options |= {"split": "test", "gold": True}
-    with connect() as (store, api):
+    with connect() as api:
         job = api.upload(project, file, **options)
-        job = see_through(store, api, job) if wait else job
+        job = api.follow(job) if wait else job
     report_job(job, as_json)
     if job["result"] and job["result"].get("faults"):
         raise SystemExit(1)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from goldloop.cli.shared import connect, json_option, see_through, show
+from goldloop.cli.shared import connect, json_option, show
 
 
 @click.command()
@@ -21,21 +21,11 @@ from goldloop.cli.shared import connect, json_option, see_through, show
 def model(project: str, number: int | None, output: Path, as_json: bool) -> None:
     """Export a round's model as a folder."""
     import json
-    import tempfile
-    import zipfile
 
-    from goldloop.client import project_path
+    from goldloop.client import saving
     from goldloop.model_cards import MANIFEST, README
 
-    if output.exists() and any(output.iterdir()):
-        raise click.ClickException(f"{output} is not empty. Name a new folder.")
-    path = project_path(project, "/model/package")
-    with connect() as (store, api), tempfile.TemporaryFile() as file:
-        result = see_through(store, api, api.post(path, round=number)["job"])["result"]
-        api.download(path, file, round=result["round"])
-        try:
-            zipfile.ZipFile(file).extractall(output)
-        except OSError as error:
-            raise click.ClickException(f"{output} cannot be written: {error.strerror}.") from error
+    with connect() as api:
+        summary = saving.model(api, project, output, number)
     card = json.loads((output / MANIFEST).read_bytes())
-    show(card, as_json, f"{result['summary']} Its card is {output / README}.")
+    show(card, as_json, f"{summary} Its card is {output / README}.")

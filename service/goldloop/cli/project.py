@@ -3,10 +3,10 @@
 import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import click
 
+from goldloop.addresses import project_path, segment
 from goldloop.cli.shared import (
     FILE,
     connect,
@@ -14,7 +14,6 @@ from goldloop.cli.shared import (
     modality_option,
     options,
     report_job,
-    see_through,
     show,
     table,
     wait_option,
@@ -129,7 +128,6 @@ def amend(
     api: "Client", name: str, body: dict[str, Any], rename: tuple[str, str] | None = None
 ) -> dict[str, Any]:
     """Change a project, keeping the classes that the command line did not mention."""
-    from goldloop.client import project_path
     from goldloop.words import class_key
 
     if rename or "classes" in body or body["adjustments"]:
@@ -163,7 +161,7 @@ def project() -> None:
 @json_option
 def create(name: str, as_json: bool, **settings: Any) -> None:
     """Create a project."""
-    with connect() as (_, api):
+    with connect() as api:
         view = api.post("/projects", name=name, **adjusted(settings_body(settings)))
     show(view, as_json, f"Created {view['name']}. Add items with `goldloop import`.")
 
@@ -175,7 +173,7 @@ def create(name: str, as_json: bool, **settings: Any) -> None:
 @json_option
 def change(name: str, rename: tuple[str, str] | None, as_json: bool, **settings: Any) -> None:
     """Change a project's settings, and show them. Classes that are named are added or redefined."""
-    with connect() as (_, api):
+    with connect() as api:
         view = amend(api, name, settings_body(settings), rename)
     show(view, as_json, _describe(view))
 
@@ -186,11 +184,9 @@ def change(name: str, rename: tuple[str, str] | None, as_json: bool, **settings:
 @json_option
 def members(name: str, remove: str | None, as_json: bool) -> None:
     """List a project's people. `goldloop user add` adds them."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         if remove:
-            api.call("DELETE", project_path(name, f"/members/{quote(remove, safe='')}"))
+            api.call("DELETE", project_path(name, f"/members/{segment(remove)}"))
         reply = api.get(project_path(name, "/members"))
     show(reply, as_json, table(["name", "role"], (each.values() for each in reply["members"])))
 
@@ -199,7 +195,7 @@ def members(name: str, remove: str | None, as_json: bool) -> None:
 @json_option
 def list_projects(as_json: bool) -> None:
     """List the projects."""
-    with connect() as (_, api):
+    with connect() as api:
         reply = api.get("/projects")
     names = "\n".join(each["name"] for each in reply["projects"])
     show(reply, as_json, names or "No projects yet. Make one with `goldloop project create`.")
@@ -212,9 +208,7 @@ def list_projects(as_json: bool) -> None:
 @json_option
 def delete(name: str, confirm: str | None, wait: bool, as_json: bool) -> None:
     """Delete a project for good, with its items, answers, ledger, models and files."""
-    from goldloop.client import project_path
-
     confirm = confirm or click.prompt("Type the project's name to delete it for good", err=True)
-    with connect() as (store, api):
+    with connect() as api:
         job = api.call("DELETE", project_path(name), params={"confirm": confirm})["job"]
-        report_job(see_through(store, api, job) if wait else job, as_json)
+        report_job(api.follow(job) if wait else job, as_json)

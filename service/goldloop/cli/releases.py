@@ -1,29 +1,19 @@
 """`goldloop release`."""
 
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import click
 
+from goldloop.addresses import project_path, segment
 from goldloop.cli.exports import file_options, save, split_and_tier
-from goldloop.cli.shared import (
-    connect,
-    json_option,
-    report_job,
-    see_through,
-    show,
-    table,
-    wait_option,
-)
+from goldloop.cli.shared import connect, json_option, report_job, show, table, wait_option
 
 if TYPE_CHECKING:
     from goldloop.client import Json
 
 
-def _path(project: str, rest: str, name: str = "") -> str:
-    from goldloop.client import project_path
-
-    return project_path(project, f"/releases/{quote(name, safe='')}{rest}" if name else rest)
+def _release_path(project: str, name: str, rest: str) -> str:
+    return project_path(project, f"/releases/{segment(name)}{rest}")
 
 
 @click.group()
@@ -39,9 +29,9 @@ def release() -> None:
 @json_option
 def create(project: str, name: str, note: str, wait: bool, as_json: bool) -> None:
     """Freeze the items, labels, splits, classes and latest model."""
-    with connect() as (store, api):
-        job = api.post(_path(project, "/releases"), name=name, note=note)["job"]
-        report_job(see_through(store, api, job) if wait else job, as_json)
+    with connect() as api:
+        job = api.post(project_path(project, "/releases"), name=name, note=note)["job"]
+        report_job(api.follow(job) if wait else job, as_json)
 
 
 @release.command("list")
@@ -49,8 +39,8 @@ def create(project: str, name: str, note: str, wait: bool, as_json: bool) -> Non
 @json_option
 def list_releases(project: str, as_json: bool) -> None:
     """List the releases, newest first."""
-    with connect() as (_, api):
-        found = api.get(_path(project, "/releases"))
+    with connect() as api:
+        found = api.get(project_path(project, "/releases"))
     rows = [
         (it["name"], it["created_at"][:10], *_figures(it), it["note"]) for it in found["releases"]
     ]
@@ -65,8 +55,8 @@ def list_releases(project: str, as_json: bool) -> None:
 @split_and_tier
 def export(project: str, name: str, **given: Any) -> None:
     """Write a release's items. The same options always give the same bytes."""
-    with connect() as (_, api):
-        save(api, _path(project, "/export", name), **given)
+    with connect() as api:
+        save(api, _release_path(project, name, "/export"), **given)
 
 
 @release.command()
@@ -75,8 +65,8 @@ def export(project: str, name: str, **given: Any) -> None:
 @click.option("-o", "--output", required=True, type=click.File("wb", lazy=True), help="A zip.")
 def model(project: str, name: str, output: Any) -> None:
     """Write a release's model."""
-    with connect() as (_, api):
-        api.download(_path(project, "/model", name), output)
+    with connect() as api:
+        api.download(_release_path(project, name, "/model"), output)
 
 
 @release.command()
@@ -86,10 +76,10 @@ def model(project: str, name: str, output: Any) -> None:
 @json_option
 def compare(project: str, old: str, new: str | None, as_json: bool) -> None:
     """Show what changed from OLD to NEW, or to the present."""
-    with connect() as (store, api):
-        job = api.post(_path(project, "/comparisons"), old=old, new=new)["job"]
-        summary = see_through(store, api, job)["result"]["summary"]
-        found = api.get(_path(project, f"/comparisons/{job['id']}"))
+    with connect() as api:
+        job = api.post(project_path(project, "/comparisons"), old=old, new=new)["job"]
+        summary = api.follow(job)["result"]["summary"]
+        found = api.get(project_path(project, f"/comparisons/{job['id']}"))
     sides = [(found[it]["name"] or "the present", *_figures(found[it])) for it in ("old", "new")]
     parts = [summary, table(["", "items", "labels", "round", "score"], sides)]
     for field, headings in (

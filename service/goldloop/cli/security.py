@@ -4,15 +4,8 @@ from typing import Any
 
 import click
 
-from goldloop.cli.shared import (
-    connect,
-    json_option,
-    report_job,
-    see_through,
-    show,
-    table,
-    wait_option,
-)
+from goldloop.addresses import project_path
+from goldloop.cli.shared import connect, json_option, report_job, show, table, wait_option
 
 
 @click.command()
@@ -24,8 +17,8 @@ from goldloop.cli.shared import (
 @json_option
 def audit(as_json: bool, **wanted: Any) -> None:
     """Show who did what, newest first."""
-    with connect() as (_, api):
-        page = api.get("/audit", **{name: it for name, it in wanted.items() if it is not None})
+    with connect() as api:
+        page = api.get("/audit", **wanted)
     rows = [
         (
             each["created_at"][:19].replace("T", " "),
@@ -49,8 +42,6 @@ def audit(as_json: bool, **wanted: Any) -> None:
 @json_option
 def erase(project: str, item: str, copies: bool, wait: bool, as_json: bool) -> None:
     """Erase an item's content everywhere, for good. Its ledger rows stay."""
-    from goldloop.client import project_path
-
-    with connect() as (store, api):
+    with connect() as api:
         job = api.post(project_path(project, "/erasures"), item=item, copies=copies)["job"]
-        report_job(see_through(store, api, job) if wait else job, as_json)
+        report_job(api.follow(job) if wait else job, as_json)

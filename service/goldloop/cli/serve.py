@@ -8,16 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from goldloop.addresses import project_path
 from goldloop.cli.imports import context_options
 from goldloop.cli.project import adjusted, amend, settings_body, settings_options, task_option
-from goldloop.cli.shared import (
-    FILE_OR_FOLDER,
-    address_options,
-    column_options,
-    follow,
-    open_store,
-    see_through,
-)
+from goldloop.cli.shared import FILE_OR_FOLDER, address_options, column_options, open_store
 
 if TYPE_CHECKING:
     from goldloop.server import Server
@@ -73,7 +67,6 @@ def serve(host: str, port: int) -> None:
 def label(file: Path, name: str | None, host: str, port: int, browser: bool, **given: Any) -> None:
     """Start labelling a file in the browser. Run it again to go on where you stopped."""
     from goldloop import local
-    from goldloop.client import project_path
     from goldloop.formats.reading import inspect, read_rows
     from goldloop.formats.rows import ReadOptions
     from goldloop.server import listening
@@ -98,7 +91,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
     if not (exists or labelled or settings.get("classes")):
         raise click.UsageError("Name the classes, as in --classes billing,shipping,other.")
     with listening(store, host, port) as server:
-        with local.client(store) as api:
+        with local.client(store, working=bool(store.dispatcher)) as api:
             if exists:
                 amend(api, name, settings)
             else:
@@ -106,7 +99,7 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
                 settings.setdefault("alone", True)
                 api.post("/projects", name=name, task=task, **adjusted(settings))
             job = api.upload(name, file, **reading, **shown)
-            job = see_through(store, api, job) if store.dispatcher else follow(api, job)
+            job = api.follow(job)
         click.echo(job["result"]["summary"])
         announce(server, project_path(name, "/label"), browser=browser)
         server.run()

@@ -119,42 +119,19 @@ def _nearby_client() -> "Client | None":
 
 
 @contextmanager
-def connect(*, direct: bool = False) -> Iterator[tuple["Store | None", "Client"]]:
-    """The API, and the store if the API runs in this process and not in a server.
-
-    `direct` passes over a server on this machine, for what is better done on the store itself.
-    """
+def connect() -> Iterator["Client"]:
+    """The API of the server that was named, or of the one on this machine, or else in-process."""
     # httpx would load its own command line, and with it rich and Pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     url, token = remote()
-    if api := _remote_client(url, token) if url or token else None if direct else _nearby_client():
+    if api := _remote_client(url, token) if url or token else _nearby_client():
         with api:
-            yield None, api
+            yield api
         return
     from goldloop import local
 
-    store = open_store()
-    with local.client(store) as api:
-        yield store, api
-
-
-def follow(api: "Client", job: "Json") -> "Json":
-    """Wait for a job, with a progress bar."""
-    return api.follow(job)
-
-
-def see_through(store: "Store | None", api: "Client", job: "Json") -> "Json":
-    """Follow a job. With a store, run it here if no worker is there to take it."""
-    if store is None:
-        return follow(api, job)
-    from goldloop import jobs
-    from goldloop.processes import workers_running
-    from goldloop.store.tables import Job
-
-    with store.read() as session:
-        needed = {session.get_one(Job, job["id"]).queue} & set(jobs.unserved_queues(session))
-    with workers_running(needed):
-        return follow(api, job)
+    with local.client(open_store(), working=True) as api:
+        yield api
 
 
 def show(value: Any, as_json: bool, text: str) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from goldloop.cli.shared import FILE_OR_FOLDER, connect, json_option, see_through, show, table
+from goldloop.addresses import project_path
+from goldloop.cli.shared import FILE_OR_FOLDER, connect, json_option, show, table
 from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
@@ -37,18 +38,16 @@ def stream(project: str, file: Path | None, source: str, as_json: bool, **given:
     Sets the limits that are given, sends FILE's items through the stream, and queues those that
     are kept. The limits hold for later items too.
     """
-    from goldloop.client import project_path
-
     path = project_path(project, "/stream")
     limits = {name: given.pop(name) for name in ("share", "per_day", "total", "minutes")}
     limits = {name: None if it == "none" else it for name, it in limits.items() if it is not None}
-    with connect() as (store, api):
+    with connect() as api:
         if limits:
             api.call("PATCH", path, limits)
         items = file and _items(file, api.get(project_path(project)), given)
         sent = _send(api, path, items, source) if items else None
         while sent and (job := api.post(f"{path}/import")["job"]):
-            see_through(store, api, job)
+            api.follow(job)
         found = api.get(path)
     show(found | {"sent": sent}, as_json, _described(found, sent))
 

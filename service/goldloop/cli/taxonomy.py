@@ -7,7 +7,8 @@ from typing import IO, Any
 
 import click
 
-from goldloop.cli.shared import connect, json_option, options, report_job, see_through, show, table
+from goldloop.addresses import project_path
+from goldloop.cli.shared import connect, json_option, options, report_job, show, table
 
 project_argument = click.argument("project")
 class_argument = click.argument("name", metavar="CLASS")
@@ -27,17 +28,16 @@ def classes() -> None:
 
 
 def _change(project: str, kind: str, body: dict[str, Any], how: dict[str, Any]) -> None:
-    from goldloop.client import project_path
 
     path, applied = project_path(project, "/classes"), None
-    with connect() as (store, api):
+    with connect() as api:
         found = api.post(f"{path}/preview", version=how["if_version"], **{kind: body})
         lines = [*found["changes"], found["summary"], *found["warnings"]]
         if how["yes"] and not how["dry_run"]:
             applied = api.post(f"{path}/changes", version=found["version"], **{kind: body})
             lines.append(f"The classes are at version {applied['version']}.")
             if applied["job"]:
-                job = see_through(store, api, applied["job"])
+                job = api.follow(applied["job"])
                 applied |= {"job": job, "unfinished": False}
         elif found["changes"]:
             lines.append("This is a preview. Add --yes to apply it.")
@@ -54,9 +54,7 @@ def _described(given: Sequence[str]) -> list[dict[str, Any]]:
 @json_option
 def show_classes(project: str, as_json: bool) -> None:
     """List the classes."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         found = api.get(project_path(project, "/classes"))
     rows = (
         (each["name"], each["parent"], ", ".join(each["slots"]), each["definition"])
@@ -74,9 +72,7 @@ def show_classes(project: str, as_json: bool) -> None:
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path))
 def export(project: str, output: Path | None) -> None:
     """Write the classes as YAML, to standard output unless given a file."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         api.download(project_path(project, "/classes/yaml"), text := BytesIO())
     with click.open_file(output or "-", "wb") as file:
         file.write(text.getvalue())
@@ -175,11 +171,9 @@ def none(project: str, name: str, **how: Any) -> None:
 @json_option
 def resume(project: str, as_json: bool) -> None:
     """Go on with a change whose job was cancelled or failed."""
-    from goldloop.client import project_path
-
-    with connect() as (store, api):
+    with connect() as api:
         job = api.post(project_path(project, "/classes/resume"))["job"]
-        report_job(see_through(store, api, job), as_json)
+        report_job(api.follow(job), as_json)
 
 
 @classes.command()
@@ -187,9 +181,7 @@ def resume(project: str, as_json: bool) -> None:
 @json_option
 def history(project: str, as_json: bool) -> None:
     """List the versions of the classes and guidelines, newest first."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         found = api.get(project_path(project, "/classes/history"))
     rows = (
         (

@@ -1,11 +1,11 @@
 """Commands about the people who label: team, terms, statement and pilot."""
 
 from typing import Any
-from urllib.parse import quote
 
 import click
 
-from goldloop.cli.shared import connect, json_option, see_through, show, table
+from goldloop.addresses import project_path, segment
+from goldloop.cli.shared import connect, json_option, show, table
 
 DAY = click.DateTime(["%Y-%m-%d"])
 
@@ -30,9 +30,7 @@ def _row(source: dict[str, Any]) -> list[Any]:
 @json_option
 def team(project: str, as_json: bool) -> None:
     """Show how accurate each person, file and rule is."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         reply = api.get(project_path(project, "/team"))
     headings = ["id", "source", "origin", "answers", "accuracy", "blind", "assisted"]
     text = table([*headings, "cost per correct", "notes"], map(_row, reply["sources"]))
@@ -54,14 +52,12 @@ def team(project: str, as_json: bool) -> None:
 @json_option
 def terms(project: str, person: str, as_json: bool, **given: Any) -> None:
     """Set a person's prices and quota, pause them, or set their answers aside."""
-    from goldloop.client import project_path
-
     body = {
         name: None if each == "none" else each for name, each in given.items() if each is not None
     }
-    with connect() as (store, api):
-        reply = api.call("PATCH", project_path(project, f"/team/{quote(person, safe='')}"), body)
-        reply["job"] = reply["job"] and see_through(store, api, reply["job"])
+    with connect() as api:
+        reply = api.call("PATCH", project_path(project, f"/team/{segment(person)}"), body)
+        reply["job"] = reply["job"] and api.follow(reply["job"])
     show(reply, as_json, reply["job"]["result"]["summary"] if reply["job"] else "Changed.")
 
 
@@ -72,10 +68,8 @@ def terms(project: str, person: str, as_json: bool, **given: Any) -> None:
 @json_option
 def statement(project: str, as_json: bool, **days: Any) -> None:
     """Show what each person is owed for a period."""
-    from goldloop.client import project_path
-
     period = {name: day.date().isoformat() for name, day in days.items() if day}
-    with connect() as (_, api):
+    with connect() as api:
         reply = api.get(project_path(project, "/statement"), **period)
     rows = [*(line.values() for line in reply["lines"]), ["total", "", "", "", reply["total"]]]
     show(reply, as_json, table(["name", "answers", "reviews", "hours", "amount"], rows))
@@ -88,9 +82,7 @@ def statement(project: str, as_json: bool, **days: Any) -> None:
 @json_option
 def pilot(project: str, size: int | None, close: bool, as_json: bool) -> None:
     """Give everyone the same items, and show how far that has come."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         if close:
             api.call("DELETE", project_path(project, "/pilot"))
         if size is not None:

@@ -1,10 +1,10 @@
 """`goldloop user`: accounts, as whoever runs the server manages them."""
 
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 import click
 
+from goldloop.addresses import project_path, segment
 from goldloop.cli.shared import DEFAULT_PORT, connect, json_option, open_store, remote, show, table
 from goldloop.errors import Refusal
 
@@ -23,14 +23,12 @@ def _invitation(settings: "Settings", secret: str) -> str:
 
 def _add_member(name: str, role: str, project: str | None, existing: bool, as_json: bool) -> None:
     """What an engineer can do from afar: a role in one project, and one way in for a newcomer."""
-    from goldloop.client import project_path
-
     if role == "admin" or not project:
         raise Refusal(
             "Admins, and people outside any project, are added on the server's own machine. "
             "From here, give --project and another --role."
         )
-    with connect() as (_, api):
+    with connect() as api:
         path = project_path(project, "/members")
         added = api.post(path, name=name, role=role, existing=existing)
     text = f"Invitation link, for one use: {added['link']}"
@@ -94,7 +92,7 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
 def link(name: str, as_json: bool) -> None:
     """End a person's password, tokens and sessions, and make a link to set a new password."""
     if remote()[0]:
-        with connect() as (_, api):
+        with connect() as api:
             address = api.post(f"{_path(name)}/reset")["link"]
     else:
         # Not through the API, so that the only admin can get back in.
@@ -110,7 +108,7 @@ def link(name: str, as_json: bool) -> None:
 
 
 def _path(name: str) -> str:
-    return f"/accounts/{quote(name, safe='')}"
+    return f"/accounts/{segment(name)}"
 
 
 @user.command()
@@ -119,7 +117,7 @@ def _path(name: str) -> str:
 @json_option
 def disable(name: str, undo: bool, as_json: bool) -> None:
     """Stop an account's password, tokens and sessions from working. Its answers stay."""
-    with connect() as (_, api):
+    with connect() as api:
         reply = api.call("PATCH", _path(name), {"disabled": not undo})
     show(reply, as_json, f"{name} is {'enabled' if undo else 'disabled'}.")
 
@@ -128,7 +126,7 @@ def disable(name: str, undo: bool, as_json: bool) -> None:
 @json_option
 def list_accounts(as_json: bool) -> None:
     """List every account, with its roles."""
-    with connect() as (_, api):
+    with connect() as api:
         reply = api.get("/accounts")
     rows = [
         (

@@ -4,15 +4,8 @@ from typing import Any
 
 import click
 
-from goldloop.cli.shared import (
-    connect,
-    json_option,
-    report_job,
-    see_through,
-    show,
-    table,
-    wait_option,
-)
+from goldloop.addresses import project_path
+from goldloop.cli.shared import connect, json_option, report_job, show, table, wait_option
 
 
 @click.command("round")
@@ -24,11 +17,9 @@ from goldloop.cli.shared import (
 @json_option
 def start_round(project: str, wait: bool, as_json: bool, **body: Any) -> None:
     """Retrain, and queue a batch."""
-    from goldloop.client import project_path
-
-    with connect() as (store, api):
+    with connect() as api:
         job = api.post(project_path(project, "/rounds"), **body)["job"]
-        report_job(see_through(store, api, job) if wait else job, as_json)
+        report_job(api.follow(job) if wait else job, as_json)
 
 
 @click.command()
@@ -39,11 +30,9 @@ def start_round(project: str, wait: bool, as_json: bool, **body: Any) -> None:
 @json_option
 def finetune(project: str, wait: bool, as_json: bool, **body: Any) -> None:
     """Fine-tune the encoder, and use it if it proves better."""
-    from goldloop.client import project_path
-
-    with connect() as (store, api):
+    with connect() as api:
         job = api.post(project_path(project, "/finetune"), **body)["job"]
-        report_job(see_through(store, api, job) if wait else job, as_json)
+        report_job(api.follow(job) if wait else job, as_json)
 
 
 @click.command()
@@ -52,9 +41,7 @@ def finetune(project: str, wait: bool, as_json: bool, **body: Any) -> None:
 @json_option
 def jobs(project: str, cancel: int | None, as_json: bool) -> None:
     """Show each job's progress or failure."""
-    from goldloop.client import project_path
-
-    with connect() as (_, api):
+    with connect() as api:
         if cancel is not None:
             api.post(f"/jobs/{cancel}/cancel")
         reply = api.get(project_path(project, "/jobs"))

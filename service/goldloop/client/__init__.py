@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from goldloop.client.connection import ClearTextWarning, Connection, Json, project_path
+from goldloop.addresses import project_path
+from goldloop.client.connection import ClearTextWarning, Connection, Json
 from goldloop.errors import Conflict
 
 if TYPE_CHECKING:

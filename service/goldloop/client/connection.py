@@ -13,10 +13,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, Self, TypeVar
-from urllib.parse import quote
 
 import httpx
 
+from goldloop.addresses import API_PREFIX, project_path
 from goldloop.client.bars import Update, bar
 from goldloop.errors import (
     Conflict,
@@ -52,10 +52,6 @@ class ClearTextWarning(UserWarning):
     """The token crosses a network unencrypted."""
 
 
-def project_path(name: str, rest: str = "") -> str:
-    return f"/projects/{quote(name, safe='')}{rest}"
-
-
 class Connection:
     """Each call returns the reply's JSON, or raises a `Refusal` with the server's message."""
 
@@ -78,10 +74,10 @@ class Connection:
         if not (secure or nearby):
             message = f"Your token goes to {address.host} unencrypted. Use an https:// address."
             warnings.warn(message, ClearTextWarning, stacklevel=2)
-        self.url = str(address).rstrip("/").removesuffix("/api/v1")
+        self.url = str(address).rstrip("/").removesuffix(API_PREFIX)
         self.retries, self.progress = max(retries, 0), progress
         self.http = httpx.Client(
-            base_url=f"{self.url}/api/v1",
+            base_url=self.url + API_PREFIX,
             headers={"Authorization": f"Bearer {token}"},
             timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
             transport=transport,
@@ -107,7 +103,7 @@ class Connection:
         return self._exchange(method, path, self._json, json=body, **request)
 
     def get(self, path: str, **query: Any) -> Json:
-        return self.call("GET", path, params=query)
+        return self.call("GET", path, params=_given(query))
 
     def post(self, path: str, **body: Any) -> Json:
         return self.call("POST", path, body)
@@ -117,10 +113,9 @@ class Connection:
 
     def upload(self, project: str, path: Path, to: str = "/items", **options: Any) -> Json:
         """Start the import of a file, or a folder of images, and return its job."""
-        form = {name: value for name, value in options.items() if value is not None}
         with attachment(path) as (name, file), bar(f"Upload {name}", self.progress) as update:
             files = {"file": (name, _Watched(file, update))}
-            reply = self.call("POST", project_path(project, to), data=form, files=files)
+            reply = self.call("POST", project_path(project, to), data=_given(options), files=files)
         job: Json = reply["job"]
         return job
 
@@ -168,7 +163,7 @@ class Connection:
             return response.headers
 
         with bar("Download", self.progress) as update:
-            return self._exchange("GET", path, save, params=query)
+            return self._exchange("GET", path, save, params=_given(query))
 
     def export(
         self, project: str, target: IO[bytes], format: str = "jsonl", **query: Any
@@ -226,7 +221,7 @@ class Connection:
         status, kind = response.status_code, Refusal
         message = f"{self.url} replied {status} {response.reason_phrase}."
         if response.has_redirect_location:
-            elsewhere = response.headers["Location"].partition("/api/v1")[0]
+            elsewhere = response.headers["Location"].partition(API_PREFIX)[0]
             message += f" A token never follows a redirect. If you trust {elsewhere}, use that."
         with suppress(ValueError, LookupError, TypeError):
             message = json.loads(response.read())["error"]
@@ -234,6 +229,11 @@ class Connection:
         refusal = kind(message)
         refusal.status = status
         return refusal
+
+
+def _given(values: Json) -> Json:
+    """An address or a form has no null, so what is None is left out."""
+    return {name: value for name, value in values.items() if value is not None}
 
 
 class _Watched:

@@ -4,17 +4,17 @@ import logging
 import os
 import sys
 import time
-import zipfile
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, TYPE_CHECKING, Any, TypeGuard, overload
 
+from goldloop.addresses import project_path
 from goldloop.chunks import chunked
 from goldloop.client import rows
 from goldloop.client.bars import bar
-from goldloop.client.connection import Connection, Json, project_path
+from goldloop.client.connection import Connection, Json
 from goldloop.client.results import (
     Answer,
     Assignment,
@@ -221,14 +221,9 @@ class Project:
 
     def download_model(self, folder: str | os.PathLike[str], round: int | None = None) -> Path:
         """Write a round's model, or the latest, into a new or empty folder."""
-        folder = Path(folder).expanduser()
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            raise Refusal(f"{folder} is not empty. Name a new folder.")
-        path = self._path("/model/package")
-        job = self.api.follow(self.api.post(path, round=rows.plain(round))["job"])
-        with TemporaryFile() as file:
-            self.api.download(path, file, round=job["result"]["round"])
-            zipfile.ZipFile(file).extractall(folder)
+        from goldloop.client import saving
+
+        saving.model(self.api, self.name, folder := Path(folder).expanduser(), rows.plain(round))
         return folder
 
     def _ask(

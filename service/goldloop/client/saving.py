@@ -1,13 +1,14 @@
-"""Saving an export as a file or a folder, for commands and the client alike."""
+"""Saving an export or a model as a file or a folder, for commands and the client alike."""
 
 import json
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 
 import click
 
+from goldloop.addresses import project_path
 from goldloop.client.connection import Connection
 from goldloop.errors import Refusal
 from goldloop.formats.writers import WRITERS
@@ -32,14 +33,37 @@ def download(
     if is_folder and not unpack:
         raise Refusal(f"{output} is a folder. Name a file for {format}.")
     # Files from an earlier export, its Test above all, must not pass for part of this one.
-    if unpack and target.exists() and not (target.is_dir() and not any(target.iterdir())):
+    if unpack and _in_use(target):
         raise Refusal(f"{output} is in use. Name a folder that is new or empty.")
     query = {name: value for name, value in given.items() if value not in (None, (), "")}
     # Opened at the first write, so that a refusal does not empty a file that exists.
     with TemporaryFile() if unpack else click.open_file(output, "wb", lazy=output != "-") as file:
         headers = api.download(path, file, format=format, **query)
         if unpack:
-            with zipfile.ZipFile(file) as archive:
-                archive.extractall(target)
+            _unpack(file, target)
     notes: list[str] = json.loads(headers["Goldloop-Notes"])
     return notes
+
+
+def model(api: Connection, project: str, folder: Path, number: int | None) -> str:
+    """Write a round's model, or the latest, into a folder. Returns its job's summary."""
+    if _in_use(folder):
+        raise Refusal(f"{folder} is not empty. Name a new folder.")
+    path = project_path(project, "/model/package")
+    result = api.follow(api.post(path, round=number)["job"])["result"]
+    with TemporaryFile() as file:
+        api.download(path, file, round=result["round"])
+        _unpack(file, folder)
+    return str(result["summary"])
+
+
+def _in_use(folder: Path) -> bool:
+    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
+
+
+def _unpack(file: IO[bytes], folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            archive.extractall(folder)
+    except OSError as error:
+        raise Refusal(f"{folder} cannot be written: {error.strerror}.") from error

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from goldloop import access
 from goldloop.access import Rule
-from goldloop.api.routing import PREFIX
+from goldloop.addresses import API_PREFIX
 from goldloop.errors import Refusal
 from goldloop.store.states import Role
 from goldloop.values import describe
@@ -64,7 +64,7 @@ def render(template: str, status: int = 200, **context: Any) -> Response:
         template,
         user=caller and caller.user,
         csrf=access.csrf_token() if caller else "",
-        api=PREFIX,
+        api=API_PREFIX,
         may=may,
         tabs=[tab for tab in TABS if tab.rule.value in may],
         **context,

@@ -72,7 +72,7 @@ def predict(
         if project is None:
             oracle = bulk.of_folder(folder or Path())
         else:
-            oracle = bulk.of_project(stack.enter_context(connect())[1], project)
+            oracle = bulk.of_project(stack.enter_context(connect()), project)
         records = bulk.predict_file(file, oracle, reading, notes, counts)
         if output:
             _save(bulk.WRITERS[format](records), output)
