@@ -15,7 +15,7 @@ import click
 from sqlalchemy import insert, select
 
 from benchmarks.live import percentiles, row, settle, timed
-from goldloop import accounts, jobs, labels, projects, sources
+from goldloop import accounts, jobs, labels, members, projects, sources
 from goldloop.store.states import AssignmentState, Errand, ItemState, JobState, Role, Split
 from goldloop.store.tables import Answer, Assignment, Charge, Item, Job, Round
 from tests.support import live, texts
@@ -32,7 +32,7 @@ def plant(store, truth, count):
         project, people = projects.get(session, NAME), []
         for name in (f"simulated-{number}" for number in range(PEOPLE)):
             user = accounts.find(session, name) or accounts.create(session, name)
-            accounts.set_role(session, project, user, Role.ANNOTATOR)
+            members.set_role(session, project, user, Role.ANNOTATOR)
             people.append(sources.person(session, project, user.id))
         free = (
             Item.project_id == project.id,

@@ -1,4 +1,4 @@
-"""People, their tokens, and their roles in projects."""
+"""People, their passwords and their tokens."""
 
 import hashlib
 import secrets
@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import StringConstraints
 from sqlalchemy import bindparam, delete, or_, select, text
@@ -14,14 +14,13 @@ from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from goldloop.errors import Conflict, Forbidden, NotFound, NotSignedIn
-from goldloop.store.states import Role
 from goldloop.store.tables import Member, Project, SignIn, Token, User
 from goldloop.values import DAY, AddressName, Input, View
 
 # The account of whoever runs the server, who signs in by the link that it prints.
 OPERATOR = "admin"
 TOKEN_ID_CHARACTERS = 12
-_PRESENT = Project.deleted_at.is_(None)
+PRESENT = Project.deleted_at.is_(None)
 
 Password = Annotated[str, StringConstraints(min_length=10, max_length=200)]
 
@@ -38,19 +37,6 @@ LIFETIMES = {TokenKind.SESSION: 30 * DAY, TokenKind.LINK: DAY, TokenKind.INVITAT
 
 class Named(Input):
     name: AddressName
-
-
-class NewMember(Named):
-    role: Literal["engineer", "reviewer", "annotator", "viewer"]
-    token: bool = False
-    """Give a new account an API token instead of an invitation link."""
-    existing: bool = False
-    """Confirms that an account which another engineer made is the person you mean."""
-
-
-class MemberView(View):
-    name: str
-    role: str
 
 
 class AccountView(View):
@@ -98,6 +84,10 @@ HOLDER = (
 def presented(secret: str, kind: TokenKind) -> dict[str, object]:
     """The parameters of `HOLDER`."""
     return {"digest": digest(secret), "kind": kind, "now": time.time()}
+
+
+def invitation_link(base_url: str, secret: str) -> str:
+    return f"{base_url}/invitation/{secret}"
 
 
 def holder(session: Session, secret: str, kind: TokenKind) -> User | None:
@@ -199,7 +189,7 @@ def disable(user: User, disabled: bool) -> None:
 def listed(session: Session) -> list[AccountView]:
     users = {each.id: each for each in session.scalars(select(User).order_by(User.name))}
     roles = defaultdict[int, dict[str, str]](dict)
-    held = select(Member.user_id, Project.name, Member.role).join(Project).where(_PRESENT)
+    held = select(Member.user_id, Project.name, Member.role).join(Project).where(PRESENT)
     for user_id, project, role in session.execute(held.order_by(Project.id)):
         roles[user_id][project] = role
     return [
@@ -245,18 +235,6 @@ def operator(session: Session) -> User:
     return user
 
 
-def set_role(session: Session, project: Project, user: User, role: str) -> None:
-    session.merge(Member(project_id=project.id, user_id=user.id, role=role))
-    project.alone = False
-
-
-def remove_member(session: Session, project: Project, name: str) -> None:
-    member = session.get(Member, (project.id, get(session, name).id))
-    if member is None:
-        raise NotFound(f"{name!r} is not a member of this project.")
-    session.delete(member)
-
-
 def may_create_projects(user: User) -> bool:
     return user.admin or user.creates_projects
 
@@ -264,32 +242,3 @@ def may_create_projects(user: User) -> bool:
 def require_creator(user: User) -> None:
     if not may_create_projects(user):
         raise Forbidden("Only engineers and admins can create projects.")
-
-
-def keep_own_role(actor: User, name: str) -> None:
-    if actor.name == name and not actor.admin:
-        raise Conflict("You cannot change your own role. Ask another engineer or an admin.")
-
-
-def members(session: Session, project: Project) -> list[MemberView]:
-    rows = session.execute(
-        select(User.name, Member.role)
-        .join(Member)
-        .where(Member.project_id == project.id)
-        .order_by(User.name)
-    )
-    return [MemberView.model_validate(row) for row in rows]
-
-
-def memberships(session: Session, user: User) -> list[tuple[Project, Role]]:
-    """The projects that a person can open, with their role in each."""
-    if user.admin:
-        every = session.scalars(select(Project).where(_PRESENT).order_by(Project.id))
-        return [(project, Role.ADMIN) for project in every]
-    rows = session.execute(
-        select(Project, Member.role)
-        .join(Member)
-        .where(Member.user_id == user.id, _PRESENT)
-        .order_by(Project.id)
-    )
-    return [(project, Role(role)) for project, role in rows]

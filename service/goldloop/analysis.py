@@ -10,7 +10,7 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, breakdown, classes, evaluation, items, slots
+from goldloop import attributes, breakdown, classes, evaluation, items, seal, slots
 from goldloop.breakdown import Bin, Cell, Change, ClassScore, SliceScore
 from goldloop.chunks import chunked
 from goldloop.errors import Forbidden
@@ -52,7 +52,7 @@ class Worsened(View):
     by_grade: list[Change]
 
 
-class Findings(View):
+class Diagnosis(View):
     round: int
     micro: Estimate
     """The task's metric."""
@@ -82,7 +82,7 @@ class Analysis(View):
     none_class: str | None
     gold_only: Estimate | None
     with_silver: Estimate | None
-    findings: Findings | None
+    findings: Diagnosis | None
     """Null until a model has answered labelled items of this split."""
 
 
@@ -129,7 +129,7 @@ def report(session: Session, project: Project, query: Query) -> Analysis:
     samples = {"gold": split.gold, "all": split.labelled}
     latest = {tier: next(models(session, project, each), None) for tier, each in samples.items()}
     model = latest[query.tier]
-    sealed = split.split == Split.TEST and not project.unsealed
+    sealed = seal.hides(project, split.split)
     return Analysis(
         split=split.split,
         tier=query.tier,
@@ -139,13 +139,13 @@ def report(session: Session, project: Project, query: Query) -> Analysis:
         none_class=classes.none_name(project, split.scheme),
         gold_only=_overall(split.gold, latest["gold"]),
         with_silver=_overall(split.labelled, latest["all"]),
-        findings=model and _findings(session, project, samples[query.tier], model, sealed),
+        findings=model and _diagnosis(session, project, samples[query.tier], model, sealed),
     )
 
 
-def _findings(
+def _diagnosis(
     session: Session, project: Project, sample: Sample, model: Model, sealed: bool
-) -> Findings:
+) -> Diagnosis:
     (tally, confidence), scheme = model.scored, sample.scheme
     names = {each: name for each, name in scheme.names.items() if each not in scheme.tops}
     given = attributes.read(session, sample.item_ids.tolist())
@@ -170,7 +170,7 @@ def _findings(
             by_class=breakdown.worsened(before.scored.tally, tally, classed),
             by_grade=breakdown.worsened(before.scored.tally, tally, groups.get("grade", {})),
         )
-    return Findings(
+    return Diagnosis(
         round=model.round,
         micro=_overall(sample, model),
         macro_f1=tally.macro_estimate(),
@@ -263,7 +263,7 @@ def _groups(
 
 def cases(session: Session, project: Project, query: CellQuery) -> Cases:
     """The items in one cell of the confusion matrix, surest first."""
-    if query.split == "test" and not project.unsealed:
+    if seal.hides(project, query.split):
         raise Forbidden("Test is sealed: it gives scores, not items. Look at errors in Diag.")
     split = evaluation.of(session, project, Split(query.split))
     sample, scheme = split.gold if query.tier == "gold" else split.labelled, split.scheme

@@ -16,9 +16,9 @@ from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntit
 from werkzeug.routing import PathConverter, Rule
 
 import goldloop_ui
-from goldloop import access, api, audit, hosts, inquiries, pages, previews, receipts, request_log
+from goldloop import access, api, audit, hosts, pages, previews, receipts, request_log
 from goldloop.addresses import API_PREFIX
-from goldloop.api.routing import Problem, json_response
+from goldloop.api.routing import Problem, json_response, limit_size
 from goldloop.api.spec import description
 from goldloop.errors import Refusal
 from goldloop.formats.rows import MAX_FILE_BYTES
@@ -26,10 +26,6 @@ from goldloop.pages.layout import POLICY, STRICT_POLICY
 from goldloop.store import Store, outages
 from goldloop.values import describe
 
-MAX_JSON_BYTES = 5_000_000
-# A file's form has a few fields around it.
-FORM_BYTES = 100_000
-MAX_UPLOAD_BYTES = MAX_FILE_BYTES + FORM_BYTES
 SECURITY_HEADERS = {
     POLICY: STRICT_POLICY,
     "X-Content-Type-Options": "nosniff",
@@ -117,22 +113,6 @@ def create_app(store: Store) -> OpenAPI:
     spec = access.allow(access.Rule.ANYONE)(lambda: description())
     app.add_url_rule(f"{API_PREFIX}/openapi.json", "openapi", spec)
     return app
-
-
-def limit_size() -> None:
-    is_upload = request.endpoint in (
-        "imports.upload_items",
-        "archives.unpack_project",
-        "automation.upload_predictions",
-    )
-    request.max_content_length = MAX_UPLOAD_BYTES if is_upload else MAX_JSON_BYTES
-    if request.endpoint in ("imports.preview_items", "imports.preview_file"):
-        request.max_content_length = previews.MAX_BYTES + FORM_BYTES
-    if request.endpoint in ("models.predict", "streams.send_to_stream"):
-        request.max_content_length = inquiries.MAX_REQUEST_BYTES
-        request.max_form_parts = 2 * inquiries.MAX_ITEMS
-    if request.endpoint in ("people.open_session", "people.accept_invitation"):
-        request.max_content_length = FORM_BYTES
 
 
 def _secure(response: Response) -> Response:

@@ -12,12 +12,12 @@ from sqlalchemy import select
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
-from goldloop import jobs, projects
-from goldloop.errors import Conflict, Forbidden, NotFound, Refusal
+from goldloop import jobs, projects, seal
+from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.formats import archives as zips
 from goldloop.store import Store
 from goldloop.store.states import UNFINISHED, JobState
-from goldloop.store.tables import Disclosure, Job, Project, User
+from goldloop.store.tables import Job, Project, User
 from goldloop.values import AddressName
 
 MANIFEST, DATABASE, FILES = "goldloop.json", "project.db", "files/"
@@ -60,8 +60,7 @@ def hand_over(session: Session, project: Project, user_id: int) -> str:
     """The archive's path. It holds Test, so taking it is recorded."""
     if (job := packed(session, project)) is None:
         raise NotFound("This project has no archive. Pack it first, and wait for that job.")
-    if not project.unsealed:
-        session.add(Disclosure(project_id=project.id, user_id=user_id, kind="export"))
+    seal.record_export(session, project, user_id)
     return f"{folder(project.id)}/{job.id}.zip"
 
 
@@ -87,8 +86,6 @@ def read_manifest(file: IO[bytes]) -> Manifest:
 
 def receive(store: Store, user: User, file: IO[bytes], name: str = "") -> tuple[Job, str]:
     """Make an empty project, and queue the job that fills it."""
-    if not user.admin:
-        raise Forbidden("Only an admin can unpack a project, since that makes accounts.")
     manifest, path = read_manifest(file), f"archives/incoming/{secrets.token_hex(8)}"
     new = projects.NewProject(name=name or manifest.name, task=manifest.task)
     file.seek(0)

@@ -6,10 +6,10 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, classes, items, jobs, modalities, vectors
+from goldloop import attributes, classes, items, jobs, modalities, seal, vectors
 from goldloop.errors import Conflict, Forbidden
 from goldloop.store import Store
-from goldloop.store.states import ItemState, Split
+from goldloop.store.states import ItemState
 from goldloop.store.tables import Atlas, Import, Item, Job, Label, Project
 from goldloop.tasks import TASKS
 from goldloop.values import View
@@ -99,7 +99,7 @@ def similar(
     store: Store, session: Session, project: Project, item: Item, count: int
 ) -> list[tuple[int, float]]:
     """The ids of the other items nearest to this one, each with its cosine, the nearest first."""
-    if item.split == Split.TEST and not project.unsealed:
+    if seal.hides(project, item.split):
         raise Forbidden("Test is sealed, so its items cannot be opened.")
     atlas = session.get(Atlas, project.id)
     index = vectors.Index.model_validate(atlas.vectors) if atlas and atlas.vectors else None

@@ -10,12 +10,11 @@ from pydantic import Field, model_validator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, items, jobs, moves, rounds, values
+from goldloop import attributes, items, jobs, moves, rounds, seal, values
 from goldloop.attributes import Name
 from goldloop.errors import NotFound, Refusal
 from goldloop.jobs import JobView
 from goldloop.store import Store
-from goldloop.store.states import Split
 from goldloop.store.tables import Item, Job, Label, Project
 from goldloop.values import Input, Note, View
 from goldloop.words import counted
@@ -108,7 +107,7 @@ def apply(
     )
     found = {item.id: (item, label) for item, label in rows}
     chosen = [found[each] for each in dict.fromkeys(item_ids) if each in found]
-    allowed = [each for each in chosen if project.unsealed or each[0].split != Split.TEST]
+    allowed = [each for each in chosen if not seal.hides(project, each[0].split)]
     if action.action in moves.MOVES:
         skipped = moves.MOVES[action.action](
             moves.Move(session, project, user_id, action.note), allowed

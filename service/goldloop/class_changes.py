@@ -1,4 +1,4 @@
-"""The ways to change the classes. Each is made within `classes.revising`."""
+"""The ways to change the classes. Each is made within `class_writing.revising`."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from goldloop import classes, revisions, taxonomy_yaml
+from goldloop import class_writing, classes, revisions, taxonomy_yaml
 from goldloop.classes import MAX_CLASSES, MAX_SLOTS, ClassInput, ClassView, NamedClass, Scheme
 from goldloop.errors import Refusal
 from goldloop.lineage import UNMARKED
@@ -44,7 +44,7 @@ class Draft:
         return {head}.union(*map(self.family, children))
 
     def write(self, wanted: Iterable[ClassInput], heirs: dict[int, str] | None = None) -> None:
-        classes.rewrite(self.session, self.project, list(wanted), heirs)
+        class_writing.rewrite(self.session, self.project, list(wanted), heirs)
 
     def recall(self, class_ids: set[int], reason: str) -> None:
         """Send back the labels of these classes, and of any that were merged into them."""

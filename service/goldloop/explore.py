@@ -7,12 +7,11 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, classes, history, items, selection
+from goldloop import attributes, classes, history, items, seal, selection
 from goldloop.attributes import Name
 from goldloop.search.postings import Ids
 from goldloop.selection import Filter, Selection
 from goldloop.store import Store
-from goldloop.store.states import Split
 from goldloop.store.tables import Attribute, Import, Item, Label, Project, Score
 from goldloop.values import View
 
@@ -80,7 +79,7 @@ def page(store: Store, session: Session, project: Project, query: ItemsQuery) ->
         )
         for item, label, source, c_score, confidence in rows
         # The seal does not rest on the index.
-        if project.unsealed or item.split != Split.TEST
+        if not seal.hides(project, item.split)
     }
     return Items(
         items=[views[each] for each in ids if each in views],

@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 from sqlalchemy.orm import Session
 
 from goldloop import analysis, progress, rounds, team
-from goldloop.analysis import Findings
+from goldloop.analysis import Diagnosis
 from goldloop.errors import NotFound
 from goldloop.formats.to_csv import write_table
 from goldloop.store.tables import Project
@@ -26,15 +26,15 @@ def _progress(rows: Callable[[progress.Progress], Rows]) -> Callable[[Request], 
     return lambda given: rows(progress.report(given.session, given.project))
 
 
-def _analysis(rows: Callable[[Findings], Rows]) -> Callable[[Request], Rows]:
+def _analysis(rows: Callable[[Diagnosis], Rows]) -> Callable[[Request], Rows]:
     return lambda given: rows(found) if (found := analysis.report(*given).findings) else ()
 
 
-def _slices(found: Findings) -> Rows:
+def _slices(found: Diagnosis) -> Rows:
     return ({"by": by, **dict(each)} for by, slices in found.slices.items() for each in slices)
 
 
-def _worsened(found: Findings) -> Rows:
+def _worsened(found: Diagnosis) -> Rows:
     since = found.worsened
     groups = {"class": since.by_class, "grade": since.by_grade} if since else {}
     return ({"by": by, **dict(each)} for by, changes in groups.items() for each in changes)

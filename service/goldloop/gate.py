@@ -16,7 +16,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.server import BaseWSGIServer
 
 from goldloop import access
-from goldloop.app import limit_size
+from goldloop.api.routing import limit_size
 
 # Anyone may send this much, which stays in memory.
 UNASKED_BYTES = 200_000

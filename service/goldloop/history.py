@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, items, labels, reviews, slots, sources
+from goldloop import classes, items, labels, reviews, seal, slots, sources
 from goldloop.errors import Forbidden
 from goldloop.items import ItemView
 from goldloop.slots import Slots
@@ -112,7 +112,7 @@ def page(session: Session, project: Project, query: LabelsQuery) -> Labels:
 
 def of_item(session: Session, project: Project, key: str, user_id: int) -> History:
     item = items.get(session, project, key)
-    if item.split == Split.TEST and not project.unsealed:
+    if seal.hides(project, item.split):
         label = session.get(Label, item.id)
         theirs = select(Review.id).where(Review.item_id == item.id, Review.user_id == user_id)
         if label and label.tier in GOLD and not session.scalar(theirs.limit(1)):

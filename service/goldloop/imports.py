@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import items, jobs, projects, splits
+from goldloop import items, jobs, projects, seal
 from goldloop.classes import Scheme
 from goldloop.errors import NotFound, Refusal
 from goldloop.formats.context import with_context
@@ -230,6 +230,6 @@ def original(
         raise NotFound(f"This project has no import {import_id}.")
     if upload.erased_at:
         raise NotFound("That file was removed when an item was erased. Export the items instead.")
-    if _is_sealed(project, upload):
-        splits.may_export_test(session, project, user_id, role, wanted=True)
+    if _is_sealed(project, upload) and seal.lets_test_out(project, role, wanted=True):
+        seal.record_export(session, project, user_id)
     return upload

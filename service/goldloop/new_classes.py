@@ -6,7 +6,7 @@ from operator import attrgetter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes
+from goldloop import class_writing, classes
 from goldloop.classes import ClassInput, Scheme
 from goldloop.errors import Conflict
 from goldloop.store.tables import Class, Project
@@ -27,7 +27,7 @@ def _joined(
 def rehearse(session: Session, project: Project, new: Collection[ClassInput]) -> Scheme:
     """The scheme as it would be with these, or a refusal. Nothing is changed."""
     with session.begin_nested() as attempt:
-        classes.replace(session, project, _joined(classes.scheme(session, project), new, {}))
+        class_writing.replace(session, project, _joined(classes.scheme(session, project), new, {}))
         scheme = classes.scheme(session, project)
         attempt.rollback()
     return scheme
@@ -54,12 +54,12 @@ def publish(
     scheme = classes.scheme(session, project)
     if taken := [each.name for each in new if class_key(each.name) in scheme.ids]:
         raise Conflict(f"The class {taken[0]!r} was added during the import. Try it again.")
-    with classes.revising(session, project, None):
+    with class_writing.revising(session, project, None):
         codes = set(session.scalars(select(Class.code).filter_by(project_id=project.id)))
         for each in new:
             row = Class(
                 project_id=project.id, id=each.id, name=each.name, definition="", position=0
             )
-            row.code, row.since = classes.fresh_code(each.name, codes), project.version + 1
+            row.code, row.since = class_writing.fresh_code(each.name, codes), project.version + 1
             session.add(row)
-        classes.rewrite(session, project, _joined(scheme, new, definitions))
+        class_writing.rewrite(session, project, _joined(scheme, new, definitions))

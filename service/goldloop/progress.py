@@ -17,13 +17,15 @@ from goldloop import (
     round_notes,
     rounds,
     scores,
+    seal,
     splits,
     stats,
     testing,
 )
 from goldloop.drift import Drift
 from goldloop.jobs import JobView, WorkerView
-from goldloop.splits import Seal, SplitView
+from goldloop.seal import Seal
+from goldloop.splits import SplitView
 from goldloop.store.states import (
     EVALUATION,
     GOLD,
@@ -216,7 +218,7 @@ def report(session: Session, project: Project) -> Progress:
         test_offers=testing.offers(session, project, curve[-1].score if curve else None),
         reviewer_disagreement=testing.reviewer_disagreement(session, project),
         splits=parts,
-        seal=splits.seal(session, project),
+        seal=seal.view(session, project),
         hours=project.milliseconds / 1000 / HOUR,
         kept_for_test=from_micros(budget.kept_for_test(project)),
         metric=TASKS[project.task].METRIC,

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from goldloop import accounts, classes, modalities, plugins
+from goldloop import accounts, class_writing, classes, members, modalities, plugins
 from goldloop.classes import ClassView, NamedClass
 from goldloop.errors import Conflict, NotFound, Refusal
 from goldloop.settings import Settings
@@ -157,10 +157,10 @@ def create(session: Session, settings: Settings, user: User, new: NewProject) ->
     _apply(project, settings, new, set(ProjectSettings.model_fields))
     session.add(project)
     session.flush()
-    classes.replace(session, project, new.classes, user.id)
+    class_writing.replace(session, project, new.classes, user.id)
     _check_none_class(session, project, new)
     if not user.admin:
-        accounts.set_role(session, project, user, Role.ENGINEER)
+        members.set_role(session, project, user, Role.ENGINEER)
         project.alone = new.alone
     return project
 
@@ -173,9 +173,9 @@ def update(
     )
     if change.alone and not project.alone and session.scalar(others.limit(1)):
         raise Conflict("This project has other members. Remove them to work alone.")
-    with classes.revising(session, project, user_id):
+    with class_writing.revising(session, project, user_id):
         if "classes" in change.model_fields_set:
-            classes.rewrite(session, project, change.classes)
+            class_writing.rewrite(session, project, change.classes)
         _apply(project, settings, change, change.model_fields_set)
     if project.budget is not None and project.budget < project.spent + project.reserved:
         raise Conflict(

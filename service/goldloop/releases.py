@@ -4,7 +4,6 @@ import gzip
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
-from typing import IO
 
 from pydantic import TypeAdapter
 from sqlalchemy import select
@@ -141,7 +140,7 @@ def export(store: Store, release: Release, choice: exports.Choice) -> exports.Do
     return exports.download(store, release.project_id, contents, chosen(), choice)
 
 
-def write_model(store: Store, session: Session, release: Release, target: IO[bytes]) -> None:
+def model(store: Store, session: Session, release: Release) -> tuple[packages.Kept, Card]:
     if release.card is None:
         raise NotFound(f"The release {release.name!r} has no model.")
     card = Card.model_validate(release.card)
@@ -150,4 +149,4 @@ def write_model(store: Store, session: Session, release: Release, target: IO[byt
         raise NotFound(
             f"The model's files are gone from the store. Package round {card.round} again."
         )
-    packages.write_zip(store, package, card, target)
+    return package, card

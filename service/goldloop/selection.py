@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringC
 from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
-from goldloop import atlas, attributes, classes, items, sources
+from goldloop import atlas, attributes, classes, items, seal, sources
 from goldloop.errors import Forbidden, NotFound, Refusal
 from goldloop.search import facts, segments, text
 from goldloop.search.facts import ANY, Condition
@@ -105,7 +105,7 @@ def _conditions(
 ) -> list[Condition]:
     if Split.TEST in wanted.split and not (project.unsealed or with_test):
         raise Forbidden("Test is sealed, so its items cannot be listed.")
-    splits = wanted.split or [each for each in Split if project.unsealed or each != Split.TEST]
+    splits = wanted.split or [each for each in Split if not seal.hides(project, each)]
     given: dict[str, list[Any]] = {"split": splits, "state": wanted.state}
     given["class"] = _with_subclasses(classes.scheme(session, project), wanted.classes)
     given["annotator"] = _answerers(session, project, wanted.annotator)

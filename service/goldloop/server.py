@@ -10,7 +10,8 @@ from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
 from goldloop import accounts, gate, jobs, local, nearby
-from goldloop.app import MAX_UPLOAD_BYTES, create_app
+from goldloop.api.routing import MAX_UPLOAD_BYTES
+from goldloop.app import create_app
 from goldloop.errors import Refusal
 from goldloop.processes import settle, stop_on_terminate, workers_running
 from goldloop.store import Store

@@ -1,9 +1,8 @@
-"""The five splits: what each holds, where it came from, carving Val, and the seal on Test."""
+"""The five splits: what each holds, where it came from, and moving items out of Train."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -12,9 +11,9 @@ from sqlalchemy.orm import Session
 
 from goldloop import groups, hard_cases, items, rounds
 from goldloop.chunks import chunked
-from goldloop.errors import Conflict, Forbidden
-from goldloop.store.states import GOLD, HUMAN, ItemState, Role, Split
-from goldloop.store.tables import Disclosure, Import, Item, Label, PilotItem, Project, User
+from goldloop.errors import Conflict
+from goldloop.store.states import GOLD, HUMAN, ItemState, Split
+from goldloop.store.tables import Import, Item, Label, PilotItem, Project
 from goldloop.tasks import TASKS
 from goldloop.values import Input, View
 
@@ -35,18 +34,6 @@ class SplitView(View):
     sources: list[str]
     shared_with_train: list[str]
     """Sources that Train has too, which makes a score on this split less of a test."""
-
-
-class DisclosureView(View):
-    kind: Literal["export", "unseal"]
-    name: str
-    at: datetime
-
-
-class Seal(View):
-    sealed: bool
-    disclosures: list[DisclosureView]
-    """Each time that an admin exported or unsealed Test, newest first."""
 
 
 def overview(session: Session, project: Project) -> list[SplitView]:
@@ -164,39 +151,3 @@ def _stratified(classes: list[list[int]], share: float) -> list[int]:
     steps = np.floor(np.arange(len(order) + 1) * share + rng.random())
     sizes = Counter(strata)
     return [place for place in order[np.diff(steps) > 0].tolist() if sizes[strata[place]] > 1]
-
-
-def seal(session: Session, project: Project) -> Seal:
-    rows = session.execute(
-        select(Disclosure.kind, User.name, Disclosure.created_at.label("at"))
-        .join(User)
-        .where(Disclosure.project_id == project.id)
-        .order_by(Disclosure.id.desc())
-    )
-    found = [DisclosureView.model_validate(row) for row in rows]
-    return Seal(sealed=not project.unsealed, disclosures=found)
-
-
-def unseal(session: Session, project: Project, user_id: int) -> None:
-    """For good: what has been seen cannot be sealed again."""
-    if not project.unsealed:
-        project.unsealed = True
-        session.add(Disclosure(project_id=project.id, user_id=user_id, kind="unseal"))
-
-
-def lets_test_out(project: Project, role: Role, wanted: bool | None) -> bool:
-    if wanted is False or project.unsealed or role == Role.ADMIN:
-        return wanted is not False
-    if wanted:
-        raise Forbidden("Test is sealed. Only an admin can export it, and that is recorded.")
-    return False
-
-
-def may_export_test(
-    session: Session, project: Project, user_id: int, role: Role, wanted: bool | None
-) -> bool:
-    """Whether an export has Test in it. If that breaks the seal, it is recorded."""
-    allowed = lets_test_out(project, role, wanted)
-    if allowed and not project.unsealed and items.split_sizes(session, project)[Split.TEST]:
-        session.add(Disclosure(project_id=project.id, user_id=user_id, kind="export"))
-    return allowed

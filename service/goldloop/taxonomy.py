@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from goldloop import (
     budget,
     certifications,
+    class_writing,
     classes,
     items,
     jobs,
@@ -79,7 +80,7 @@ def view(session: Session, project: Project) -> Taxonomy:
 def _make(session: Session, project: Project, user_id: int, change: Change) -> Revision:
     revisions.require_latest(session, project, change.version)
     scheme, behind = classes.scheme(session, project), recalls.unfinished(session, project)
-    with classes.revising(session, project, user_id) as revision:
+    with class_writing.revising(session, project, user_id) as revision:
         change.make(Draft(session, project, scheme, revision))
         if revision.recalled:
             revision.reached = 0

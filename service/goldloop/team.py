@@ -8,7 +8,17 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer
 
-from goldloop import accounts, assignments, classes, orders, pilots, records, rules, sources
+from goldloop import (
+    accounts,
+    assignments,
+    classes,
+    members,
+    orders,
+    pilots,
+    records,
+    rules,
+    sources,
+)
 from goldloop.errors import NotFound, Refusal
 from goldloop.records import Confusion, Record, Worry
 from goldloop.stats import Estimate
@@ -71,7 +81,7 @@ class Team(View):
 def report(session: Session, project: Project) -> Team:
     mine = Source.project_id == project.id
     rows = session.scalars(select(Source).where(mine).options(undefer(Source.record))).all()
-    roles = {each.name: each.role for each in accounts.members(session, project)}
+    roles = {each.name: each.role for each in members.listed(session, project)}
     counted = select(Answer.source_id, func.count(Answer.item_id.distinct()))
     counted = counted.where(Answer.source_id.in_(each.id for each in rows))
     answers = Counter(dict(session.execute(counted.group_by(Answer.source_id)).all()))

@@ -5,7 +5,7 @@ import pytest
 from waitress.buffers import OverflowableBuffer
 
 from goldloop import gate
-from goldloop.app import MAX_JSON_BYTES
+from goldloop.api.routing import MAX_JSON_BYTES
 from goldloop.server import bind
 
 ROWS = b"text\n" + b"rain and snow\n" * 100_000

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldloop.app import MAX_JSON_BYTES
+from goldloop.api.routing import MAX_JSON_BYTES
 
 
 def names(count):

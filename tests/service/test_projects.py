@@ -1,6 +1,6 @@
 import pytest
 
-from goldloop.classes import CODE_LETTERS
+from goldloop.class_writing import CODE_LETTERS
 from goldloop.errors import Refusal
 from tests.support import texts
 

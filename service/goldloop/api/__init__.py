@@ -22,12 +22,13 @@ from goldloop.api import (
     streams,
     taxonomy,
     team,
+    webhooks,
 )
 
 BLUEPRINTS = [
     module.route.blueprint
     for module in (
-        *(projects, labelling, review, people, admin, team, automation, figures),
+        *(projects, labelling, review, people, admin, team, automation, figures, webhooks),
         *(explore, atlas, taxonomy, checks, boundaries, hard_cases),
         *(imports, exports, releases, archives, models, packages, streams),
     )

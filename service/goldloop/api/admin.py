@@ -47,7 +47,7 @@ def reset_account(path: AccountPath) -> Invitation:
     """End a person's password, tokens and sessions, and make a link to set a new password."""
     with store().write() as session:
         secret = accounts.reset(session, accounts.other(session, caller().user, path.name))
-    return Invitation(link=f"{base_url()}/invitation/{secret}")
+    return Invitation(link=accounts.invitation_link(base_url(), secret))
 
 
 @route("GET", "/audit", Rule.SERVER)

@@ -1,13 +1,11 @@
 """Whole projects, as archives."""
 
-from io import BytesIO
-
-from flask import Response, send_file
+from flask import Response
 from flask_openapi import FileStorage
 
 from goldloop import archives
 from goldloop.access import Rule, caller, store, writing
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.routing import MAX_UPLOAD_BYTES, ProjectPath, Routes, Started, attachment, started
 from goldloop.values import AddressName, Input
 
 route = Routes("archives")
@@ -35,15 +33,15 @@ def download_archive(path: ProjectPath) -> Response:
     """Download the latest archive. It holds Test, so this is recorded."""
     with writing() as (session, project):
         stored = archives.hand_over(session, project, caller().user.id)
-    name = f"{path.project}.goldloop.zip"
-    reply = send_file(BytesIO(), "application/zip", as_attachment=True, download_name=name)
-    # Given a file, the server would read it in the one thread that serves every connection.
-    reply.response, reply.content_length = store().files.blocks(stored), store().files.size(stored)
+    reply = attachment(
+        f"{path.project}.goldloop.zip", store().files.blocks(stored), "application/zip"
+    )
+    reply.content_length = store().files.size(stored)
     return reply
 
 
-@route("POST", "/archives", Rule.SIGNED_IN, 202)
+@route("POST", "/archives", Rule.SERVER, 202, most_bytes=MAX_UPLOAD_BYTES)
 def unpack_project(form: Upload) -> Unpacking:
-    """Make a project from another server's archive. Admins only."""
+    """Make a project from another server's archive. It makes that server's accounts too."""
     job, name = archives.receive(store(), caller().user, form.file.stream, form.name)
     return Unpacking(job=started(job).job, project=name)

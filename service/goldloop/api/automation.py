@@ -4,7 +4,15 @@ from flask_openapi import FileStorage
 
 from goldloop import certifications, imports, rules, team
 from goldloop.access import Rule, caller, reading, store, writing
-from goldloop.api.routing import Done, ProjectPath, Routes, Started, started, uploaded
+from goldloop.api.routing import (
+    MAX_UPLOAD_BYTES,
+    Done,
+    ProjectPath,
+    Routes,
+    Started,
+    started,
+    uploaded,
+)
 from goldloop.values import Input, RowId, View
 
 route = Routes("automation")
@@ -42,7 +50,7 @@ def add_rule(path: ProjectPath, body: rules.NewRule) -> Started:
         return started(rules.add(session, project, body))
 
 
-@route("POST", "/projects/<project>/predictions", Rule.MANAGE, 202)
+@route("POST", "/projects/<project>/predictions", Rule.MANAGE, 202, most_bytes=MAX_UPLOAD_BYTES)
 def upload_predictions(path: ProjectPath, form: PredictionsUpload) -> Started:
     """Import another model's answers for the pool's items, by their ids."""
     kept = uploaded(form.file)

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Callable
-from urllib.parse import quote
 
 from flask import Response
 
-from goldloop import exports, splits
+from goldloop import exports, items, seal
 from goldloop.access import Rule, caller, reading, store, writing
-from goldloop.api.routing import ProjectPath, Routes
+from goldloop.api.routing import ProjectPath, Routes, attachment
+from goldloop.store.states import Split
 
 route = Routes("exports")
 
@@ -23,13 +23,12 @@ def under_seal(choice: exports.Choice, make: Callable[[], exports.Download]) -> 
     """Settle whether Test goes out. That is recorded before any of it does, unless refused."""
     user_id, role = caller().user.id, caller().role
     with reading() as (session, project):
-        choice.test = splits.lets_test_out(project, role, choice.wants_test())
+        choice.test = seal.lets_test_out(project, role, choice.wants_test())
     download = make()
     if choice.test:
         with writing() as (session, project):
-            splits.may_export_test(session, project, user_id, role, True)
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(download.name, safe='')}",
-        "Goldloop-Notes": json.dumps(download.notes),
-    }
-    return Response(download.blocks, content_type=download.media_type, headers=headers)
+            if items.split_sizes(session, project)[Split.TEST]:
+                seal.record_export(session, project, user_id)
+    reply = attachment(download.name, download.blocks, download.media_type)
+    reply.headers["Goldloop-Notes"] = json.dumps(download.notes)
+    return reply

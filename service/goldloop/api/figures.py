@@ -1,36 +1,20 @@
-"""Routes that say how a project is doing, and the splits and webhooks behind that."""
-
-from urllib.parse import quote
+"""Routes that say how a project is doing, and the splits behind that."""
 
 from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy.orm import Session
 
-from goldloop import (
-    access,
-    accounts,
-    analysis,
-    deliveries,
-    figures,
-    metrics,
-    progress,
-    splits,
-    webhooks,
-)
+from goldloop import access, analysis, figures, members, metrics, progress, seal, splits
 from goldloop.access import Rule, caller, reading, store, writing
-from goldloop.api.routing import Done, ProjectPath, Routes
+from goldloop.api.routing import Done, ProjectPath, Routes, csv_attachment
 from goldloop.store.tables import Project
-from goldloop.values import RowId, View
+from goldloop.values import View
 
 route = Routes("figures")
 
 
 class TablePath(ProjectPath):
     table: str
-
-
-class WebhookPath(ProjectPath):
-    webhook: RowId
 
 
 class Overview(View):
@@ -41,12 +25,8 @@ class Carved(View):
     moved: int
 
 
-class WebhookList(View):
-    webhooks: list[webhooks.WebhookView]
-
-
 def watched(session: Session) -> list[Project]:
-    mine = accounts.memberships(session, caller().user)
+    mine = members.memberships(session, caller().user)
     return [project for project, role in mine if access.permits(role, Rule.WATCH)]
 
 
@@ -91,9 +71,7 @@ def download_table(path: TablePath, query: analysis.Query) -> Response:
     """Download one table of figures. A wrong name gets the list of them."""
     with reading() as (session, project):
         table = figures.as_csv(path.table, figures.Request(session, project, query))
-    name = quote(f"{path.project}-{path.table}.csv", safe="")
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
-    return Response(table, mimetype="text/csv", headers=headers)
+    return csv_attachment(f"{path.project}-{path.table}", table)
 
 
 @route("POST", "/projects/<project>/val", Rule.MANAGE)
@@ -107,30 +85,5 @@ def carve_val(path: ProjectPath, body: splits.Carving) -> Carved:
 def unseal_test(path: ProjectPath) -> Done:
     """Open Test's items and errors to the project's engineers, for good. It is recorded."""
     with writing() as (session, project):
-        splits.unseal(session, project, caller().user.id)
-    return Done()
-
-
-@route("GET", "/projects/<project>/webhooks", Rule.ADMIN)
-def list_webhooks(path: ProjectPath) -> WebhookList:
-    """List the webhooks, each with its latest deliveries."""
-    with reading() as (session, project):
-        return WebhookList(
-            webhooks=[webhooks.view(session, h) for h in webhooks.of(session, project)]
-        )
-
-
-@route("POST", "/projects/<project>/webhooks", Rule.ADMIN, 201)
-def add_webhook(path: ProjectPath, body: webhooks.NewWebhook) -> webhooks.WebhookView:
-    """Have events posted to an address."""
-    deliveries.resolve(str(body.url), allow_private=store().settings.private_webhooks)
-    with writing() as (session, project):
-        return webhooks.add(session, project, body)
-
-
-@route("DELETE", "/projects/<project>/webhooks/<int:webhook>", Rule.ADMIN)
-def remove_webhook(path: WebhookPath) -> Done:
-    """Remove a webhook, and what still waited to be sent to it."""
-    with writing() as (session, project):
-        webhooks.remove(session, project, path.webhook)
+        seal.unseal(session, project, caller().user.id)
     return Done()

@@ -2,16 +2,26 @@
 
 from dataclasses import replace
 from typing import Annotated
-from urllib.parse import quote
 
 from flask import Response
 from flask_openapi import FileStorage
 
 from goldloop import accounts, classes, imports, previews
 from goldloop.access import Rule, caller, reading, store, writing
-from goldloop.api.routing import ProjectPath, Routes, Started, started, uploaded
+from goldloop.api.routing import (
+    FORM_BYTES,
+    MAX_UPLOAD_BYTES,
+    ProjectPath,
+    Routes,
+    Started,
+    attachment,
+    started,
+    uploaded,
+)
 from goldloop.tasks import TASKS
 from goldloop.values import RowId, View, one_of
+
+PREVIEW_BYTES = previews.MAX_BYTES + FORM_BYTES
 
 route = Routes("imports")
 
@@ -39,14 +49,14 @@ class Imports(View):
     imports: list[imports.ImportView]
 
 
-@route("POST", "/projects/<project>/items", Rule.MANAGE, 202)
+@route("POST", "/projects/<project>/items", Rule.MANAGE, 202, most_bytes=MAX_UPLOAD_BYTES)
 def upload_items(path: ProjectPath, form: Upload) -> Started:
     """Import a file of texts or records, or a zip of images."""
     start = imports.try_out if form.dry_run else imports.receive
     return started(start(store(), caller().project_id, uploaded(form.file), form))
 
 
-@route("POST", "/projects/<project>/preview", Rule.MANAGE)
+@route("POST", "/projects/<project>/preview", Rule.MANAGE, most_bytes=PREVIEW_BYTES)
 def preview_items(path: ProjectPath, form: Start) -> previews.Preview:
     """See the columns and first rows that an import would find in a file, or in its start."""
     with reading() as (session, project):
@@ -54,7 +64,7 @@ def preview_items(path: ProjectPath, form: Start) -> previews.Preview:
     return previews.of(form.file.stream, imports.plain_name(form.file.filename), form, options)
 
 
-@route("POST", "/preview", Rule.SIGNED_IN)
+@route("POST", "/preview", Rule.SIGNED_IN, most_bytes=PREVIEW_BYTES)
 def preview_file(form: StartForNewProject) -> previews.Preview:
     """The same before there is a project, for those who may create one."""
     accounts.require_creator(caller().user)
@@ -74,9 +84,5 @@ def download_original(path: ImportPath) -> Response:
     """Download a file as it was imported. With rows of a sealed Test, that is like exporting it."""
     with writing() as (session, project):
         upload = imports.original(session, project, path.number, caller().user.id, caller().role)
-    name = quote(upload.file_name, safe="")
-    return Response(
-        store().files.blocks(upload.path),
-        content_type="application/octet-stream",
-        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
-    )
+    content = store().files.blocks(upload.path)
+    return attachment(upload.file_name, content, "application/octet-stream")

@@ -10,7 +10,7 @@ from goldloop import serving
 from goldloop.access import Rule, caller, store
 from goldloop.api.routing import ProjectPath, Routes
 from goldloop.errors import Refusal
-from goldloop.inquiries import Batch, Inquiry, Predictions
+from goldloop.inquiries import MAX_ITEMS, MAX_REQUEST_BYTES, Batch, Inquiry, Predictions
 from goldloop.values import describe
 
 Body = TypeVar("Body", bound=Batch)
@@ -22,6 +22,7 @@ route = Routes("models")
 def read_form() -> None:
     """Once a form has been read, the JSON body is an empty one."""
     if request.method == "POST" and request.mimetype == "multipart/form-data":
+        request.max_form_parts = 2 * MAX_ITEMS
         request.get_data(parse_form_data=True)
 
 
@@ -39,7 +40,7 @@ def with_form(body: Body) -> Body:
         raise Refusal(describe(error)) from error
 
 
-@route("POST", "/projects/<project>/predict", Rule.PREDICT)
+@route("POST", "/projects/<project>/predict", Rule.PREDICT, most_bytes=MAX_REQUEST_BYTES)
 def predict(path: ProjectPath, body: Inquiry) -> Predictions:
     """Ask the model about texts, records or images. Nothing is stored."""
     body = with_form(body)

@@ -1,15 +1,18 @@
 """A round's model as files to take away."""
 
+from contextlib import ExitStack
 from tempfile import TemporaryFile
 from typing import Annotated
 
-from flask import Response, send_file
+from flask import Response
 from pydantic import Field
 
 from goldloop import packages
 from goldloop.access import Rule, reading, store, writing
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.routing import ProjectPath, Routes, Started, attachment, started
 from goldloop.errors import Conflict
+from goldloop.formats.exported import rewound
+from goldloop.model_cards import Card
 from goldloop.values import Input
 
 route = Routes("packages")
@@ -38,8 +41,15 @@ def download_model(path: ProjectPath, query: Which) -> Response:
                 "POST to this address first, and wait for the job."
             )
         card = packages.card(session, project, played, package.refit)
-    archive = TemporaryFile(dir=store().settings.home)  # noqa: SIM115 (the reply closes it)
-    packages.write_zip(store(), package, card, archive)
-    archive.seek(0)
-    name = f"{card.project}-round-{card.round}.zip"
-    return send_file(archive, "application/zip", as_attachment=True, download_name=name)
+    return model_zip(f"{card.project}-round-{card.round}.zip", package, card)
+
+
+def model_zip(name: str, package: packages.Kept, card: Card) -> Response:
+    with ExitStack() as stack:
+        archive = stack.enter_context(TemporaryFile(dir=store().settings.home))
+        packages.write_zip(store(), package, card, archive)
+        size = archive.tell()
+        reply = attachment(name, rewound(archive), "application/zip")
+        reply.content_length = size
+        reply.call_on_close(stack.pop_all().close)
+    return reply

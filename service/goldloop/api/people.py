@@ -5,11 +5,11 @@ from typing import Annotated
 from flask import Response, request
 from pydantic import BaseModel, Field
 
-from goldloop import accounts, audit, signins
+from goldloop import accounts, audit, members, signins
 from goldloop.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
-from goldloop.accounts import MemberView, Password, TokenKind
-from goldloop.api.routing import Done, ProjectPath, Routes, json_response
-from goldloop.store.tables import Member
+from goldloop.accounts import Password, TokenKind
+from goldloop.api.routing import FORM_BYTES, Done, ProjectPath, Routes, json_response
+from goldloop.members import MemberView
 from goldloop.values import AddressName, Input, View
 
 route = Routes("people")
@@ -53,14 +53,7 @@ class MemberPath(ProjectPath):
     name: AddressName
 
 
-class Added(MemberView):
-    """A link or token is given only for a new account: an engineer cannot become someone else."""
-
-    link: str | None = None
-    token: str | None = None
-
-
-@route("POST", "/session", Rule.ANYONE)
+@route("POST", "/session", Rule.ANYONE, most_bytes=FORM_BYTES)
 def open_session(body: Credentials) -> Response:
     """Sign a browser in with a password."""
     with store().read() as session:
@@ -81,7 +74,7 @@ def close_session() -> Response:
     return response
 
 
-@route("POST", "/invitation", Rule.ANYONE)
+@route("POST", "/invitation", Rule.ANYONE, most_bytes=FORM_BYTES)
 def accept_invitation(body: Acceptance) -> Response:
     """Use an invitation: choose a password and sign in."""
     password_hash = accounts.hash_password(body.password)
@@ -135,33 +128,19 @@ def revoke_token(path: TokenPath) -> Done:
 def list_members(path: ProjectPath) -> MemberList:
     """List a project's members."""
     with reading() as (session, project):
-        return MemberList(members=accounts.members(session, project))
+        return MemberList(members=members.listed(session, project))
 
 
 @route("POST", "/projects/<project>/members", Rule.MANAGE, 201)
-def add_member(path: ProjectPath, body: accounts.NewMember) -> Added:
+def add_member(path: ProjectPath, body: members.NewMember) -> members.Added:
     """Add a person to a project, or change their role."""
-    accounts.keep_own_role(caller().user, body.name)
-    added = Added(name=body.name, role=body.role)
     with writing() as (session, project):
-        if (user := accounts.find(session, body.name)) is None:
-            user = accounts.create(session, body.name, caller().user.id)
-            if body.token:
-                added.token = accounts.issue_token(session, user.id, TokenKind.API)
-            else:
-                secret = accounts.issue_token(session, user.id, TokenKind.INVITATION)
-                added.link = f"{base_url()}/invitation/{secret}"
-        elif not body.existing and session.get(Member, (project.id, user.id)) is None:
-            how = "confirm that it is an existing account"
-            accounts.confirm_identity(session, user, caller().user.id, how)
-        accounts.set_role(session, project, user, body.role)
-    return added
+        return members.add(session, project, caller().user, body, base_url())
 
 
 @route("DELETE", "/projects/<project>/members/<name>", Rule.MANAGE)
 def remove_member(path: MemberPath) -> Done:
     """Take a person out of a project. Their answers stay."""
-    accounts.keep_own_role(caller().user, path.name)
     with writing() as (session, project):
-        accounts.remove_member(session, project, path.name)
+        members.remove(session, project, caller().user, path.name)
     return Done()

@@ -3,13 +3,13 @@
 from pydantic import BaseModel
 
 from goldloop import (
-    accounts,
     assignments,
     deletion,
     erasure,
     finetuning,
     imports,
     jobs,
+    members,
     orders,
     projects,
     rounds,
@@ -51,7 +51,7 @@ class JobPath(BaseModel):
 def list_projects() -> ProjectList:
     """List the projects you can open."""
     with store().read() as session:
-        mine = accounts.memberships(session, caller().user)
+        mine = members.memberships(session, caller().user)
         return ProjectList(
             projects=[Membership(name=each.name, task=each.task, role=role) for each, role in mine]
         )

@@ -1,12 +1,11 @@
 """Named releases."""
 
-from tempfile import TemporaryFile
-
-from flask import Response, send_file
+from flask import Response
 
 from goldloop import comparisons, exports, releases
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.exports import under_seal
+from goldloop.api.packages import model_zip
 from goldloop.api.routing import ProjectPath, Routes, Started, started
 from goldloop.values import AddressName, RowId
 
@@ -49,17 +48,11 @@ def export_release(path: ReleasePath, query: exports.Choice) -> Response:
 @route("GET", "/projects/<project>/releases/<release>/model", Rule.MANAGE)
 def download_released_model(path: ReleasePath) -> Response:
     """Download a release's model as a zip, with the class names and card that it then had."""
-    archive = TemporaryFile(dir=store().settings.home)  # noqa: SIM115 (the reply closes it)
-    try:
-        with reading() as (session, project):
-            release = releases.get(session, project, path.release)
-            releases.write_model(store(), session, release, archive)
-            name = f"{project.name}-{release.name}-model.zip"
-    except BaseException:
-        archive.close()
-        raise
-    archive.seek(0)
-    return send_file(archive, "application/zip", as_attachment=True, download_name=name)
+    with reading() as (session, project):
+        package, card = releases.model(
+            store(), session, releases.get(session, project, path.release)
+        )
+    return model_zip(f"{path.project}-{path.release}-model.zip", package, card)
 
 
 @route("POST", "/projects/<project>/comparisons", Rule.MANAGE, 202)

@@ -4,6 +4,7 @@ from goldloop import arrivals, streams
 from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.models import read_form, with_form
 from goldloop.api.routing import ProjectPath, Routes
+from goldloop.inquiries import MAX_REQUEST_BYTES
 from goldloop.jobs import JobView
 from goldloop.values import View
 
@@ -16,7 +17,7 @@ class Sent(View):
     """Null if nothing waits."""
 
 
-@route("POST", "/projects/<project>/stream", Rule.MANAGE)
+@route("POST", "/projects/<project>/stream", Rule.MANAGE, most_bytes=MAX_REQUEST_BYTES)
 def send_to_stream(path: ProjectPath, body: streams.Delivery) -> streams.Streamed:
     """Predict production items, and keep those that are worth a label. The rest are not stored."""
     return streams.receive(store(), caller().project_id, with_form(body))

@@ -1,12 +1,10 @@
 """Editing and changing the classes."""
 
-from urllib.parse import quote
-
 from flask import Response
 
 from goldloop import classes, revisions, taxonomy, taxonomy_yaml
 from goldloop.access import Rule, caller, reading, writing
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.routing import ProjectPath, Routes, Started, attachment, started
 from goldloop.class_changes import Change
 from goldloop.jobs import JobView
 from goldloop.values import View
@@ -37,12 +35,8 @@ def export_classes(path: ProjectPath) -> Response:
     with reading() as (session, project):
         none = taxonomy.view(session, project).none_class
         text = taxonomy_yaml.write(classes.scheme(session, project), project.version, none)
-    file_name = quote(f"{path.project}-classes.yaml", safe="")
-    return Response(
-        text,
-        content_type="application/yaml; charset=utf-8",
-        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{file_name}"},
-    )
+    name = f"{path.project}-classes.yaml"
+    return attachment(name, [text.encode()], "application/yaml; charset=utf-8")
 
 
 @route("GET", "/projects/<project>/classes/history", Rule.WATCH)

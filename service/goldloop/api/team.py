@@ -6,7 +6,7 @@ from goldloop import classes, corrections, pilots, practice, sources, statements
 from goldloop.access import Rule, caller, reading, writing
 from goldloop.answers import Verdict
 from goldloop.api.people import MemberPath
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.routing import ProjectPath, Routes, Started, csv_attachment, started
 from goldloop.formats.to_csv import write_table
 from goldloop.jobs import JobView
 from goldloop.values import ItemId, View
@@ -59,9 +59,7 @@ def get_statement(path: ProjectPath, query: statements.Period) -> statements.Sta
 def download_statement(path: ProjectPath, query: statements.Period) -> Response:
     """The same, for a spreadsheet."""
     lines = (list(line.model_dump().values()) for line in get_statement(path, query).lines)
-    headers = {"Content-Disposition": "attachment; filename=statement.csv"}
-    table = write_table(list(statements.Line.model_fields), lines)
-    return Response(table, mimetype="text/csv", headers=headers)
+    return csv_attachment("statement", write_table(list(statements.Line.model_fields), lines))
 
 
 @route("POST", "/projects/<project>/pilot", Rule.MANAGE, 201)

@@ -15,10 +15,12 @@ ROLES = ["admin", "engineer", "reviewer", "annotator", "viewer"]
 
 
 def _invitation(settings: "Settings", secret: str) -> str:
+    from goldloop import accounts
+
     url = settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}"
     if not settings.public_url and settings.url_file.exists():
         url = settings.url_file.read_text(encoding="utf-8")
-    return f"{url}/invitation/{secret}"
+    return accounts.invitation_link(url, secret)
 
 
 def _add_member(name: str, role: str, project: str | None, existing: bool, as_json: bool) -> None:
@@ -60,7 +62,7 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
 
     from pydantic import ValidationError
 
-    from goldloop import accounts, audit, projects
+    from goldloop import accounts, audit, members, projects
     from goldloop.accounts import TokenKind
     from goldloop.values import describe
 
@@ -75,7 +77,7 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
         person.admin |= role == "admin"
         person.creates_projects |= role == "engineer"
         if project_name and role != "admin":
-            accounts.set_role(session, projects.get(session, project_name), person, role)
+            members.set_role(session, projects.get(session, project_name), person, role)
         token = accounts.issue_token(session, person.id, TokenKind.API)
         secret = accounts.issue_token(session, person.id, TokenKind.INVITATION)
     audit.note(store, "add_account", project_name, name=name, role=role)

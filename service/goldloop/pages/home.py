@@ -6,7 +6,7 @@ from typing import Any
 
 from flask import Blueprint, Response, url_for
 
-from goldloop import access, accounts, deletion, modalities, plugins, progress, projects
+from goldloop import access, accounts, deletion, members, modalities, plugins, progress, projects
 from goldloop.access import Rule, allow
 from goldloop.pages.layout import go_to, render, rights
 from goldloop.store.states import Role
@@ -60,7 +60,7 @@ def index() -> Response:
                 rights(role),
                 progress.summary(session, project) if access.permits(role, Rule.WATCH) else None,
             )
-            for project, role in accounts.memberships(session, access.caller().user)
+            for project, role in members.memberships(session, access.caller().user)
         ]
         deletions = deletion.unfinished(session, access.caller().user)
     creates = accounts.may_create_projects(access.caller().user)

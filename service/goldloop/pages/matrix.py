@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from goldloop.analysis import Findings
+from goldloop.analysis import Diagnosis
 from goldloop.breakdown import Cell
 
 MOST_CLASSES = 20
@@ -27,7 +27,7 @@ class Matrix:
         return self.totals[true] - sum(self.counts[true, each] for each in self.names)
 
 
-def of(findings: Findings, around: str | None = None) -> Matrix:
+def of(findings: Diagnosis, around: str | None = None) -> Matrix:
     """With many classes, those most often confused, or those confused with the class `around`."""
     counts = Counter({(cell.true, cell.predicted): cell.count for cell in findings.confusion})
     totals: Counter[str | None] = Counter()

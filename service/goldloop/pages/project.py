@@ -4,15 +4,16 @@ from flask import Blueprint, Response, request, url_for
 
 from goldloop import (
     access,
-    accounts,
     exports,
     findings,
     history,
     imports,
     jobs,
+    members,
     notices,
     progress,
     projects,
+    seal,
     splits,
 )
 from goldloop.access import Rule, allow, reading
@@ -102,7 +103,7 @@ def data(project: str) -> Response:
             "data.html",
             project=row,
             splits=parts,
-            seal=splits.seal(session, row),
+            seal=seal.view(session, row),
             originals=imports.listed(session, row, SHOWN_ROUNDS),
             notices=notices.of_data(session, row, parts),
             jobs=jobs.recent(session, row, kinds=kinds),
@@ -132,7 +133,7 @@ def rounds(project: str) -> Response:
 @allow(Rule.MANAGE)
 def people(project: str) -> Response:
     with reading() as (session, row):
-        return render("people.html", project=row, members=accounts.members(session, row))
+        return render("people.html", project=row, members=members.listed(session, row))
 
 
 @pages.get("/settings")

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from goldloop import accounts, local, projects
+from goldloop import accounts, local, members, projects
 from goldloop.client import Client, project_path
 from goldloop.errors import Refusal
 from goldloop.formats.reading import read_rows
@@ -50,7 +50,7 @@ def work(store: Store) -> None:
             REVIEWER: Role.REVIEWER,
         }.items():
             user = accounts.find(session, name) or accounts.create(session, name)
-            accounts.set_role(session, project, user, role)
+            members.set_role(session, project, user, role)
     # The team stops at the first refusal: the budget is spent, or someone changed the project.
     with ExitStack() as stack, suppress(Refusal, KeyError):
         reviewer = stack.enter_context(local.client(store, REVIEWER))

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from goldloop import classes
+from goldloop import class_writing
 from goldloop.erasure import ERASED
 from goldloop.store import ownership
 from goldloop.store.tables import Base
@@ -72,7 +72,7 @@ class Quotations:
                 with (
                     run.write() as (session, project, _),
                     # Processes keep the classes until their version moves.
-                    classes.revising(session, project, run.arguments["user_id"]),
+                    class_writing.revising(session, project, run.arguments["user_id"]),
                 ):
                     # Read again, since someone may have edited it meanwhile.
                     now = session.execute(wanted.where(*same)).mappings().first()
