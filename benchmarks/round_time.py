@@ -35,7 +35,6 @@ from threadpoolctl import threadpool_limits
 from goldloop.errors import Refusal
 from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.encoders.sentences import (
-    EncoderUnavailable,
     default_encoders,
     load_encoder,
 )
@@ -221,7 +220,7 @@ def main(data: Path, threads: int, quick: bool) -> None:
         raise click.ClickException("The peer is missing: pip install scikit-activeml==1.0.1")
     try:
         real = in_own_process(load, data)
-    except (Refusal, EncoderUnavailable) as error:
+    except Refusal as error:
         raise click.ClickException(str(error)) from error
     header = ["pool", "labels", "Goldloop", *PEERS, "our preparation", "our peak memory"]
     click.echo(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")

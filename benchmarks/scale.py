@@ -40,7 +40,7 @@ def plant(store, items, rows):
     with store.write() as session:
         upload = session.scalars(select(Import).order_by(Import.id.desc())).first()
     for name, vectors in items.embeddings.items():
-        source = features.Source(name, load_encoder(name).revision)
+        source = features.Edition(name, load_encoder(name).revision)
         starts = range(rows.start, rows.stop, SHARD_ITEMS)
         for shard, start in enumerate(starts):
             path = features.shard_path(upload.project_id, upload.id, source, shard)

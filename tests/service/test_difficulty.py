@@ -6,7 +6,7 @@ from sqlalchemy import select
 from goldloop import jobs
 from goldloop.errors import Refusal
 from goldloop.store.tables import Item, Job, Score
-from goldloop_workers.jobs.checks import grading
+from goldloop_workers.jobs.checks import scoring
 from tests.support import texts
 
 
@@ -63,7 +63,7 @@ def test_suggested_grades_go_only_to_items_with_none(site):
 
 
 def test_scoring_many_labels_gives_way_and_resumes(sqlite_site, monkeypatch):
-    score_part, sizes = grading._score_part, []
+    score_part, sizes = scoring._score_part, []
 
     def interrupted(run, corpus, whole, scheme, lesson, read_at):
         sizes.append(len(lesson.item_ids))
@@ -71,8 +71,8 @@ def test_scoring_many_labels_gives_way_and_resumes(sqlite_site, monkeypatch):
         with run.write() as (session, project, _):
             jobs.ensure(session, project, jobs.Kind.GRADE, "Another job")
 
-    monkeypatch.setattr(grading, "PART_LABELS", 60)
-    monkeypatch.setattr(grading, "_score_part", interrupted)
+    monkeypatch.setattr(scoring, "PART_LABELS", 60)
+    monkeypatch.setattr(scoring, "_score_part", interrupted)
     with_errors(sqlite_site)
     with sqlite_site.store.read() as session:
         assert session.scalar(select(Job.attempt).where(Job.kind == jobs.Kind.CHECK)) >= 3

@@ -6,7 +6,7 @@ from goldloop.errors import Refusal
 from goldloop.store.tables import Job
 from goldloop_workers.jobs.worker import Worker
 from goldloop_workers.learning.encoders import sentences
-from goldloop_workers.learning.encoders.sentences import EncoderUnavailable
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from tests.support import texts
 
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from goldloop.cli import main
 from goldloop_workers.learning import simulation
 from goldloop_workers.learning.encoders import sentences
-from goldloop_workers.learning.encoders.sentences import EncoderUnavailable
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 
 WORDS = {
     "Billing": ["invoice", "charge", "refund", "price", "receipt", "payment", "discount"],

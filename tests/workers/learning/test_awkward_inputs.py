@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import transformers
 
-from goldloop_workers.learning.encoders.sentences import MINILM, EncoderUnavailable, load_encoder
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
+from goldloop_workers.learning.encoders.sentences import MINILM, load_encoder
 from goldloop_workers.learning.features.pool import OWN, prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request

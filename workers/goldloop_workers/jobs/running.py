@@ -84,6 +84,16 @@ class Run:
         with self.write_aside() as (_, job):
             job.progress = progress
 
+    def remember(self, **arguments: Any) -> None:
+        """For a later attempt, which finds them among its arguments."""
+        with self.write() as (_, _, job):
+            job.arguments = job.arguments | arguments
+
+    def finish(self, summary: str, **result: Any) -> None:
+        """For a job that has nothing else to write as it ends."""
+        with self.write() as (session, _, job):
+            finish(session, job, summary, **result)
+
     def others_wait(self) -> bool:
         with self.store.read() as session:
             return any(it.kind != jobs.Kind.ASSIST for it in jobs.waiting(session, self.queue))

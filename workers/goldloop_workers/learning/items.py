@@ -1,5 +1,6 @@
 """Items as a learner sees them: their content and embeddings, with no id and no label."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,6 +51,11 @@ def to_arrays(embeddings: Embeddings) -> Arrays:
 def of_arrays(arrays: Arrays) -> Embeddings:
     vectors = arrays["vectors"]
     return Ragged(vectors, arrays["lengths"]) if "lengths" in arrays else vectors
+
+
+def stored_text(content: str | bytes) -> str:
+    """What `Items.texts` holds of what an encoder reads."""
+    return content if isinstance(content, str) else hashlib.sha256(content).hexdigest()
 
 
 def predicate_rows(predicates: Sequence[Sequence[int] | None]) -> Rows | None:

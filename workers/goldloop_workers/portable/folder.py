@@ -8,7 +8,6 @@ from pathlib import Path
 
 from goldloop.errors import Refusal
 from goldloop.model_cards import CHECKSUMS, FORMAT, MANIFEST, OWN, Card, EncoderUsed
-from goldloop_workers.learning.encoders import hub
 from goldloop_workers.learning.learners import Encoder, encoding
 from goldloop_workers.portable import trees
 from goldloop_workers.portable.model import Fitted, PortableModel
@@ -50,7 +49,6 @@ def _require_unchanged(files: dict[str, bytes], checksums: Path) -> None:
                 raise ValueError(f"{name} is not as {CHECKSUMS} says it was exported")
 
 
-@hub.refusing()
 def assemble(card: Card, fitted: Fitted, locate: Callable[[EncoderUsed], str]) -> PortableModel:
     """`locate` gives the name or folder that an encoder loads from."""
     wanted = (each for each in card.encoders if each.name != OWN)

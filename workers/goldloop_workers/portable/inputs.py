@@ -1,6 +1,5 @@
 """From what a caller has to items as the learners know them."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -44,11 +43,6 @@ def content(item: Any, number: int, card: Card) -> str | bytes:
             f"Item {number} has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}."
         )
     return str(text)
-
-
-def stored(content: str | bytes) -> str:
-    """What `Items.texts` holds."""
-    return content if isinstance(content, str) else hashlib.sha256(content).hexdigest()
 
 
 def _record(item: Any, number: int, columns: Sequence[str]) -> str:

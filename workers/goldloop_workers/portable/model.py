@@ -14,7 +14,7 @@ from goldloop.predicted import PredictedSpan, Prediction
 from goldloop.tasks import TASKS, Value
 from goldloop.words import class_key
 from goldloop_workers.learning.features.familiarity import Familiarity
-from goldloop_workers.learning.items import Items, predicate_rows
+from goldloop_workers.learning.items import Items, predicate_rows, stored_text
 from goldloop_workers.learning.learners import Encoder
 from goldloop_workers.learning.model import Predictor
 from goldloop_workers.portable import inputs
@@ -106,7 +106,7 @@ class PortableModel:
                 tuned = encoder.encode(contents)
             else:
                 embeddings[used.name] = encoder.encode(contents)
-        texts = list(map(inputs.stored, contents))
+        texts = list(map(stored_text, contents))
         return Items(texts, embeddings, self.card.modality, tuned, predicate_rows(marked))
 
     @torch.no_grad()

@@ -17,7 +17,7 @@ from goldloop.store import Store
 from goldloop.store.tables import Project
 from goldloop_workers.jobs.exports import packaging
 from goldloop_workers.jobs.rounds import replaying
-from goldloop_workers.portable import inputs
+from goldloop_workers.learning.items import stored_text
 from goldloop_workers.portable.model import ITEMS_AT_ONCE, PortableModel
 from goldloop_workers.predictor import copies
 from goldloop_workers.predictor.shelf import Wanted
@@ -90,7 +90,7 @@ def answer(store: Store, loaded: Loaded, question: Question) -> Reply:
         modality = model.card.modality
         # An import names an image by the file as it came, and not as it was made upright.
         texts = [
-            inputs.stored(content) if isinstance(content, bytes) else text
+            stored_text(content) if isinstance(content, bytes) else text
             for content, text in zip(contents, texts, strict=True)
         ]
         prints = [

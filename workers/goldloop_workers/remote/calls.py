@@ -86,9 +86,7 @@ def _answer(request: Message, work: Callable[[Encoder], Message]) -> Message:
     try:
         if request["code"] != shipment.fingerprint():
             raise Refusal("The app is from another version of Goldloop. Deploy it again.")
-        with hub.refusing():
-            reader = encoding(request["modality"], request["task"])
-            encoder = reader.load_encoder(_located(request))
+        encoder = encoding(request["modality"], request["task"]).load_encoder(_located(request))
         if encoder.revision != request["revision"]:
             raise Refusal(f"It has another revision of {request['encoder']} than this worker.")
         return work(encoder)

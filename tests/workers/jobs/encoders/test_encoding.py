@@ -12,7 +12,8 @@ from goldloop_workers.jobs.encoders import features, shards
 from goldloop_workers.jobs.rounds.corpus import Corpus
 from goldloop_workers.jobs.worker import Worker
 from goldloop_workers.learning.encoders import sentences
-from goldloop_workers.learning.encoders.sentences import Encoder, EncoderUnavailable
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
+from goldloop_workers.learning.encoders.sentences import Encoder
 from tests.support import texts
 
 

@@ -11,11 +11,11 @@ from torch.nn.functional import normalize
 
 from goldloop_workers.learning.device import encoding_dtype
 from goldloop_workers.learning.encoders import sentences
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from goldloop_workers.learning.encoders.sentences import (
     E5,
     MINILM,
     MULTILINGUAL,
-    EncoderUnavailable,
     default_encoders,
     load_encoder,
     token_batches,

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 from goldloop.errors import Refusal
+from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from goldloop_workers.learning.encoders.sentences import (
     E5,
     MINILM,
     MULTILINGUAL,
-    EncoderUnavailable,
 )
 from goldloop_workers.learning.features.views import unwrap, wrap
 from goldloop_workers.learning.tables import encoder

@@ -11,12 +11,12 @@ from goldloop import attributes, checkups, classes, findings, items, jobs
 from goldloop.attributes import Name
 from goldloop.store.states import GOLD, UNFINISHED, ItemState, Split
 from goldloop.store.tables import Attribute, Item, Project, Review
-from goldloop_workers.jobs.checks import grading, noting
+from goldloop_workers.jobs.checks import noting, scoring
 from goldloop_workers.jobs.checks.blaming import Context
 from goldloop_workers.jobs.encoders import features, weights
 from goldloop_workers.jobs.rounds.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.rounds.lessons import Lesson
-from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.running import Run
 from goldloop_workers.learning.checks import Data, Kind, run_checks
 from goldloop_workers.learning.gathering import gather
 
@@ -29,40 +29,38 @@ def check_project(run: Run) -> None:
     """Its arguments say how far it has come, so that it resumes after it has given way."""
     with run.read() as (session, project):
         corpus = _corpus(run, session, project)
-        encoders = [source.name for source in corpus.sources]
+        encoders = [each.name for each in corpus.editions]
         due = run.arguments.get("asked") or checkups.is_due(session, project, encoders)
         # The encoding that is under way ends by asking for the checks again.
         covered = len(corpus.imports) == len(items.imports(session, project))
         due = bool(corpus.imports) and due and (covered or run.arguments.get("asked"))
     if not (due or "scored" in run.arguments):
-        with run.write() as (session, _, job):
-            finish(session, job, "Left for later: too little is new since the last check.")
+        run.finish("Left for later: too little is new since the last check.")
         return
     whole = corpus.whole()
     if due:
         _check(run, corpus, whole)
         if len(whole.ids) > checkups.ALWAYS_CHECKED:
             run.give_way()
-    grading.score(run, corpus, whole, 0 if due else run.arguments["scored"], CHECKING)
+    scoring.score(run, corpus, whole, 0 if due else run.arguments["scored"], CHECKING)
     with run.read() as (session, project):
         counts = findings.counts(session, project)
     listed = ", ".join(f"{findings.KINDS[kind].title.lower()} {n:,}" for kind, n in counts.items())
-    with run.write() as (session, _, job):
-        finish(session, job, f"Open findings: {listed or 'none'}.", counts=counts)
+    run.finish(f"Open findings: {listed or 'none'}.", counts=counts)
 
 
 def _corpus(run: Run, session: Session, project: Project) -> Corpus:
     """A fine-tuned encoder has memorised the labels, right or wrong, so it has no say."""
     if not (imports := items.imports(session, project)):
         return Corpus(run.store, project, [], [])
-    sources, covered = features.usable(session, project)
+    editions, covered = features.usable(session, project)
     encoding = jobs.latest(session, project, jobs.Kind.ENCODE)
     if encoding and encoding.state in UNFINISHED:
         imports = covered
     # What could not be encoded is still checked, with the encoders that have seen everything.
     coverage, wanted = features.coverage(session, project), {each.id for each in imports}
-    sources = [it for it in sources if wanted <= coverage[it] and not weights.is_tuned(it.name)]
-    return Corpus(run.store, project, imports, sources)
+    editions = [it for it in editions if wanted <= coverage[it] and not weights.is_tuned(it.name)]
+    return Corpus(run.store, project, imports, editions)
 
 
 def _check(run: Run, corpus: Corpus, whole: Part) -> None:
@@ -78,7 +76,7 @@ def _check(run: Run, corpus: Corpus, whole: Part) -> None:
         held_out=len(whole.ids) - sum(each.get(Split.TRAIN, 0) for each in counts),
         labels=len(context.data.answers),
         version=project.version,
-        encoders=[source.name for source in corpus.sources],
+        encoders=[each.name for each in corpus.editions],
         found={kind: n for kind, n in report.counts.items() if n > listed.count(kind)},
     )
     with run.write() as (session, project, job):
@@ -99,7 +97,7 @@ def _context(session: Session, project: Project, corpus: Corpus, whole: Part) ->
     part = whole if len(ids) == len(whole.ids) else _on_disk(corpus, whole, whole.rows(ids))
     named = execute(attributes.holders(project, Name.SOURCE).add_columns(Attribute.value))
     own = {row.item_id: row.value for row in named}
-    known = grading.outside_test(session, project)
+    known = scoring.outside_test(session, project)
     data = Data(
         part.items,
         project.task,

@@ -6,22 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, checkups, classes, findings
+from goldloop import attributes, checkups, findings
 from goldloop.attributes import Name
 from goldloop.errors import Refusal
-from goldloop.store.states import Split
 from goldloop.store.tables import Attribute, Project
 from goldloop.tasks import Value
 from goldloop_workers.jobs.checks import noting
 from goldloop_workers.jobs.checks.noting import Noted
-from goldloop_workers.jobs.encoders import features
-from goldloop_workers.jobs.rounds import evidence, lessons
-from goldloop_workers.jobs.rounds.corpus import Corpus, Ids, Part
-from goldloop_workers.jobs.rounds.lessons import Lesson
+from goldloop_workers.jobs.rounds.corpus import Ids, Part
+from goldloop_workers.jobs.rounds.material import Material
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning.difficulty import learnability
 from goldloop_workers.learning.difficulty.learnability import UNGRADED, Miss, Step
-from goldloop_workers.learning.model import Model, Request
+from goldloop_workers.learning.model import Model
 
 # So few are fitted exactly, and in seconds.
 MOST_ITEMS = 3_000
@@ -29,12 +26,8 @@ MOST_ITEMS = 3_000
 
 def try_to_learn(run: Run) -> None:
     with run.read() as (session, project):
-        scheme, graded = classes.scheme(session, project), _grades(session, project)
-        encoders, imports = features.usable(session, project)
-        tuned = features.tuned_among(project, encoders)
-        lesson = Lesson.of(scheme, evidence.gather(session, project))
-    corpus = Corpus(run.store, project, imports, encoders)
-    train = corpus.part(Split.TRAIN)
+        material, graded = Material.read(run.store, session, project), _grades(session, project)
+    scheme, train, lesson = material.scheme, material.train, material.with_leaks
     if not len((lesson := lesson.only(train.has(lesson.item_ids))).item_ids):
         raise Refusal("No labelled item in Train is ready. Wait for the encoding, and try again.")
     answers: dict[int, list[Value]] = {}
@@ -42,11 +35,11 @@ def try_to_learn(run: Run) -> None:
         answers.setdefault(item_id, []).append(value)
     ids = _sample(train, list(answers), graded)
     rows, accepted = train.rows(ids), [answers[each] for each in ids]
-    request, summaries = Request(0, head=project.head, cascade=project.cascade), []
+    summaries = []
 
     def fit(some: Ids) -> tuple[Model, Ids]:
         taught = lesson.only(np.isin(lesson.item_ids, train.ids[some]))
-        model = lessons.fit(corpus, taught, scheme.classes, request, tuned)
+        model = material.fit(taught)
         summaries.append(model.record["summary"])
         return model, taught.within(train).rows
 

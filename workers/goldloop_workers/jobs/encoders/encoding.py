@@ -12,7 +12,7 @@ from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item, Project
 from goldloop.words import counted
 from goldloop_workers.jobs.encoders import features, offloading, shards, weights
-from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.encoders.features import Edition, size_of
 from goldloop_workers.jobs.rounds import rescoring
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning.encoders.hub import EncoderUnavailable
@@ -72,7 +72,7 @@ def _only_slight_news(session: Session, project: Project) -> bool:
     names, covered = project.active_encoders, features.coverage(session, project)
     if not names or project.encoders not in (None, names):
         return False
-    read = {source.name: ids for source, ids in covered.items()}
+    read = {edition.name: ids for edition, ids in covered.items()}
     published = items.imports(session, project)
     new = [each for each in published if any(each.id not in read.get(name, ()) for name in names)]
     return bool(new) and imports.is_slight(session, project, new)
@@ -94,52 +94,50 @@ def _wanted(session: Session, project: Project) -> list[str]:
 
 def encode_all(run: Run, name: str, encoder: Encoder, report: Callable[[float], None]) -> bool:
     """Bring one encoder's embeddings up to date, and say whether any were missing."""
-    source = Source(name, encoder.revision)
+    edition = Edition(name, encoder.revision)
     with run.read() as (session, project):
-        done = features.coverage(session, project)[source]
+        done = features.coverage(session, project)[edition]
         todo = [each for each in items.imports(session, project) if each.id not in done]
         scheme = classes.scheme(session, project)
-    features.describe_classes(run.store, project, scheme.classes, [source])
-    total, before = sum(map(shards.size_of, todo)), 0
-    for upload in sorted(todo, key=shards.size_of):
+    features.describe_classes(run.store, project, scheme.classes, [edition])
+    total, before = sum(map(size_of, todo)), 0
+    for upload in sorted(todo, key=size_of):
         while True:
-            if not _encode_shard(run, upload, source, encoder):
+            if not _encode_shard(run, upload, edition, encoder):
                 time.sleep(WAIT_SECONDS)
-            if (encoded := shards.count_done(run, upload, source)) == shards.size_of(upload):
+            if (encoded := shards.count_done(run, upload, edition)) == size_of(upload):
                 break
             report((before + encoded) / total)
-        before += shards.size_of(upload)
+        before += size_of(upload)
     # Assistants may have done the rest while this job stood in the queue.
-    return bool(todo) or shards.had_begun(run, source)
+    return bool(todo) or shards.had_begun(run, edition)
 
 
 def assist(run: Run) -> None:
     """Encode shards beside the job that asked for it, until this worker has anything else to do."""
-    source = Source(*run.arguments["source"])
+    edition = Edition(*run.arguments["source"])
     with run.read() as (session, project):
         upload = session.get_one(Import, run.arguments["import_id"])
-    try:
-        encoder = features.open_encoder(run.store, project, source.name)
-    except EncoderUnavailable as error:
-        raise Refusal(str(error)) from error
-    if encoder.revision != source.revision:
-        raise Refusal(f"Two workers have different revisions of {source.name}, so one works alone.")
+    encoder = features.open_encoder(run.store, project, edition.name)
+    if encoder.revision != edition.revision:
+        raise Refusal(
+            f"Two workers have different revisions of {edition.name}, so one works alone."
+        )
     count = 0
-    while not run.others_wait() and _encode_shard(run, upload, source, encoder):
+    while not run.others_wait() and _encode_shard(run, upload, edition, encoder):
         count += 1
-    with run.write() as (session, _, job):
-        finish(session, job, f"Encoded {counted(count, 'shard')}.", shards=count)
+    run.finish(f"Encoded {counted(count, 'shard')}.", shards=count)
 
 
-def _encode_shard(run: Run, upload: Import, source: Source, encoder: Encoder) -> bool:
+def _encode_shard(run: Run, upload: Import, edition: Edition, encoder: Encoder) -> bool:
     """Encode the first shard that nobody else has, and say whether there was one."""
-    if (shard := shards.take(run, upload, source)) is None:
+    if (shard := shards.take(run, upload, edition)) is None:
         return False
     contents = [modalities.content(run.store, shard.project, text) for text in shard.texts]
-    if offloading.suits(run, encoder, shards.size_of(upload)):
+    if offloading.suits(run, encoder, size_of(upload)):
         vectors = offloading.encode(run, shard.project, encoder, contents, shard.path)
     else:
         vectors = encoder.encode(contents)
     run.store.files.put_arrays(shard.path, to_arrays(vectors))
-    shards.hand_in(run, upload, source, shard.number)
+    shards.hand_in(run, upload, edition, shard.number)
     return True

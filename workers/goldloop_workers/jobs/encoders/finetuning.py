@@ -11,19 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from goldloop import classes, finetuning, items, jobs, rounds
+from goldloop import finetuning, items, jobs, rounds
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
-from goldloop.store.states import EVALUATION, Split
+from goldloop.store.states import Split
 from goldloop.store.tables import Project
 from goldloop_workers.jobs.encoders import encoding, features, offloading, weights
-from goldloop_workers.jobs.encoders.features import Source
-from goldloop_workers.jobs.rounds import evidence, leaks
-from goldloop_workers.jobs.rounds.corpus import Corpus, Ids
+from goldloop_workers.jobs.encoders.features import Edition
+from goldloop_workers.jobs.rounds.corpus import Ids
 from goldloop_workers.jobs.rounds.lessons import Lesson
+from goldloop_workers.jobs.rounds.material import Material
 from goldloop_workers.jobs.running import Run, Superseded, finish
 from goldloop_workers.learning.device import best_device
-from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from goldloop_workers.learning.finetuning import mixing
 from goldloop_workers.learning.finetuning.finetune import Report
 from goldloop_workers.learning.finetuning.trial import Trial, train
@@ -48,14 +47,11 @@ class Ground:
 
 
 def fine_tune_project(run: Run) -> None:
-    try:
-        # A job that was interrupted after its contest only has the pool left to encode.
-        if winner := run.arguments.get("winner"):
-            _take_over(run, Tuned(**winner), run.arguments["report"])
-        elif _belongs_here(run):
-            _compete(run, _survey(run))
-    except EncoderUnavailable as error:
-        raise Refusal(str(error)) from error
+    # A job that was interrupted after its contest only has the pool left to encode.
+    if winner := run.arguments.get("winner"):
+        _take_over(run, Tuned(**winner), run.arguments["report"])
+    elif _belongs_here(run):
+        _compete(run, _survey(run))
 
 
 def _belongs_here(run: Run) -> bool:
@@ -76,27 +72,24 @@ def _belongs_here(run: Run) -> bool:
 
 def _survey(run: Run) -> Ground:
     with run.read() as (session, project):
-        scheme = classes.scheme(session, project)
-        sources, imports = features.usable(session, project)
-        lesson = Lesson.of(scheme, evidence.gather(session, project))
-    if not any(source.name in project.active_encoders for source in sources):
+        material = Material.read(run.store, session, project)
+    corpus, editions = material.corpus, material.corpus.editions
+    if not any(each.name in project.active_encoders for each in editions):
         raise Refusal("The items are not encoded, so there is no encoder to fine-tune.")
-    corpus = Corpus(run.store, project, imports, sources)
-    pool = corpus.part(Split.TRAIN)
-    lesson = leaks.without(lesson, pool, corpus.part(*EVALUATION))
+    pool, lesson = material.train, material.lesson
     held = pool.has(lesson.item_ids)
     held[held] = mixing.in_fold([pool.items.texts[row] for row in pool.rows(lesson.item_ids)])
     outside, val = lesson.only(pool.has(lesson.item_ids) & ~held), corpus.part(Split.VAL)
     checks = lesson.within(val)
     trial = Trial(
         pool.pool,
-        features.describe_classes(run.store, project, scheme.classes, sources),
+        features.describe_classes(run.store, project, material.scheme.classes, editions),
         Request(size=0, head=project.head, task=project.task),
         (val.items.take(checks.rows), checks.values) if len(checks.rows) else None,
         outside.within(pool),
         lesson.only(held).within(pool),
     )
-    return Ground(project, features.tuned_among(project, sources), trial, _codes(outside))
+    return Ground(project, material.tuned, trial, _codes(outside))
 
 
 def _codes(lesson: Lesson) -> Ids:
@@ -117,9 +110,8 @@ def _compete(run: Run, ground: Ground) -> None:
     if parent:
         new = ~np.isin(taught, run.store.files.arrays(weights.path(parent.name, TAUGHT))["codes"])
     if not new.any():
-        with run.write() as (session, _, job):
-            summary = "The fine-tuned model has learned every label already, and stays."
-            finish(session, job, summary, took_over=False)
+        summary = "The fine-tuned model has learned every label already, and stays."
+        run.finish(summary, took_over=False)
         return
     easiness = trial.easiness(base) if run.arguments["curriculum"] else None
     examples = trial.examples(new, easiness)
@@ -149,8 +141,7 @@ def _compete(run: Run, ground: Ground) -> None:
             **{name: getattr(verdict, name) for name in ("n", "current", "challenger", "lead")},
         }
         if not verdict.wins:
-            with run.write() as (session, _, job):
-                finish(session, job, _summary(report, False), took_over=False, **report)
+            run.finish(_summary(report, False), took_over=False, **report)
             return
         winner = Tuned(
             name=weights.new_name(run.project_id),
@@ -164,8 +155,7 @@ def _compete(run: Run, ground: Ground) -> None:
         try:
             weights.upload(run.store, winner.name, Path(folder))
             run.store.files.put_arrays(weights.path(winner.name, TAUGHT), {"codes": taught})
-            with run.write() as (_, _, job):
-                job.arguments = job.arguments | {"winner": winner.model_dump(), "report": report}
+            run.remember(winner=winner.model_dump(), report=report)
         except Exception:
             weights.remove(run.store, winner.name)
             raise
@@ -175,7 +165,7 @@ def _compete(run: Run, ground: Ground) -> None:
 def _take_over(run: Run, winner: Tuned, report: dict[str, Any]) -> None:
     with run.read() as (_, project):
         encoder = features.open_encoder(run.store, project, winner.name)
-    source = Source(winner.name, encoder.revision)
+    edition = Edition(winner.name, encoder.revision)
 
     def progress(share: float) -> None:
         run.report(TRIED + (1 - TRIED) * share)
@@ -186,7 +176,7 @@ def _take_over(run: Run, winner: Tuned, report: dict[str, Any]) -> None:
         with run.write() as (session, project, job):
             # An import may have come in meanwhile. The encoding job sees to those after this.
             imports = {each.id for each in items.imports(session, project)}
-            if imports <= features.coverage(session, project)[source]:
+            if imports <= features.coverage(session, project)[edition]:
                 project.tuned = winner.model_dump()
                 finish(session, job, _summary(report, True), took_over=True, **report)
                 rounds.refresh(session, project)

@@ -114,8 +114,7 @@ def _attend(run: Run, call_id: str, work: str) -> Message:
 
     def note() -> None:
         """Also the point at which a cancelled job stops."""
-        with run.write() as (_, _, job):
-            job.arguments = job.arguments | {"call": {"id": call_id, "work": work}}
+        run.remember(call={"id": call_id, "work": work})
 
     try:
         return _wait(call_id, note)

@@ -40,6 +40,5 @@ def _select(run: Run, action: bulk.Action) -> str:
         ids = selection.select_items(run.store, session, project, wanted, thorough=True).ids
     bulk.check(action, len(ids))
     path = bulk.keep(run.store, project, ids.tolist())
-    with run.write() as (_, _, job):
-        job.arguments = job.arguments | {"path": path}
+    run.remember(path=path)
     return path

@@ -14,7 +14,7 @@ from goldloop.store.states import Split
 from goldloop.store.tables import Atlas, Import, Item, Project
 from goldloop.vectors import Ids, Index, Segment
 from goldloop_workers.jobs.encoders import features, weights
-from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.encoders.features import Edition, size_of
 from goldloop_workers.jobs.running import Run
 from goldloop_workers.learning.atlas import compact
 from goldloop_workers.learning.items import Items, of_arrays
@@ -28,9 +28,9 @@ GROWTH = 1.5
 class _Shards:
     """One source's embeddings of one import, read from front to back."""
 
-    def __init__(self, run: Run, import_id: int, source: Source) -> None:
-        self.run, self.import_id, self.source = run, import_id, source
-        self.number, self.start, self.name = -1, 0, source.name
+    def __init__(self, run: Run, import_id: int, edition: Edition) -> None:
+        self.run, self.import_id, self.edition = run, import_id, edition
+        self.number, self.start, self.name = -1, 0, edition.name
         self.shard = np.zeros((0, 0), np.float32)
 
     def take(self, rows: Ids) -> Iterator[np.ndarray]:
@@ -41,14 +41,14 @@ class _Shards:
                 rows = rows[inside:]
                 continue
             # An encoder's shards are all of one size, so some can be passed over.
-            even = self.source != features.OWN and len(self.shard)
+            even = self.edition != features.OWN and len(self.shard)
             step = (int(rows[0]) - self.start) // even if even else 1
             self.number, self.start = self.number + step, self.start + step * len(self.shard)
             path = features.shard_path(
-                self.run.project_id, self.import_id, self.source, self.number
+                self.run.project_id, self.import_id, self.edition, self.number
             )
             stored = of_arrays(self.run.store.files.arrays(path))
-            self.name, self.shard = compact.mean_of_tokens(self.source.name, stored)
+            self.name, self.shard = compact.mean_of_tokens(self.edition.name, stored)
 
 
 @dataclass(frozen=True)
@@ -91,24 +91,26 @@ def row_of(session: Session, project: Project) -> Atlas:
 def update(run: Run) -> Index | None:
     """Bring the vectors up to date and publish them. None if there is nothing to make them of."""
     with run.read() as (session, project):
-        sources, imports = _encoded(session, project)
+        editions, imports = _encoded(session, project)
         modality, atlas = project.modality or "text", session.get(Atlas, project.id)
         stored = (atlas.draft, atlas.vectors) if atlas else ()
         kept = [Index.model_validate(each) for each in stored if each]
-    total = sum(map(_size, imports))
-    if not total or (modality == "image" and not sources):
+    total = sum(map(size_of, imports))
+    if not total or (modality == "image" and not editions):
         return None
 
     def reader(first: int) -> _Reader:
         """Of the imports that have items after the first so many."""
-        ends = np.cumsum([_size(each) for each in imports])
-        ids = {each.id: _ids(run, each) for each in imports[ends.searchsorted(first, "right") :]}
-        shards = {each: [_Shards(run, each, source) for source in sources] for each in ids}
+        ends = np.cumsum([size_of(each) for each in imports])
+        with run.read() as (session, _):
+            later = imports[ends.searchsorted(first, "right") :]
+            ids = {each.id: features.item_ids(session, each.id) for each in later}
+        shards = {each: [_Shards(run, each, edition) for edition in editions] for each in ids}
         return _Reader(run, modality, ids, shards)
 
-    fitting = (each for each in kept if each.sources == sources and total < GROWTH * each.fitted)
+    fitting = (each for each in kept if each.sources == editions and total < GROWTH * each.fitted)
     if (index := next(fitting, None)) is None:
-        index = _fit(run, reader(0), sources)
+        index = _fit(run, reader(0), editions)
     index = index.model_copy(deep=True)
     if index.count < total:
         _extend(run, index, reader(index.count), total)
@@ -122,26 +124,16 @@ def update(run: Run) -> Index | None:
     return index
 
 
-def _size(upload: Import) -> int:
-    return int(sum(upload.counts.values()))
-
-
-def _ids(run: Run, upload: Import) -> Ids:
-    with run.read() as (session, _):
-        its = select(Item.id).where(Item.import_id == upload.id).order_by(Item.id)
-        return np.fromiter(session.connection().scalars(its), np.int64)
-
-
-def _encoded(session: Session, project: Project) -> tuple[list[Source], list[Import]]:
+def _encoded(session: Session, project: Project) -> tuple[list[Edition], list[Import]]:
     """The frozen encoders in use, and the imports up to the first that they have not all read."""
-    if not (imports := [e for e in items.imports(session, project) if _size(e)]):
+    if not (imports := [e for e in items.imports(session, project) if size_of(e)]):
         return [], []
-    sources = [s for s in features.usable(session, project)[0] if not weights.is_tuned(s.name)]
+    editions = [s for s in features.usable(session, project)[0] if not weights.is_tuned(s.name)]
     covered = features.coverage(session, project)
-    return sources, list(takewhile(lambda e: all(e.id in covered[s] for s in sources), imports))
+    return editions, list(takewhile(lambda e: all(e.id in covered[s] for s in editions), imports))
 
 
-def _fit(run: Run, reader: _Reader, sources: Sequence[Source]) -> Index:
+def _fit(run: Run, reader: _Reader, editions: Sequence[Edition]) -> Index:
     ids, rng = np.concatenate(list(reader.ids.values())), np.random.default_rng(0)
     chosen = np.sort(rng.choice(ids, min(len(ids), compact.SAMPLE_ITEMS), replace=False))
     items, test = reader.read(chosen)
@@ -149,7 +141,7 @@ def _fit(run: Run, reader: _Reader, sources: Sequence[Source]) -> Index:
     sample = items.take(order)
     projection = compact.fit(sample)
     folder = f"projects/{run.project_id}/atlas/{secrets.token_hex(8)}"
-    index = Index(folder=folder, sources=list(sources), fitted=len(ids))
+    index = Index(folder=folder, sources=list(editions), fitted=len(ids))
     run.store.files.put_arrays(index.path("projection"), projection.arrays())
     centres = compact.find_cells(projection.project(sample))
     run.store.files.put_arrays(index.path("cells"), {"centres": centres, "sample": chosen[order]})

@@ -12,22 +12,18 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, classes, hard_cases, imports, items
+from goldloop import attributes, hard_cases, imports, items
 from goldloop.attributes import Name
 from goldloop.errors import Refusal
 from goldloop.formats.pictures import picture_type
-from goldloop.store.states import EVALUATION, Split
+from goldloop.store.states import EVALUATION
 from goldloop.store.tables import Item, Project
 from goldloop.words import counted
 from goldloop_workers.jobs.encoders import features, weights
-from goldloop_workers.jobs.rounds import evidence, leaks, lessons
-from goldloop_workers.jobs.rounds.corpus import Corpus
-from goldloop_workers.jobs.rounds.lessons import Lesson
+from goldloop_workers.jobs.rounds.material import Material
 from goldloop_workers.jobs.running import Run, finish
-from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from goldloop_workers.learning.features.twins import Originals
-from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.model import Request
+from goldloop_workers.learning.items import Items, stored_text
 from goldloop_workers.learning.strategies.synthesis import most_informative
 
 SOURCE = "generated"
@@ -65,19 +61,15 @@ def generate(run: Run) -> None:
         finish(session, job, summary, kept=chosen, left_out=known, import_job=adding.id)
 
 
-def _stored(content: Content) -> str:
-    return content if isinstance(content, str) else hashlib.sha256(content).hexdigest()
-
-
 def _key(seed: Item, content: Content) -> str:
     """Annotators see it, so it does not say how the item was made."""
-    digest = hashlib.sha256(json.dumps([seed.key, _stored(content)]).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps([seed.key, stored_text(content)]).encode()).hexdigest()
     return f"{seed.key[:STEM_CHARACTERS]}~{digest[:8]}"
 
 
 def _new(session: Session, project: Project, seed: Item, made: Sequence[Content]) -> list[Content]:
     """Without those that the project has, or that no model would be allowed to learn from."""
-    texts, mine = [_stored(each) for each in made], items.published(project)
+    texts, mine = [stored_text(each) for each in made], items.published(project)
     known = set(session.scalars(select(Item.text).where(mine, Item.text.in_(texts))))
     others = [each for each in EVALUATION if each != seed.split]
     held_out = session.scalars(select(Item.text).where(mine, Item.split.in_(others))).all()
@@ -88,25 +80,16 @@ def _new(session: Session, project: Project, seed: Item, made: Sequence[Content]
 
 def _pick(run: Run, contents: Sequence[Content], kinds: Sequence[str], count: int) -> list[Content]:
     with run.read() as (session, project):
-        scheme = classes.scheme(session, project)
-        sources, uploads = features.usable(session, project)
-        lesson = Lesson.of(scheme, evidence.gather(session, project))
-    corpus = Corpus(run.store, project, uploads, sources)
-    lesson = leaks.without(lesson, corpus.part(Split.TRAIN), corpus.part(*EVALUATION))
-    request = Request(0, head=project.head, cascade=project.cascade)
-    tuned = features.tuned_among(project, sources)
-    model = lessons.fit(corpus, lesson, scheme.classes, request, tuned)
+        material = Material.read(run.store, session, project)
+    model = material.fit(material.lesson)
     run.report(0.5)
-    found = Items([_stored(each) for each in contents], {}, project.modality or "text")
-    for source in sources:
-        try:
-            vectors = features.open_encoder(run.store, project, source.name).encode(contents)
-        except EncoderUnavailable as error:
-            raise Refusal(str(error)) from error
-        if weights.is_tuned(source.name):
+    found = Items([stored_text(each) for each in contents], {}, project.modality or "text")
+    for name, _ in material.corpus.editions:
+        vectors = features.open_encoder(run.store, project, name).encode(contents)
+        if weights.is_tuned(name):
             found = replace(found, tuned=vectors)
         else:
-            found = replace(found, embeddings={**found.embeddings, source.name: vectors})
+            found = replace(found, embeddings={**found.embeddings, name: vectors})
     rows = most_informative(project.task, found, kinds, model.predict(found), count)
     return [contents[row] for row in rows.tolist()]
 
@@ -120,7 +103,7 @@ def _file(rows: Mapping[Content, dict[str, Any]]) -> tuple[str, io.BytesIO]:
         listed = []
         for image, row in rows.items():
             assert isinstance(image, bytes)
-            name = f"{_stored(image)[:16]}.{picture_type(image).removeprefix('image/')}"
+            name = f"{stored_text(image)[:16]}.{picture_type(image).removeprefix('image/')}"
             archive.writestr(name, image)
             listed.append(json.dumps(row | {"file_name": name}))
         archive.writestr("metadata.jsonl", "\n".join(listed))

@@ -41,8 +41,7 @@ def map_project(run: Run) -> None:
     summary = f"Mapped {index.count:,} items."
     if run.arguments.get("redraw") or len(ids) > GROWTH * drawn_from:
         summary += _draw(run, found, ids)
-    with run.write() as (session, _, job):
-        finish(session, job, summary)
+    run.finish(summary)
 
 
 def _draw(run: Run, found: Vectors, ids: Ids) -> str:

@@ -15,11 +15,11 @@ from goldloop.store.tables import Project, Round
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import unpack
 from goldloop_workers.jobs.encoders import weights
-from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.encoders.features import Edition
 from goldloop_workers.jobs.rounds import replaying, slotting
 from goldloop_workers.jobs.rounds.lessons import Lesson
 from goldloop_workers.jobs.rounds.replaying import Replay
-from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.running import Run
 from goldloop_workers.learning.encoders import hub
 from goldloop_workers.learning.features.familiarity import find_familiarity
 from goldloop_workers.learning.features.readers import OWN, PIXELS
@@ -38,11 +38,9 @@ def package_model(run: Run) -> None:
     summary = f"The model of round {played.number} is packaged."
     if refit.checked:
         summary += f" It gives the round's answer for {refit.agreed:,} of {refit.checked:,} items."
-    with run.write() as (session, _, job):
-        finish(session, job, summary, round=played.number)
+    run.finish(summary, round=played.number)
 
 
-@hub.refusing()
 def keep(store: Store, project: Project, played: Round) -> packages.Kept:
     """The round's package, which is made if the store lacks it."""
     if kept := packages.kept(store, played):
@@ -63,7 +61,6 @@ def keep(store: Store, project: Project, played: Round) -> packages.Kept:
     return kept
 
 
-@hub.refusing()
 def model_of(store: Store, project: Project, played: Round) -> PortableModel:
     """The round's model under today's class names. Nothing is added to the store."""
     if kept := packages.kept(store, played):
@@ -90,7 +87,7 @@ def _refit(replay: Replay) -> tuple[Fitted, Refit]:
         slots = slotting.fit(train, given["slots"], lesson, played.seed)
     familiarity = find_familiarity(train.items)
     encoders = [
-        _described(place, Source(*it), played) for place, it in enumerate(given["encoders"])
+        _described(place, Edition(*it), played) for place, it in enumerate(given["encoders"])
     ]
     columns = familiarity.placer.columns
     refit = Refit(
@@ -103,14 +100,14 @@ def _refit(replay: Replay) -> tuple[Fitted, Refit]:
     return Fitted(predictor, slots.predictor if slots else None, familiarity), refit
 
 
-def _described(place: int, source: Source, played: Round) -> EncoderUsed:
-    used = EncoderUsed(name=source.name, revision=source.revision)
-    if weights.is_tuned(source.name):
+def _described(place: int, edition: Edition, played: Round) -> EncoderUsed:
+    used = EncoderUsed(name=edition.name, revision=edition.revision)
+    if weights.is_tuned(edition.name):
         used.tuned_from = played.inputs["tuned"]["base"]
-    if used.tuned_from or Path(source.name).is_dir():
+    if used.tuned_from or Path(edition.name).is_dir():
         used.folder = f"encoders/{place}"
-    elif source.name not in (OWN, PIXELS):
-        used.commit = hub.model_folder(source.name).name
+    elif edition.name not in (OWN, PIXELS):
+        used.commit = hub.model_folder(edition.name).name
     return used
 
 

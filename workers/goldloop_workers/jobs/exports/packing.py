@@ -12,7 +12,7 @@ from goldloop import archives
 from goldloop.jobs import Kind
 from goldloop.store import copies, ownership
 from goldloop.store.tables import Job, Project, User
-from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.running import Run
 
 # A webhook's address and secret are credentials. The rest is made again on arrival.
 LEFT_BEHIND = (
@@ -49,8 +49,7 @@ def pack(run: Run) -> None:
         with packed.open("rb") as file:
             files.put(f"{archives.folder(project.id)}/{run.job_id}.zip", file)
         size = packed.stat().st_size
-    with run.write() as (session, _, job):
-        finish(session, job, f"Packed {project.name} into {filesize.decimal(size)}.", bytes=size)
+    run.finish(f"Packed {project.name} into {filesize.decimal(size)}.", bytes=size)
 
 
 def _copy_rows(run: Run, session: Session, target: Connection) -> None:

@@ -87,8 +87,7 @@ def compare(run: Run) -> None:
         new = _reporting(run, new, sum(after.splits.values()))
         found = comparisons.compare(project, pair, (before, after), old, new)
     comparisons.keep(run.store, run.project_id, file_name, found)
-    with run.write() as (session, _, job):
-        finish(session, job, comparisons.summary(found), file=file_name)
+    run.finish(comparisons.summary(found), file=file_name)
 
 
 def _reporting(run: Run, records: Iterable[Record], total: int) -> Iterator[Record]:

@@ -81,7 +81,7 @@ class Numbers:
 
     def note_features(self, encoder: str, revision: str) -> None:
         before, after = (
-            features.folder(0, features.Source(name, revision)).rpartition("/")[2]
+            features.folder(0, features.Edition(name, revision)).rpartition("/")[2]
             for name in (encoder, self.pointer(encoder))
         )
         self.folders[before] = after

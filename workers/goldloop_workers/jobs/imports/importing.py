@@ -31,6 +31,7 @@ from goldloop import (
     targets,
     testing,
 )
+from goldloop.chunks import chunked
 from goldloop.errors import Refusal
 from goldloop.formats.reading import inspect
 from goldloop.formats.rows import ReadOptions, Row
@@ -167,9 +168,8 @@ def _chunks(run: Run, rows: Iterable[Row], upload: Import, length: int) -> Itera
 
 def _keep_pictures(run: Run, folder: Path) -> None:
     """They are named by their content, so one that an earlier import kept is the same file."""
-    pictures, path = list(folder.iterdir()), partial(modalities.picture_path, run.project_id)
-    for start in range(0, len(pictures), CHUNK):
-        some = pictures[start : start + CHUNK]
+    path = partial(modalities.picture_path, run.project_id)
+    for some in chunked(folder.iterdir(), CHUNK):
         run.store.files.put_all({path(it.stem, thumbnail=bool(it.suffix)): it for it in some})
         run.report(CHECKING)
 
@@ -194,9 +194,8 @@ def _try_out(run: Run, upload: Import) -> None:
             "" if stopped else f" The rest: {found.new:,} new, {len(found.known):,} already there."
         )
         summary = "\n".join([f"Dry run: the file would be refused{rows}.{rest}", *causes])
-    with run.write() as (session, _, job):
-        result = {"dry_run": True, "refused": len(faults), "faults": causes}
-        finish(session, job, summary, **_result(found, written), **result)
+    result = {"dry_run": True, "refused": len(faults), "faults": causes}
+    run.finish(summary, **_result(found, written), **result)
 
 
 def _publish(run: Run, upload: Import, found: Survey, written: Written) -> None:

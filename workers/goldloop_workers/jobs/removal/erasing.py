@@ -103,8 +103,7 @@ def _find(run: Run) -> list[int]:
             derived = Item.id.in_(attributes.holders(project, Name.SEED, *seeds[:CHUNK]))
             new = {it: key for it, key in session.execute(mine.where(derived)) if it not in keys}
             keys, seeds = keys | new, [*seeds[CHUNK:], *new.values()]
-    with run.write() as (_, _, job):
-        job.arguments = job.arguments | {"item_ids": sorted(keys)}
+    run.remember(item_ids=sorted(keys))
     return sorted(keys)
 
 

@@ -60,15 +60,14 @@ def blank_embeddings(run: Run, import_id: int, item_ids: Ids) -> None:
         # An encoding that was cut short starts again, since its shards may have gaps.
         session.execute(delete(Features).filter_by(import_id=import_id, complete=False))
     with run.read() as (session, _):
-        its = select(Item.id).where(Item.import_id == import_id).order_by(Item.id)
-        erased = np.isin(np.fromiter(session.scalars(its), np.int64), item_ids)
+        erased = np.isin(features.item_ids(session, import_id), item_ids)
         encoded = session.scalars(select(Features).filter_by(import_id=import_id)).all()
-    stored = set(files.inside(f"projects/{run.project_id}/features"))
-    theirs = {path for path in stored if path.rpartition("/")[2].startswith(f"{import_id}-")}
+    stored = files.inside(f"projects/{run.project_id}/features")
+    theirs = {path for path in stored if features.import_of(path) == import_id}
     for each in encoded:
-        source, left = features.Source(each.encoder, each.revision), erased
+        edition, left = features.Edition(each.encoder, each.revision), erased
         for number in range(each.shards):
-            theirs.discard(path := features.shard_path(run.project_id, import_id, source, number))
+            theirs.discard(path := features.shard_path(run.project_id, import_id, edition, number))
             if left.any():
                 left = blank_shard(files, path, left)
     # Of an encoder's earlier revision, or of an encoding that was cut short.

@@ -14,8 +14,9 @@ from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import Atlas, Features, Import, Item, Job, Project, Release, Round
 from goldloop.vectors import Index
 from goldloop_workers.jobs.encoders import features, weights
-from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.encoders.features import Edition
 from goldloop_workers.jobs.running import Run
+from goldloop_workers.jobs.sources import unseen
 
 SWEPT = (
     *("rounds", "packages", "models", "features", "atlas"),
@@ -23,7 +24,6 @@ SWEPT = (
 )
 # What `Files.put` leaves when it is killed.
 DRAFT = re.compile(r".*\.[0-9a-f]{8}")
-SHARD = re.compile(r".*/features/\w+/(\d+)-[^/]*")
 
 
 def find(run: Run) -> list[str]:
@@ -37,8 +37,7 @@ def find(run: Run) -> list[str]:
         published = {each.id for each in items.imports(session, project)}
 
     def is_needed(path: str) -> bool:
-        shard = SHARD.fullmatch(path)
-        if DRAFT.fullmatch(path) or (shard and int(shard[1]) not in published):
+        if DRAFT.fullmatch(path) or features.import_of(path) not in (None, *published):
             return False
         return any(path[: each.start()] in needed for each in re.finditer("[-/]|$", path))
 
@@ -93,7 +92,7 @@ def _of_jobs(session: Session, project: Project, waiting: Sequence[Job]) -> Iter
 
 
 def _of_models(store: Store, session: Session, project: Project) -> Iterator[str]:
-    yield f"projects/{project.id}/rounds/unseen.safetensors"
+    yield unseen.path(project.id)
     packaged = retention.latest_rounds(session, project, store.settings.kept_rounds)
     packaged |= retention.chosen_rounds(session, project)
     encoders = [project.tuned["name"]] if project.tuned else []
@@ -106,6 +105,6 @@ def _of_models(store: Store, session: Session, project: Project) -> Iterator[str
             encoders += [each.name for each in package.refit.encoders]
     encoded = select(Features.encoder, Features.revision).join(Import).distinct()
     for name, revision in session.execute(encoded.where(Import.project_id == project.id)):
-        yield features.folder(project.id, Source(name, revision))
+        yield features.folder(project.id, Edition(name, revision))
         encoders.append(name)
     yield from map(weights.path, filter(weights.is_tuned, encoders))

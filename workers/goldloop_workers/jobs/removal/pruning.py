@@ -14,6 +14,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from goldloop import retention
+from goldloop.chunks import chunked
 from goldloop.jobs import Kind
 from goldloop.store import Store
 from goldloop.store.states import UNFINISHED, JobState
@@ -22,7 +23,7 @@ from goldloop.words import counted
 from goldloop_workers.jobs.encoders import features, offloading, weights
 from goldloop_workers.jobs.imports.storing import remove_unpublished
 from goldloop_workers.jobs.removal import leftovers
-from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.running import Run
 
 Part = TypeVar("Part")
 
@@ -75,15 +76,12 @@ def prune(run: Run) -> None:
         with alone.write() as (session, project, _):
             spent = retention.spent_jobs(session, project)
     except Disturbed:
-        with run.write() as (session, _, job):
-            finish(session, job, "Another job is at work, so pruning waits.", unfinished=True)
+        run.finish("Another job is at work, so pruning waits.", unfinished=True)
         return
-    parts = [spent[first : first + JOBS_AT_ONCE] for first in range(0, len(spent), JOBS_AT_ONCE)]
-    _in_turns(run, parts, retention.forget_jobs)
+    _in_turns(run, list(chunked(spent, JOBS_AT_ONCE)), retention.forget_jobs)
     counts = {"file": len(files), "round": rounds, "encoder": encoders, "job": len(spent)}
     summary = f"Pruned {', '.join(counted(count, noun) for noun, count in counts.items())}."
-    with run.write() as (session, _, job):
-        finish(session, job, summary, unfinished=bool(rounds or encoders or spent))
+    run.finish(summary, unfinished=bool(rounds or encoders or spent))
 
 
 def _remove(run: Run, paths: Sequence[str]) -> None:

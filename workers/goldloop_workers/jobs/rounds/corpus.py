@@ -12,7 +12,7 @@ from goldloop.store import Store
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Item, Project
 from goldloop_workers.jobs.encoders import features, weights
-from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.encoders.features import Edition
 from goldloop_workers.learning.gathering import gather
 from goldloop_workers.learning.items import Embeddings, Items, of_arrays, predicate_rows
 from goldloop_workers.learning.learners import learner
@@ -60,7 +60,7 @@ class Corpus:
     store: Store
     project: Project
     imports: Sequence[Import]
-    sources: Sequence[Source]
+    editions: Sequence[Edition]
 
     def part(self, *splits: Split) -> Part:
         """Only the latest of each is kept, since every import outdates the one before."""
@@ -68,7 +68,7 @@ class Corpus:
         holders = [each for each in self.imports if any(map(each.counts.get, splits))]
         key = (
             [(each.id, each.counts) for each in holders],
-            list(self.sources),
+            list(self.editions),
             self.project.erased_at,
         )
         if splits not in kept or kept[splits][0] != key:
@@ -103,8 +103,8 @@ class Corpus:
                     texts.append(text)
                     predicates.append(predicate)
         embeddings = {
-            source.name: gather(self._shards(masks, source), self.store.settings.home)
-            for source in self.sources
+            edition.name: gather(self._shards(masks, edition), self.store.settings.home)
+            for edition in self.editions
             if ids
         }
         tuned = next((embeddings.pop(n) for n in list(embeddings) if weights.is_tuned(n)), None)
@@ -113,13 +113,13 @@ class Corpus:
         return Part(np.array(ids, dtype=np.int64), items, self.project.task)
 
     def _shards(
-        self, masks: dict[Import, npt.NDArray[np.bool_]], source: Source
+        self, masks: dict[Import, npt.NDArray[np.bool_]], edition: Edition
     ) -> Iterator[Embeddings]:
         for upload, mask in masks.items():
             with self.store.read() as session:
-                shards = session.get_one(Features, (upload.id, source.name)).shards
+                shards = session.get_one(Features, (upload.id, edition.name)).shards
             for number in range(shards):
-                path = features.shard_path(upload.project_id, upload.id, source, number)
+                path = features.shard_path(upload.project_id, upload.id, edition, number)
                 shard = of_arrays(self.store.files.arrays(path))
                 yield shard[mask[: len(shard)]]
                 mask = mask[len(shard) :]

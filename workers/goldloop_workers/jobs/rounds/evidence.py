@@ -12,7 +12,6 @@ from goldloop.store.states import Split
 from goldloop.store.tables import Attribute, Label, Project
 from goldloop_workers.jobs.running import Run
 
-CHUNK = 1_000
 # A smaller change in confidence or priority is not worth a write.
 NOTICEABLE = 0.005
 

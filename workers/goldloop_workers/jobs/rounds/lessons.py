@@ -92,7 +92,7 @@ def _setting(
     labels, checks = lesson.within(train), lesson.within(val)
     blends = tuned and train.items.tuned is not None and len(labels.rows)
     request = replace(request, task=lesson.task, powers=tuned.powers if tuned and blends else ())
-    named = features.describe_classes(corpus.store, corpus.project, classes, corpus.sources)
+    named = features.describe_classes(corpus.store, corpus.project, classes, corpus.editions)
     checked = (val.items.take(checks.rows), checks.values) if len(checks.rows) else None
     return (train.pool, named, labels, request), checked
 

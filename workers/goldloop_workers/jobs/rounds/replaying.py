@@ -14,7 +14,7 @@ from goldloop.store import Store
 from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Project, Round
 from goldloop_workers.jobs.encoders import features, weights
-from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.encoders.features import Edition
 from goldloop_workers.jobs.rounds import lessons
 from goldloop_workers.jobs.rounds.corpus import Corpus, Ids, Part
 from goldloop_workers.jobs.rounds.lessons import Lesson
@@ -79,15 +79,15 @@ def of(store: Store, project: Project, played: Round) -> Replay:
     with store.read() as session:
         imports = items.imports(session, project)
         covered = features.coverage(session, project)
-    sources = [Source(*each) for each in given["encoders"]]
-    for source in sources:
-        if not covered[source] >= set(given["imports"]):
-            name = "a fine-tuned encoder" if weights.is_tuned(source.name) else source.name
+    editions = [Edition(*each) for each in given["encoders"]]
+    for edition in editions:
+        if not covered[edition] >= set(given["imports"]):
+            name = "a fine-tuned encoder" if weights.is_tuned(edition.name) else edition.name
             raise Conflict(
                 f"Round {played.number} learned from {name}, whose embeddings have since been "
                 "replaced or pruned. Start a round, and use its model."
             )
     arrays = store.files.arrays(given["labels"])
     then = [each for each in imports if each.id in given["imports"]]
-    corpus = EarlierCorpus(store, project, then, sources, arrays["outside"])
+    corpus = EarlierCorpus(store, project, then, editions, arrays["outside"])
     return Replay(played, corpus, Lesson.of_arrays(project.task, arrays))

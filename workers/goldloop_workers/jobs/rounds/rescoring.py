@@ -14,10 +14,10 @@ from goldloop.finetuning import Tuned
 from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Import, Project, Round
 from goldloop_workers.jobs.encoders import features
-from goldloop_workers.jobs.encoders.features import Source
+from goldloop_workers.jobs.encoders.features import Edition
 from goldloop_workers.jobs.rounds import leaks, lessons
 from goldloop_workers.jobs.rounds.corpus import Corpus
-from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.running import Run
 from goldloop_workers.learning.model import Request
 
 # Val is carved from items that earlier models learned from.
@@ -40,8 +40,8 @@ def _behind(session: Session, project: Project) -> list[Round]:
         for each in session.scalars(mine.where(~Round.pruned).order_by(Round.number.desc()))
         if wanted - set(each.tested)
         and all(
-            wanted | set(each.inputs["imports"]) <= covered[Source(*source)]
-            for source in each.inputs["encoders"]
+            wanted | set(each.inputs["imports"]) <= covered[Edition(*edition)]
+            for edition in each.inputs["encoders"]
         )
     ]
 
@@ -57,7 +57,7 @@ def rescore_rounds(run: Run) -> None:
         behind = _behind(session, project)
     for done, played in enumerate(behind, 1):
         given, files = played.inputs, run.store.files
-        corpus = Corpus(run.store, project, imports, [Source(*each) for each in given["encoders"]])
+        corpus = Corpus(run.store, project, imports, [Edition(*each) for each in given["encoders"]])
         start = files.arrays(given["start"]) if given["start"] else None
         then = replace(corpus, imports=[each for each in imports if each.id in given["imports"]])
         lesson = lessons.Lesson.of_arrays(project.task, files.arrays(given["labels"]))
@@ -76,8 +76,7 @@ def rescore_rounds(run: Run) -> None:
             row.predictions = _keeping(row.predictions, fresh).to_bytes() if fresh else None
             job.progress = done / len(behind)
         run.give_way()
-    with run.write() as (session, _, job):
-        finish(session, job, "Earlier rounds are scored on the new test items.")
+    run.finish("Earlier rounds are scored on the new test items.")
 
 
 def _keeping(stored: bytes | None, fresh: Predictions) -> Predictions:

@@ -8,18 +8,16 @@ from sqlalchemy import func, insert, select, update
 from goldloop import certifications, classes, hard_cases, items, rounds, sources
 from goldloop.certifications import LargerAudit, Outcome, Stage
 from goldloop.errors import Refusal
-from goldloop.store.states import EVALUATION, ItemState, Origin, Split
+from goldloop.store.states import ItemState, Origin, Split
 from goldloop.store.tables import Answer, AuditItem, Certification, Item, Label
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack, unpack
-from goldloop_workers.jobs.encoders import features
-from goldloop_workers.jobs.rounds import evidence, leaks, lessons
-from goldloop_workers.jobs.rounds.corpus import Corpus, Ids, Part
-from goldloop_workers.jobs.rounds.lessons import Lesson
+from goldloop_workers.jobs.rounds.corpus import Ids, Part
+from goldloop_workers.jobs.rounds.material import Material
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.jobs.sources import sourcing
 from goldloop_workers.learning import certification
-from goldloop_workers.learning.model import Guesses, Model, Request
+from goldloop_workers.learning.model import Guesses, Model
 
 PREDICTED_AT_ONCE = 4_096
 UNLABELLED = (ItemState.FREE, ItemState.QUEUED)
@@ -34,23 +32,17 @@ def certify(run: Run) -> None:
 
 def _plan(run: Run) -> None:
     with run.read() as (session, project):
-        scheme = classes.scheme(session, project)
-        encoders, imports = features.usable(session, project)
-        tuned = features.tuned_among(project, encoders)
-        lesson = Lesson.of(scheme, evidence.gather(session, project))
+        material = Material.read(run.store, session, project)
         pool = (items.published(project), Item.split == Split.TRAIN, Item.state.in_(UNLABELLED))
         free = session.scalars(select(Item.id).where(*pool, ~hard_cases.generated())).all()
         earlier = select(func.count()).where(Certification.project_id == project.id)
         attempt = session.scalars(earlier).one() + 1
-    corpus = Corpus(run.store, project, imports, encoders)
-    train = corpus.part(Split.TRAIN)
-    lesson = leaks.without(lesson, train, corpus.part(*EVALUATION))
+    train, lesson = material.train, material.lesson
     if not (labels := len(np.unique(lesson.within(train).rows))):
         raise Refusal("The model has no labels to learn from yet. Label some items first.")
     if not len(rows := np.sort(train.rows(free))):
         raise Refusal("The pool has no unlabelled items left.")
-    request = Request(0, head=project.head, cascade=project.cascade)
-    model = lessons.fit(corpus, lesson, scheme.classes, request, tuned)
+    model = material.fit(lesson)
     values, confidences = [], []
     for guesses in _guesses(run, model, train, rows):
         values += lesson.stored(guesses.values)

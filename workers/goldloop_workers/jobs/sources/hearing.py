@@ -11,6 +11,7 @@ from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, labels, recalls, rules, sources
+from goldloop.chunks import chunked
 from goldloop.store.states import GOLD, HUMAN, Chosen, ItemState, Origin, Tier
 from goldloop.store.tables import Answer, Flag, Item, Label, Project, Review, Source
 from goldloop.tasks import TASKS, Value
@@ -199,7 +200,6 @@ def _answers(session: Session, project: Project, first_reviewed: dict[int, float
 
 def _texts(session: Session, project: Project, known: Sequence[Known]) -> list[str]:
     found: dict[int, str] = {}
-    for start in range(0, len(known), evidence.CHUNK):
-        ids = [each.item_id for each in known[start : start + evidence.CHUNK]]
+    for ids in chunked(each.item_id for each in known):
         found.update(session.execute(select(Item.id, Item.text).where(Item.id.in_(ids))).all())
     return [found[each.item_id] for each in known]

@@ -15,7 +15,7 @@ from goldloop.store.tables import Source
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import renumber
 from goldloop_workers.jobs.rounds import evidence
-from goldloop_workers.jobs.running import Run, finish
+from goldloop_workers.jobs.running import Run
 from goldloop_workers.jobs.sources import routing, unseen
 from goldloop_workers.jobs.sources.hearing import Hearing, hear
 from goldloop_workers.learning import crowd
@@ -30,8 +30,7 @@ CLEAR_DRIFT = 3.0
 
 def judge_sources(run: Run) -> None:
     answers = judge(run)
-    with run.write() as (session, _, job):
-        finish(session, job, f"Judged {answers:,} answers.")
+    run.finish(f"Judged {answers:,} answers.")
 
 
 def judge(run: Run) -> int:

@@ -10,6 +10,7 @@ from sqlalchemy import Row, insert, select
 from sqlalchemy.orm import Session
 
 from goldloop import classes, hard_cases, items, labels, recalls, rounds, rules, sources
+from goldloop.chunks import chunked
 from goldloop.errors import Refusal
 from goldloop.formats.rows import ReadOptions
 from goldloop.formats.votes import read_votes
@@ -130,8 +131,7 @@ def _predictions(run: Run) -> tuple[dict[int, Value], int]:
         run.store.files.download(run.arguments["path"], path := Path(folder, "upload"))
         scheme = classes.scheme(session, project)
         options = ReadOptions(task=project.task, classes=tuple(scheme.names.values()))
-        votes = iter(read_votes(path, options, annotator=name, name=name).votes)
-        while chunk := list(islice(votes, CHUNK)):
+        for chunk in chunked(read_votes(path, options, annotator=name, name=name).votes, CHUNK):
             wanted = (items.published(project), Item.key.in_(vote.item for vote in chunk))
             pooled = ((Item.split == Split.TRAIN) & ~hard_cases.generated()).label("pooled")
             rows = session.execute(select(Item.key, Item.id, Item.text, pooled).where(*wanted))

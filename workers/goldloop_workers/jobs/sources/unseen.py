@@ -21,7 +21,7 @@ class Unseen:
     guesses: dict[int, Value]  # By the item's place in the hearing.
 
 
-def _path(project_id: int) -> str:
+def path(project_id: int) -> str:
     return f"projects/{project_id}/rounds/unseen.safetensors"
 
 
@@ -30,7 +30,7 @@ def keep(
 ) -> None:
     """`found` has a guess for each of `item_ids`, in which an item may come twice."""
     if found is None or not len(item_ids):
-        store.files.remove(_path(project_id))
+        store.files.remove(path(project_id))
         return
     item_ids, first = np.unique(item_ids, return_index=True)
     found = found.take(first)
@@ -39,12 +39,12 @@ def keep(
         chances = Ragged(np.concatenate(chances), np.array(list(map(len, chances)), np.int64))
     arrays = {"item_ids": item_ids, "class_ids": lesson.class_ids}
     arrays["marks"] = pack(TASKS[lesson.task], found.values)
-    store.files.put_arrays(_path(project_id), arrays | to_arrays(chances))
+    store.files.put_arrays(path(project_id), arrays | to_arrays(chances))
 
 
 def recall(store: Store, project_id: int, hearing: Hearing) -> Unseen:
     """Nothing, if the classes have changed since."""
-    arrays = store.files.arrays(path) if store.files.exists(path := _path(project_id)) else None
+    arrays = store.files.arrays(file) if store.files.exists(file := path(project_id)) else None
     if arrays is None or arrays["class_ids"].tolist() != list(hearing.scheme.places):
         return Unseen(None, {})
     item_ids = np.array([each.item_id for each in hearing.known], np.int64)

@@ -24,17 +24,8 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 
-class EncoderUnavailable(Exception):
+class EncoderUnavailable(Refusal):
     """The encoder cannot be loaded. The message says why."""
-
-
-@contextmanager
-def refusing() -> Iterator[None]:
-    """For work that cannot do without its encoders."""
-    try:
-        yield
-    except EncoderUnavailable as error:
-        raise Refusal(str(error)) from error
 
 
 def model_folder(name: str) -> Path:

@@ -14,7 +14,6 @@ import torch
 from numpy.typing import NDArray
 
 from goldloop_workers.learning.encoders import hub
-from goldloop_workers.learning.encoders.hub import EncoderUnavailable as EncoderUnavailable
 from goldloop_workers.learning.encoders.language import is_english
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
