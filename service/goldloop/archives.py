@@ -20,7 +20,9 @@ from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Job, Project, User
 from goldloop.values import AddressName
 
-MANIFEST, DATABASE, FILES = "goldloop.json", "project.db", "files/"
+MANIFEST, DATABASE = "goldloop.json", "project.db"
+# The folder of the store's files, in an archive and in a backup.
+FILES = "files/"
 MAX_MANIFEST_BYTES = 10_000
 MAX_UNPACKED_BYTES = 200_000_000_000
 # What reading a damaged archive or backup raises.

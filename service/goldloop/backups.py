@@ -10,14 +10,13 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from goldloop import archives, atlas
+from goldloop.archives import FILES
 from goldloop.errors import Conflict, Refusal
 from goldloop.search import segments
 from goldloop.store import Store, copies, triggers
 from goldloop.store.copies import DATABASE
 from goldloop.store.migrating import Newer
 from goldloop.store.tables import Base, Project, User
-
-FILES = "files/"
 
 
 def _tables() -> list[Table]:

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from goldloop import jobs
 from goldloop.errors import Refusal
 from goldloop.settings import Settings
-from goldloop.store import Store, migrating, outages
+from goldloop.store import Store, migrating
 from goldloop.store.database import make_engine
 from goldloop.store.dispatch import Dispatcher
 from goldloop.store.files import open_files
@@ -74,8 +74,7 @@ def _home_fault(settings: Settings) -> None:
 
 
 def _database_fault(settings: Settings) -> str | None:
-    outages.withstand(engine := make_engine(settings.database_url, migrating=True))
-    with engine.connect() as connection:
+    with make_engine(settings.database_url, migrating=True).connect() as connection:
         found, known = migrating.schema_of(connection), migrating.schemas()
     if found in known[:-1]:
         return "Its schema is an earlier Goldloop's. The next start backs it up and migrates it."

@@ -87,6 +87,7 @@ def submit(
     kind: Kind,
     message: str,
     queue: Queue = Queue.HEAVY,
+    /,
     **arguments: Any,
 ) -> Job:
     if project.deleted_at:

@@ -59,8 +59,10 @@ class _Lanes(ThreadedTaskDispatcher):
 
     def add_task(self, task: Any) -> None:
         path = getattr(task.requests[0], "path", "")
-        lane = next((it for endings, it in self.lanes.items() if path.endswith(endings)), super())
-        lane.add_task(task)
+        for endings, lane in self.lanes.items():
+            if path.endswith(endings):
+                return lane.add_task(task)
+        return super().add_task(task)
 
 
 def bind(app: Any, host: str, port: int, **options: Any) -> tuple[Any, str]:

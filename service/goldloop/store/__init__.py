@@ -9,7 +9,6 @@ from sqlalchemy import Executable, Row
 from sqlalchemy.orm import Session
 
 from goldloop.settings import Settings
-from goldloop.store import outages
 from goldloop.store.database import make_engine, without_transactions
 from goldloop.store.dispatch import Bell, Dispatcher
 from goldloop.store.files import open_files
@@ -29,7 +28,6 @@ class Store:
         self.dispatcher = Dispatcher(settings.redis_url) if settings.redis_url else None
         self.predictor = Predictor(settings)
         self.engine = make_engine(settings.database_url)
-        outages.withstand(self.engine)
         self._writers = {
             synced: self.engine.execution_options(writes=True, unsynced=not synced)
             for synced in (True, False)

@@ -1,13 +1,15 @@
 """Engines for SQLite and PostgreSQL."""
 
 import json
+import select
 import sqlite3
 import time
 from functools import partial
+from typing import Any
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.engine.interfaces import DBAPICursor
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DisconnectionError
 
 from goldloop.errors import Refusal
 
@@ -18,6 +20,14 @@ SQLITE_CHECKPOINT_PAGES = 8_000
 SQLITE_CACHE_KILOBYTES = 16_000
 # The connection that was used last has the warmest caches.
 POOL = {"pool_size": 12, "pool_use_lifo": True}
+# For libpq, unless the URL says otherwise. By itself it waits minutes for a machine that is gone.
+TIMEOUTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
 
 
 def make_engine(url: str, *, migrating: bool = False) -> Engine:
@@ -93,3 +103,14 @@ def _configure_postgresql(engine: Engine) -> None:
     def begin(connection: Connection) -> None:
         if connection.get_execution_options().get("unsynced"):
             connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_: object, __: object, ___: object, parameters: dict[str, Any]) -> None:
+        parameters.update(TIMEOUTS | parameters)
+
+    @event.listens_for(engine, "checkout")
+    def checkout(connection: Any, *_: object) -> None:
+        # All that an idle connection is ever sent is its end, so no round trip is needed.
+        (poll := select.poll()).register(connection.fileno(), select.POLLIN)
+        if poll.poll(0):
+            raise DisconnectionError

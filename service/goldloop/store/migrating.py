@@ -10,7 +10,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, text
 
 from goldloop.errors import Refusal
-from goldloop.store import outages, triggers
+from goldloop.store import triggers
 from goldloop.store.database import make_engine
 
 MIGRATION_LOCK = 0x601D1009
@@ -29,9 +29,8 @@ def alembic_config(connection: Connection | None = None) -> Config:
 
 def schemas() -> list[str]:
     """Oldest first."""
-    return [it.revision for it in ScriptDirectory.from_config(alembic_config()).walk_revisions()][
-        ::-1
-    ]
+    newest_first = ScriptDirectory.from_config(alembic_config()).walk_revisions()
+    return [each.revision for each in newest_first][::-1]
 
 
 def schema_of(connection: Connection) -> str | None:
@@ -44,7 +43,6 @@ def migrate(url: str, to: str | None = None, first: Callable[[str], None] | None
     If the database has an earlier schema, that one calls `first` with it, before any change.
     """
     engine, known = make_engine(url, migrating=True), schemas()
-    outages.withstand(engine)
     to = to or known[-1]
     # The usual start takes no lock, and so works on a busy database or a full disk.
     with engine.connect() as connection:
