@@ -237,7 +237,7 @@ def resume(session: Session, job_id: int) -> Job:
     job = session.get_one(Job, job_id, with_for_update=True)
     if job.kind not in (Kind.DELETE, Kind.ERASE) or job.error in (None, CANCELLED):
         raise Conflict("Only a deletion or an erasure that has failed can be resumed.")
-    job.error, job.finished_at, job.crashes = None, None, 0
+    job.error, job.finished_at, job.crashes, job.setbacks = None, None, 0, 0
     requeue(session, job)
     return job
 

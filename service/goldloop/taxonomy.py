@@ -19,6 +19,7 @@ from goldloop import (
     sources,
     targets,
     testing,
+    words,
 )
 from goldloop.class_changes import Change, Draft
 from goldloop.classes import ClassView
@@ -139,7 +140,7 @@ def _count(session: Session, project: Project, recall: Recall | None) -> Counter
         return counts
     scheme, by_item = classes.scheme(session, project), project.price_per == "item"
     text = literal("") if by_item else select(Item.text).where(Item.id == Label.item_id).label("")
-    for accepted, tier, split, words in session.connection().execute(
+    for accepted, tier, split, priced in session.connection().execute(
         select(Label.accepted, Label.tier, Label.split, text)
         .where(items.labelled(project))
         .where(recalls.mentioning(recall.classes))
@@ -148,7 +149,7 @@ def _count(session: Session, project: Project, recall: Recall | None) -> Counter
             counts["items"] += 1
             counts["gold"] += tier in GOLD
             counts["test"] += split == Split.TEST
-            counts["units"] += 1 if by_item else TASKS[project.task].units(words)
+            counts["units"] += 1 if by_item else TASKS[project.task].units(priced)
     return counts
 
 
@@ -158,7 +159,7 @@ def preview(session: Session, project: Project, rehearsal: Rehearsal) -> Preview
     cost, left = counts["units"] * project.review_price, budget.available(project, testing=True)
 
     def money(micros: int) -> str:
-        return f"{from_micros(micros):,} {project.currency}".strip()
+        return words.money(from_micros(micros), project.currency)
 
     summary = "No item goes back to review." if rehearsal.changes else "Nothing changes."
     if count := counts["items"]:

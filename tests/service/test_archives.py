@@ -137,3 +137,11 @@ def test_a_bad_archive_leaves_nothing_and_can_be_sent_again(worked, other):
     assert (copy.export(), copy.get("/rounds")["rounds"]) == ({}, [])
     assert unpack(other, archive, name="copy")["error"] is None
     assert copy.export() == worked.export()
+
+
+def test_an_archive_is_downloaded_under_its_name_and_never_cached(sqlite_site):
+    project = sqlite_site.project(9)
+    project.finished(project.admin.post(project.path("/archive"))["job"])
+    headers = project.admin.download(project.path("/archive"), io.BytesIO())
+    assert "filename=p.goldloop.zip;" in headers["Content-Disposition"]
+    assert headers["Cache-Control"] == "no-store"

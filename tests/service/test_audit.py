@@ -1,10 +1,13 @@
 import io
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from goldloop import access
+from goldloop import access, audit
 from goldloop.errors import Refusal
+from goldloop.store import database
 from tests.support import texts
 
 PASSWORD = "correct horse battery"
@@ -88,3 +91,18 @@ def test_pages_follow_each_other_without_gap_or_repeat(sqlite_site):
     assert second["next"] is None
     with pytest.raises(Refusal, match="limit"):
         api.get("/audit", limit=1_001)
+
+
+def test_a_change_is_acknowledged_even_if_sqlite_is_then_too_busy_to_log_it(
+    sqlite_site, monkeypatch
+):
+    project, details = sqlite_site.project(0), audit._details
+    monkeypatch.setattr(database, "SQLITE_BUSY_SECONDS", 0)
+    with closing(sqlite3.connect(sqlite_site.store.engine.url.database)) as other:
+
+        def lock_first(response):
+            other.execute("BEGIN IMMEDIATE")
+            return details(response)
+
+        monkeypatch.setattr(audit, "_details", lock_first)
+        assert project.admin.call("PATCH", project.path(), {"budget": 7})["budget"] == 7

@@ -42,6 +42,7 @@ def test_only_someone_who_may_upload_gets_a_body_onto_the_disk(sqlite_site, send
     assert send(None, path, files=files) == (401, False)
     assert send(sqlite_site.client("gl_guess"), path, files=files) == (401, False)
     assert send(project.person("a"), path, files=files) == (403, False)
+    assert send(project.person("b"), "/archives", files=files) == (403, False)
     assert send(project.admin, path, files=files) == (202, True)
 
 

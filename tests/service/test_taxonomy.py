@@ -1,6 +1,8 @@
 import pytest
+from click.testing import CliRunner
 
 from goldloop import evaluation, projects, recalls
+from goldloop.cli import main
 from goldloop.errors import Refusal
 from tests.support import texts
 
@@ -325,3 +327,15 @@ def test_a_bad_change_is_refused_with_its_cause(sqlite_site):
         project.person("rev", "reviewer").http.post(project.path("/classes/changes")).status_code
         == 403
     )
+
+
+def test_a_currency_s_sign_goes_before_the_amount_as_on_the_dashboard(sqlite_site):
+    project = sqlite_site.project(0, currency="$", budget=1_200.5)
+    project.add(texts.rows(9), labels=True)
+    name = project.get("/classes")["classes"][0]["name"]
+    summary = preview(project, narrow={"name": name, "definition": "Less."})["summary"]
+    assert summary.endswith("at a cost of $3. The budget has $1,200.50 left.")
+    status = CliRunner().invoke(
+        main, ["status", "p"], env={"GOLDLOOP_HOME": str(sqlite_site.folder)}
+    )
+    assert "$0 of $1,200.50" in status.output

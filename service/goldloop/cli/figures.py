@@ -7,6 +7,7 @@ import click
 
 from goldloop.addresses import project_path, segment
 from goldloop.cli.shared import connect, json_option, options, show, table
+from goldloop.words import METRIC_TITLES, money, number
 
 WORST_SHOWN = 15
 
@@ -25,7 +26,7 @@ def _figure(found: dict[str, Any] | None, otherwise: str = "") -> str:
 
 
 def _money(amount: float, report: dict[str, Any]) -> str:
-    return f"{round(amount, 2):,} {report['currency']}".strip()
+    return money(amount, report["currency"])
 
 
 def _spent(report: dict[str, Any]) -> str:
@@ -52,8 +53,6 @@ def _ahead(report: dict[str, Any]) -> list[tuple[str, str]]:
 @json_option
 def status(project: str | None, as_json: bool) -> None:
     """Show how good a project's model is, what it cost, and whether to go on; or compare all."""
-    from goldloop.words import METRIC_TITLES
-
     with connect() as api:
         report = api.get(project_path(project, "/progress") if project else "/overview")
     if not project:
@@ -64,7 +63,7 @@ def status(project: str | None, as_json: bool) -> None:
         show(report, as_json, table(["project", "score on Gold", "spent", "advice"], lines))
         return
     gold, silver = ((report[name] or [None])[-1] for name in ("curve", "agreement"))
-    parts = ", ".join(f"{name} {round(each, 2):,}" for name, each in report["spent_on"].items())
+    parts = ", ".join(f"{name} {number(each)}" for name, each in report["spent_on"].items())
     rows = [
         (f"{METRIC_TITLES[report['metric']]} on Gold", _figure(gold, "no Gold test labels yet")),
         ("agreement on Silver", _figure(silver, "no test labels yet")),

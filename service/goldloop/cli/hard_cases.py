@@ -6,6 +6,7 @@ import click
 
 from goldloop.addresses import project_path
 from goldloop.cli.shared import connect, json_option, report_job, show, table
+from goldloop.words import counted, money
 
 if TYPE_CHECKING:
     from goldloop.client import Json
@@ -42,21 +43,19 @@ def generate(project: str, dry_run: bool, as_json: bool, **given: Any) -> None:
             show(reply := api.get(path), as_json, _earlier(reply))
             return
         proposal = api.post(f"{path}/preview", **recipe)
-        counted = _counted(proposal, api.get(project_path(project))["currency"])
+        offer = _offer(proposal, api.get(project_path(project))["currency"])
         if dry_run:
             rows = [(each["kind"], each["text"]) for each in proposal["candidates"] if each["text"]]
-            show(proposal, as_json, counted + f"\n{table(['kind', 'text'], rows)}" * bool(rows))
+            show(proposal, as_json, offer + f"\n{table(['kind', 'text'], rows)}" * bool(rows))
             return
-        click.echo(counted, err=True)
+        click.echo(offer, err=True)
         job = api.follow(api.post(path, **recipe)["job"])
         added = api.follow(api.get(f"/jobs/{job['result']['import_job']}"))
     job["result"]["summary"] += f" {added['result']['summary']}"
     report_job(job, as_json)
 
 
-def _counted(proposal: "Json", currency: str) -> str:
-    from goldloop.words import counted, money
-
+def _offer(proposal: "Json", currency: str) -> str:
     kinds = ", ".join(f"{count} {kind}" for kind, count in proposal["counts"].items())
     text = counted(len(proposal["candidates"]), "candidate") + (f": {kinds}." if kinds else ".")
     text += f" Answering {proposal['keep']} costs about {money(proposal['cost'], currency)}"

@@ -3,17 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from goldloop import plugins
+from goldloop import plugins, words
 from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
-from goldloop.words import FIELDS
 
 METRIC = "micro_f1"
 EXACT = False
 AGREEMENT = "Krippendorff's alpha"
-FIELD = FIELDS["multilabel"]
+FIELD = words.FIELDS["multilabel"]
 UNIT = "item"
-MODALITIES: tuple[str, ...] = ("text", "image", "table")
+MODALITIES: tuple[str, ...] = words.MODALITIES
 STRATEGIES = plugins.STRATEGIES
 HEADS = plugins.HEADS
 HIERARCHICAL = True

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import exp, log
 from typing import Any
 
-from goldloop import plugins
+from goldloop import plugins, words
 from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id
-from goldloop.words import FIELDS
 
 METRIC = "accuracy"
 EXACT = True
 AGREEMENT = "Krippendorff's alpha"
-FIELD = FIELDS["single"]
+FIELD = words.FIELDS["single"]
 UNIT = "item"
-MODALITIES: tuple[str, ...] = ("text", "image", "table")
+MODALITIES: tuple[str, ...] = words.MODALITIES
 STRATEGIES = plugins.STRATEGIES
 HEADS = plugins.HEADS
 HIERARCHICAL = False

@@ -1,9 +1,10 @@
+import errno
 import io
 
 import pytest
 from sqlalchemy import func, select
 
-from goldloop import imports, projects, retention
+from goldloop import imports, jobs, projects, retention
 from goldloop.errors import Refusal
 from goldloop.store import ownership
 from goldloop_workers.jobs import running
@@ -141,3 +142,18 @@ def test_deleting_a_row_never_reads_all_of_a_table_that_grows_with_the_items(sql
                     asked = f"SELECT 1 FROM {table.name} WHERE {key.parent.name} = 1"
                     plan = session.connection().exec_driver_sql(f"EXPLAIN QUERY PLAN {asked}")
                     assert plan.one()[-1].startswith("SEARCH"), asked
+
+
+def test_a_deletion_that_is_resumed_waits_out_another_outage(sqlite_site, monkeypatch):
+    def fill_the_disk(run):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def tried():
+        running.perform(running.claim(sqlite_site.store, job["id"]), fill_the_disk)
+        return project.admin.get(f"/jobs/{job['id']}")["state"]
+
+    monkeypatch.setattr(jobs, "RETRY_SECONDS", [0])
+    job = delete(project := sqlite_site.project(9))
+    assert [tried(), tried()] == ["queued", "failed"]
+    project.admin.post(f"/jobs/{job['id']}/resume")
+    assert tried() == "queued"
