@@ -7,6 +7,7 @@ from tests.support import texts
 def test_an_admin_packs_a_project_and_unpacks_it_under_another_name(browse, make_project):
     project = make_project(texts.rows(12), labels=True)
     page = browse(project.path("/settings"))
+    page.locator("#removal summary").click()
     button(page, "Pack").click()
     with page.expect_download() as download:
         page.get_by_text("Download the archive").click()

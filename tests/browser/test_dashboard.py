@@ -206,6 +206,7 @@ def test_splits_are_imported_and_carved_and_only_an_admin_breaks_the_seal(site, 
     button(page, "Import").click()
     expect(page.locator("#import")).to_contain_text("Uploaded.")
     site.run_jobs()
+    page.get_by_text("Carve Val, or unseal Test").click()
     button(page, "Carve Val").click()
     expect(page.locator("#summary")).to_contain_text("48 train · 12 val · 9 diag · 15 test")
     expect(page.locator("#warnings")).to_contain_text(f"its source with Train ({MARKUP})")
@@ -224,6 +225,7 @@ def test_splits_are_imported_and_carved_and_only_an_admin_breaks_the_seal(site, 
     assert project.get("/progress")["seal"]["disclosures"] == []
     admin.get_by_label("Include Test (recorded)").check()
     assert "test" in exported()
+    admin.get_by_text("Carve Val, or unseal Test").click()
     button(admin, "Unseal Test").click()
     expect(admin.locator("#seal li")).to_contain_text(["admin unsealed", "admin exported"])
     page.goto(project.path())

@@ -13,6 +13,7 @@ def test_an_engineer_tries_the_model_limits_its_stream_and_sees_it_go_stale(brow
     expect(page.locator("#prediction strong")).to_have_text("weather")
 
     page.get_by_role("link", name="Model", exact=True).click()
+    page.get_by_text("Watch it in production").click()
     expect(page.locator("#drift")).to_contain_text("Nothing has been streamed yet.")
     page.get_by_label("Try the model").fill(strange(1)[0])
     button(page, "Predict").click()
@@ -29,5 +30,5 @@ def test_an_engineer_tries_the_model_limits_its_stream_and_sees_it_go_stale(brow
     with page.expect_download(timeout=120_000) as download:
         page.locator("#download").click()
     assert download.value.suggested_filename.endswith(".zip")
-    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("link", name="Dashboard").click()
     expect(page.locator("#notices")).to_contain_text("The data has gone stale")

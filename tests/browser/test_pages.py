@@ -103,7 +103,7 @@ def test_an_invited_person_joins_signs_in_again_and_is_removed(make_project, bro
     page.get_by_label("Name").fill("newcomer")
     page.get_by_label("Password").fill(PASSWORD)
     button(page, "Sign in").click()
-    expect(page.locator(".tabs a")).to_have_text(["Dashboard", "Rounds", "Team"])
+    expect(page.locator(".tabs a")).to_have_text(["Dashboard", "Model", "Team"])
     expect(page.locator("h1")).to_have_text("Rounds")
 
     admin.once("dialog", lambda dialog: dialog.accept())

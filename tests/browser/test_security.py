@@ -24,6 +24,7 @@ def test_an_admin_erases_an_item_and_then_deletes_the_project(browse, make_proje
     project = make_project(texts.rows(12), labels=True)
     page = browse(project.path("/settings"))
     page.on("dialog", lambda dialog: dialog.accept())
+    page.locator("#removal summary").click()
     page.get_by_label("Item id").fill("t3")
     button(page, "Erase for good").click()
     expect(page.get_by_text("Erased 1 item, and removed 1 kept upload.")).to_be_visible()

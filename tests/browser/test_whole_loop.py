@@ -68,7 +68,8 @@ KINDS = {
 
 
 def run_round(page, size, number):
-    tab(page, "Rounds")
+    tab(page, "Model")
+    page.get_by_role("link", name="Rounds").click()
     page.get_by_label("Items to queue").fill(str(size))
     button(page, "Start round").click()
     expect(page.locator("#rounds tbody tr")).to_have_count(number)
@@ -85,6 +86,7 @@ def test_a_file_becomes_gold_labels_and_a_curve_through_the_pages_alone(
     page.get_by_role("radio", name=kind.task).check()
     page.locator("#class-lines").fill("\n".join(kind.classes))
     page.locator("[type=file]").set_input_files(kind.write(tmp_path, ITEMS))
+    page.get_by_role("radio", name="A team").check()
     page.get_by_label("Budget").fill("100")
     page.get_by_text("Advanced settings").click()
     page.get_by_label("Start rounds automatically").uncheck()

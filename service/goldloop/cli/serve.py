@@ -54,7 +54,7 @@ def serve(host: str, port: int) -> None:
         server.run()
 
 
-@click.command()
+@click.command(epilog="It also takes the settings that `goldloop project create --help` lists.")
 @click.argument("file", type=FILE_OR_FOLDER)
 @click.option("--project", "name", help="The project's name; the file's if left out.")
 @click.option("--ignore-labels", is_flag=True, help="Import the items only.")
@@ -103,3 +103,14 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
         click.echo(job["result"]["summary"])
         announce(server, project_path(name, "/label"), browser=browser)
         server.run()
+
+
+# A newcomer's first command shows only the settings that a start needs.
+_SETTINGS = {each.name for each in click.command()(settings_options(lambda: None)).params}
+for _option in label.params:
+    if isinstance(_option, click.Option) and _option.name in _SETTINGS - {
+        "classes",
+        "defined",
+        "guidelines",
+    }:
+        _option.hidden = True

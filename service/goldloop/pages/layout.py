@@ -27,18 +27,20 @@ class Tab:
     endpoint: str
     title: str
     rule: Rule
+    # Whether someone who works alone has it too. The settings link to the others.
+    alone: bool = True
 
 
 TABS = (
     Tab("project.dashboard", "Dashboard", Rule.WATCH),
     Tab("project.label", "Label", Rule.LABEL),
-    Tab("project.review", "Review", Rule.REVIEW),
+    Tab("project.review", "Review", Rule.REVIEW, alone=False),
     Tab("project.labels", "Labels", Rule.REVIEW),
     Tab("explore_pages.items", "Workshop", Rule.MANAGE),
     Tab("project.data", "Data", Rule.MANAGE),
-    Tab("project.rounds", "Rounds", Rule.WATCH),
-    Tab("sources.overview", "Team", Rule.WATCH),
-    Tab("sources.automate", "Automate", Rule.MANAGE),
+    Tab("models_pages.model", "Model", Rule.WATCH),
+    Tab("sources.overview", "Team", Rule.WATCH, alone=False),
+    Tab("sources.automate", "Automate", Rule.MANAGE, alone=False),
     Tab("project.settings", "Settings", Rule.MANAGE),
 )
 
@@ -60,13 +62,14 @@ def query(model: type[Query]) -> Query:
 def render(template: str, status: int = 200, **context: Any) -> Response:
     caller: access.Caller | None = g.get("caller")
     may = rights(caller.role) if caller and caller.project_id else set()
+    alone = getattr(context.get("project"), "alone", False)
     html = render_template(
         template,
         user=caller and caller.user,
         csrf=access.csrf_token() if caller else "",
         api=API_PREFIX,
         may=may,
-        tabs=[tab for tab in TABS if tab.rule.value in may],
+        tabs=[tab for tab in TABS if tab.rule.value in may and (tab.alone or not alone)],
         **context,
     )
     return make_response(html, status)

@@ -108,6 +108,8 @@ function draw(preview) {
   for (const id of ["preview-classes", "preview-rows"]) byId(id).hidden = !byId(id).textContent;
   say(byId("preview-notes"), notes.join(" "));
   say(byId("preview-problem"), preview.problem);
+  // With no labels in the file, there is nothing to say of them.
+  byId("kinds").hidden = rows.length > 0 && !classes.length && fields.kind.value === "silver";
   offerColumns(preview);
   const choice = fields[preview.choose];
   if (choice instanceof HTMLElement) {

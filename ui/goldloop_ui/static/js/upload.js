@@ -48,7 +48,7 @@ export function upload(project, to = "items", more = {}) {
   return new Promise((resolve, reject) => {
     sending.onloadend = () => {
       bar.hidden = true;
-      if (sending.status === 202) resolve();
+      if (sending.status === 202) resolve(JSON.parse(sending.responseText).job);
       else reject(new ApiError(sending.status, sending.responseText));
     };
     sending.send(form);
