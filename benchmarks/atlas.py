@@ -31,7 +31,7 @@ from goldloop_workers.learning.encoders.sentences import MINILM
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.simulator.dataset import read_dataset
-from goldloop_workers.simulator.embeddings import embed
+from goldloop_workers.standalone.encoding import embed
 from tests.support import texts
 from tests.support.site import Site
 

@@ -42,7 +42,7 @@ from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.learning.model import Labels
 from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.simulator.embeddings import embed
+from goldloop_workers.standalone.encoding import embed
 
 NOISE = 0.05
 PLANTED = 500

@@ -147,7 +147,7 @@ def with_texts(data):
     from goldloop_workers.learning.items import Items
     from goldloop_workers.learning.model import Classes
     from goldloop_workers.learning.single import learner as single
-    from goldloop_workers.simulator.embeddings import embed
+    from goldloop_workers.standalone.encoding import embed
 
     folder = data / "crowd_sentiment_polarity"
     ballot, truth = load(folder)

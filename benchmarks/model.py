@@ -27,7 +27,7 @@ from goldloop_workers.learning.features.familiarity import find_familiarity
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.simulator.dataset import read_dataset
-from goldloop_workers.simulator.embeddings import embed
+from goldloop_workers.standalone.encoding import embed
 from tests.support.models import exported
 from tests.support.site import Site
 

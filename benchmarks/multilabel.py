@@ -29,9 +29,9 @@ from goldloop_workers.learning.multilabel.hierarchy import Hierarchy
 from goldloop_workers.learning.multilabel.stacking import Prior
 from goldloop_workers.learning.multilabel.targets import marks_of
 from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.simulator.embeddings import cache_folder
 from goldloop_workers.simulator.results import Curve, Plan
 from goldloop_workers.simulator.runs import encode_dataset, run_plan
+from goldloop_workers.standalone.encoding import cache_folder
 
 SETS = ("nlupp_banking", "goemotions", "reuters21578")
 SOLVER_GAP = 0.03  # The most that the peer's probabilities may differ from scikit-learn's.

@@ -43,8 +43,8 @@ from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.round import run_round
 from goldloop_workers.simulator.dataset import Part, read_dataset
-from goldloop_workers.simulator.report import progress_bars
 from goldloop_workers.simulator.runs import encode_dataset
+from goldloop_workers.standalone.encoding import progress_bars
 
 BATCH = 77
 LABELS = 770

@@ -24,7 +24,8 @@ from rich.progress import Progress
 
 from goldloop.errors import Refusal
 from goldloop_workers.learning.encoders.sentences import default_encoders
-from goldloop_workers.learning.features.pool import GRAPH, INNER, LEXICAL, Pool
+from goldloop_workers.learning.features.pool import Pool
+from goldloop_workers.learning.features.readers import GRAPH, INNER, LEXICAL
 from goldloop_workers.learning.features.views import Views
 from goldloop_workers.learning.single.head import Head, fit_head
 from goldloop_workers.learning.single.tuning import Examples

@@ -29,7 +29,7 @@ from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import learner
 from goldloop_workers.learning.model import Classes, Request, class_text
 from goldloop_workers.learning.simulation import simulate
-from goldloop_workers.simulator.embeddings import cache_folder
+from goldloop_workers.standalone.encoding import cache_folder
 
 SETS = ("conll2003", "wnut17", "snips_slots", "stockmark_ner_ja")
 ROUNDS = 10

@@ -6,7 +6,8 @@ import transformers
 
 from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from goldloop_workers.learning.encoders.sentences import MINILM, load_encoder
-from goldloop_workers.learning.features.pool import OWN, prepare_pool
+from goldloop_workers.learning.features.pool import prepare_pool
+from goldloop_workers.learning.features.readers import OWN
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.round import run_round

@@ -10,7 +10,8 @@ from torch.nn.functional import normalize, one_hot
 from goldloop_workers.learning import calibration, ridge
 from goldloop_workers.learning.features.graph import NEIGHBOURS, nearest
 from goldloop_workers.learning.features.lexical import count_grams
-from goldloop_workers.learning.features.pool import INNER, prepare_pool
+from goldloop_workers.learning.features.pool import prepare_pool
+from goldloop_workers.learning.features.readers import INNER
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.strategies import herding
 

@@ -7,7 +7,8 @@ import pytest
 from goldloop.errors import Refusal
 from goldloop_workers.learning import ridge
 from goldloop_workers.learning.features import pool as pools
-from goldloop_workers.learning.features.pool import GRAPH, OWN, prepare_pool
+from goldloop_workers.learning.features.pool import prepare_pool
+from goldloop_workers.learning.features.readers import GRAPH, OWN
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request, class_text
 from goldloop_workers.learning.round import run_round

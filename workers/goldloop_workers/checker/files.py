@@ -16,7 +16,7 @@ from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import ReadOptions, Row, shown
 from goldloop.tasks import TASKS, Task, Value
 from goldloop.words import class_key
-from goldloop_workers.simulator.dataset import commonest_names, settle
+from goldloop_workers.standalone.reading import commonest_names, settle
 
 
 @dataclass(frozen=True)

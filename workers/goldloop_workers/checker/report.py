@@ -16,9 +16,8 @@ from goldloop_workers.learning.gathering import gather
 from goldloop_workers.learning.items import Embeddings, Items, Ragged, predicate_rows
 from goldloop_workers.learning.learners import encoding, learner
 from goldloop_workers.learning.model import Labels
-from goldloop_workers.simulator.dataset import Part, content_of
-from goldloop_workers.simulator.embeddings import embed
-from goldloop_workers.simulator.runs import load_encoders
+from goldloop_workers.standalone.encoding import advancing, embed, load_encoders
+from goldloop_workers.standalone.reading import content_of
 
 
 def check_files(
@@ -101,10 +100,10 @@ def _embeddings(
             files.notes.append("The files' embeddings are not of one width, and were not used.")
     if found and chosen is None and not learner(files.task).READS:
         chosen = [PIXELS] if files.modality == "image" else []
-    for encoder in load_encoders(kind, chosen, Part(texts, [], own), files.notes):
+    for encoder in load_encoders(kind, chosen, texts, files.notes, own=own is not None):
         wanted = [texts] if unread or not tested else [texts, tested]
-        bar = progress.add_task(f"Encoding with {encoder.name}", total=sum(map(len, wanted)))
-        advance, content = partial(progress.advance, bar), partial(content_of, files.options)
+        advance = advancing(progress, encoder, sum(map(len, wanted)))
+        content = partial(content_of, files.options)
         parts = [embed(encoder, each, kind.SHARD_ITEMS, advance, content) for each in wanted]
         found[encoder.name] = gather([*parts, _blank(parts[0], len(tested) if unread else 0)])
     return found

@@ -7,7 +7,7 @@ import click
 
 from goldloop.cli.project import task_option
 from goldloop.cli.shared import FILE_OR_FOLDER, column_options, json_option, show, table
-from goldloop_workers.cli.simulate import COUNT, chosen_encoders, encoder_options
+from goldloop_workers.cli.shared import COUNT, chosen_encoders, encoder_options
 
 PRINTED, LISTED = 5, 20_000  # Findings of each kind.
 PRINTED_ITEMS = 4
@@ -47,7 +47,7 @@ def check(
     files = read_files(file, test, **reading)
 
     from goldloop_workers.checker.report import check_files
-    from goldloop_workers.simulator.report import progress_bars
+    from goldloop_workers.standalone.encoding import progress_bars
 
     with progress_bars() as progress:
         found = check_files(files, chosen, limit or (LISTED if as_json else PRINTED), progress)

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import click
 
+from goldloop.cli.shared import FILE, FILE_OR_FOLDER
 from goldloop.errors import Refusal
 from goldloop.formats.rows import ReadOptions
 from goldloop.tasks import TASKS
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from goldloop_workers.cli.shared import chosen_encoders, encoder_options
 
 
 @click.command()
 @click.argument("votes", type=FILE)
 @click.option(
     "--items",
-    type=click.Path(exists=True, path_type=Path),
+    type=FILE_OR_FOLDER,
     help="The items, with their ids. A model is trained on them and weighed as one more witness.",
 )
 @click.option(
@@ -25,14 +25,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="Write each annotator's accuracy and confusions to this CSV file.",
 )
 @click.option("--task", type=click.Choice(list(TASKS)), help="The task, if that is unclear.")
-@click.option(
-    "--encoder",
-    "encoders",
-    multiple=True,
-    metavar="NAME",
-    help="A Hugging Face model or a folder, instead of the default encoders. Repeatable.",
-)
-@click.option("--no-encoder", is_flag=True, help="Use only lexical features and own embeddings.")
+@encoder_options
 @click.option("--item-column", metavar="NAME", help="Where a vote's item is, if that is unclear.")
 @click.option("--annotator-column", metavar="NAME", help="Where its annotator is.")
 @click.option("--label-column", metavar="NAME", help="Where its label is.")
@@ -61,8 +54,7 @@ def consensus(
     an export of Label Studio, doccano or Prodigy. Prints each item's likeliest label and the
     chance that it is right: CSV, or JSON Lines for spans.
     """
-    if encoders and no_encoder:
-        raise Refusal("--encoder and --no-encoder contradict each other. Give one of them.")
+    chosen = chosen_encoders(encoders, no_encoder)
     if encoders and not items:
         raise Refusal("--encoder needs the items to encode. Give them with --items.")
     if annotators and not annotators.parent.is_dir():
@@ -86,7 +78,6 @@ def consensus(
         if items and (cast.task != "spans" or encoders):
             from goldloop_workers.consensus.witness import model_prior
 
-            chosen = () if no_encoder else encoders or None
             judgement = cast.judge(model_prior(cast, content, judgement, chosen))
     if annotators:
         try:

@@ -8,32 +8,16 @@ import click
 
 from goldloop import plugins
 from goldloop.cli.project import task_option
-from goldloop.cli.shared import FILE_OR_FOLDER, column_options, options
+from goldloop.cli.shared import FILE, FILE_OR_FOLDER, column_options, json_option
 from goldloop.errors import Refusal
+from goldloop_workers.cli.shared import COUNT, chosen_encoders, encoder_options
 
-COUNT = click.IntRange(min=1)
 MIN_BATCH = 40
 TOKEN_BATCH = 500
 
-encoder_options = options(
-    click.option(
-        "--encoder",
-        "encoders",
-        multiple=True,
-        metavar="NAME",
-        help="A Hugging Face model or a folder, instead of the default encoders. Repeatable.",
-    ),
-    click.option(
-        "--no-encoder", is_flag=True, help="Use only lexical features and own embeddings."
-    ),
-)
 
-
-def chosen_encoders(encoders: tuple[str, ...], no_encoder: bool) -> tuple[str, ...] | None:
-    """None stands for the defaults."""
-    if encoders and no_encoder:
-        raise Refusal("--encoder and --no-encoder contradict each other. Give one of them.")
-    return () if no_encoder else encoders or None
+def usual_batch(unit: str, class_count: int) -> int:
+    return TOKEN_BATCH if unit == "token" else max(class_count, MIN_BATCH)
 
 
 def _installed(group: str, span_group: str) -> str:
@@ -86,7 +70,7 @@ def _price(context: click.Context, option: click.Parameter, price: float | None)
 )
 @click.option(
     "--votes",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="Real votes on POOL to replay: rows of item, annotator and label.",
 )
 @click.option(
@@ -114,7 +98,7 @@ def _price(context: click.Context, option: click.Parameter, price: float | None)
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Write a chart that opens offline.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON value instead of a table.")
+@json_option
 def simulate(
     pool: Path,
     test: Path,
@@ -152,8 +136,8 @@ def simulate(
     from goldloop.tasks import TASKS
     from goldloop_workers.simulator.annotators import Annotator, Workforce
     from goldloop_workers.simulator.dataset import read_dataset
-    from goldloop_workers.simulator.replay import read_replayed
     from goldloop_workers.simulator.results import Plan
+    from goldloop_workers.simulator.votes import read_replayed
 
     simulated = [Annotator.parse(each) for each in annotators]
     dataset = read_dataset(pool, test, **reading)
@@ -161,7 +145,7 @@ def simulate(
     for strategy in strategies:
         plugins.require(task.STRATEGIES, strategy)
     plugins.require(task.HEADS, head)
-    batch = batch or (TOKEN_BATCH if task.UNIT == "token" else max(len(dataset.classes), MIN_BATCH))
+    batch = batch or usual_batch(task.UNIT, len(dataset.classes))
     real = read_replayed(votes, dataset, 1 if vote_price is None else vote_price) if votes else []
     has_people = simulated or real or opinions or majority or review_price is not None
     workforce = Workforce(simulated, real, review_price, opinions, majority) if has_people else None
@@ -170,8 +154,9 @@ def simulate(
 
     from goldloop_workers.simulator import report
     from goldloop_workers.simulator.runs import run_plan
+    from goldloop_workers.standalone.encoding import progress_bars
 
-    with report.progress_bars() as progress:
+    with progress_bars() as progress:
         results = run_plan(plan, dataset, chosen, progress)
     for note in results.notes:
         click.echo(f"Note: {note}", err=True)

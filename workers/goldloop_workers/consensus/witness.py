@@ -1,7 +1,6 @@
 """The model's word on each item: the default learner, trained on a first consensus."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,13 +8,12 @@ from goldloop.errors import Refusal
 from goldloop_workers.consensus.ballot import Ballot, Content
 from goldloop_workers.learning.crowd import Judgement, Prior
 from goldloop_workers.learning.encoders.hub import EncoderUnavailable
-from goldloop_workers.learning.features.pool import OWN
+from goldloop_workers.learning.features.readers import OWN
 from goldloop_workers.learning.items import Items, Rows, predicate_rows
 from goldloop_workers.learning.learners import encoding, learner
-from goldloop_workers.learning.model import Classes, Labels, Prepared, Request, class_text
+from goldloop_workers.learning.model import Classes, Labels, Prepared, Request
 from goldloop_workers.learning.round import run_round
-from goldloop_workers.simulator.embeddings import embed
-from goldloop_workers.simulator.report import progress_bars
+from goldloop_workers.standalone.encoding import advancing, embed, embed_classes, progress_bars
 
 
 def model_prior(
@@ -26,7 +24,7 @@ def model_prior(
         return None
     places = np.flatnonzero([item in content.rows for item in ballot.items])
     rows = [content.rows[ballot.items[place]] for place in places.tolist()]
-    texts, names = [row.text for row in rows], [class_text(name) for name in ballot.classes]
+    texts = [row.text for row in rows]
     kind = encoding(content.modality, ballot.task)
     chosen = kind.default_encoders(texts) if encoder_names is None else encoder_names
     try:
@@ -38,14 +36,11 @@ def model_prior(
         vectors[OWN] = np.array([row.embedding for row in rows], np.float32)
     with progress_bars() as progress:
         for each in encoders:
-            bar = progress.add_task(f"Encoding with {each.name}", total=len(texts))
-            advance = partial(progress.advance, bar)
+            advance = advancing(progress, each, len(texts))
             vectors[each.name] = embed(each, texts, kind.SHARD_ITEMS, advance, content.read)
     predicates = predicate_rows([row.predicate for row in rows])
     items = Items(texts, vectors, content.modality, predicates=predicates)
-    classes = Classes(
-        names, {each.name: each.encode(names) for each in encoders if kind.READS_NAMES}
-    )
+    classes = embed_classes(kind, encoders, ballot.classes)
     return out_of_fold(ballot.task, learner(ballot.task).prepare(items), classes, first, places)
 
 

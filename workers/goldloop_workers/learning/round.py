@@ -25,6 +25,8 @@ from goldloop_workers.learning.model import (
 )
 from goldloop_workers.learning.strategies import boundary
 
+# Test items never carry suggestions, so some of the others go without as well.
+BLIND_SHARE = 0.15
 SCORED_PER_PICK = 3
 MIN_WEIGHT = 1e-3
 

@@ -1,24 +1,21 @@
 """A labelled pool and its test set, read from files and stripped to what a simulation may use."""
 
-import atexit
-import shutil
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.formats.reading import inspect, read_rows
-from goldloop.formats.rows import Kind, ReadOptions, Row, listed
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import ReadOptions, Row, listed
 from goldloop.tasks import TASKS, Task, Value
 from goldloop.words import class_key
 from goldloop_workers.learning.items import Rows, predicate_rows
+from goldloop_workers.standalone.reading import commonest_names, content_of, names_in, settle
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +60,7 @@ def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
                 f"{test_path.name} shares no class with {pool_path.name}: it has "
                 f"{listed(unknown, 3)}, and the pool has {listed(classes.values(), 3)}."
             )
-        lost = sum(any(class_key(n) not in classes for n in _names(task, [row])) for row in test)
+        lost = sum(any(class_key(n) not in classes for n in names_in(task, [row])) for row in test)
         notes.append(
             f"{lost:,} of {len(test):,} test rows count as wrong, because the pool has no "
             f"{listed(unknown)}."
@@ -94,19 +91,6 @@ def read_dataset(pool_path: Path, test_path: Path, **reading: Any) -> Dataset:
     )
 
 
-def settle(path: Path, options: ReadOptions) -> tuple[Kind, ReadOptions]:
-    """What a file holds, and options that read any other file in the same way."""
-    kind = inspect(path, options)
-    if folder := Path(mkdtemp()) if kind.modality == "image" else None:
-        atexit.register(shutil.rmtree, folder)
-    task = kind.task or "single"
-    return kind, replace(options, modality=kind.modality, task=task, pictures=folder)
-
-
-def content_of(options: ReadOptions, text: str) -> str | bytes:
-    return (options.pictures / text).read_bytes() if options.pictures else text
-
-
 def _labelled_rows(path: Path, options: ReadOptions, split: str, notes: list[str]) -> list[Row]:
     """Where a file names splits, as an export does, only the wanted one is used."""
     rows = list(read_rows(path, options, notes=notes))
@@ -133,23 +117,6 @@ def _labelled_rows(path: Path, options: ReadOptions, split: str, notes: list[str
             f"({several:,} of {len(rows):,})."
         )
     return rows
-
-
-def _names(task: Task, rows: list[Row]) -> Iterator[str]:
-    return (name for row in rows for name in task.class_names(row.labels[0]))
-
-
-def commonest_names(task: Task, rows: list[Row]) -> dict[str, str]:
-    """Each class's commonest spelling by its key.
-
-    Sorted by key: an order by first appearance or by size would tell the learner about labels
-    that it has not asked for.
-    """
-    spellings = Counter(_names(task, rows))
-    names: dict[str, str] = {}
-    for name in sorted(spellings, key=lambda name: (class_key(name), -spellings[name], name)):
-        names.setdefault(class_key(name), name)
-    return names
 
 
 def _part(task: Task, rows: list[Row], places: dict[str, int]) -> Part:

@@ -5,7 +5,6 @@ from itertools import zip_longest
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -14,16 +13,6 @@ from goldloop_workers.simulator.results import Curve, Results, Standing
 
 TABLE_WIDTH = 1000  # Rich would otherwise cut figures to fit a narrow terminal.
 LISTED_PEOPLE = 12
-
-
-def progress_bars() -> Progress:
-    return Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        console=Console(stderr=True),
-    )
 
 
 def score_cells(curve: Curve) -> list[str]:

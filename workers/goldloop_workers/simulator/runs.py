@@ -7,19 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.progress import Progress
 
-from goldloop.errors import Refusal
 from goldloop.tasks import TASKS
-from goldloop_workers.learning.encoders.hub import EncoderUnavailable
-from goldloop_workers.learning.features.pool import OWN
+from goldloop_workers.learning.features.readers import OWN
 from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.learners import Encoder, Encoding, encoding, learner
-from goldloop_workers.learning.model import Classes, Request, class_text
+from goldloop_workers.learning.learners import Encoder, encoding, learner
+from goldloop_workers.learning.model import Classes, Request
 from goldloop_workers.learning.simulation import Step, simulate
 from goldloop_workers.simulator.annotators import Subject
 from goldloop_workers.simulator.dataset import Dataset, Part
-from goldloop_workers.simulator.embeddings import embed
 from goldloop_workers.simulator.results import Costs, Curve, Plan, Results
 from goldloop_workers.simulator.teams import PaidStep, simulate_team
+from goldloop_workers.standalone.encoding import advancing, embed, embed_classes, load_encoders
 
 
 def run_plan(
@@ -31,7 +29,8 @@ def run_plan(
         learner(dataset.task).check(strategy, plan.head)
     notes = list(dataset.notes)
     kind = encoding(dataset.modality, dataset.task)
-    encoders = load_encoders(kind, encoder_names, dataset.pool, notes)
+    own = dataset.pool.own_embeddings is not None
+    encoders = load_encoders(kind, encoder_names, dataset.pool.texts, notes, own=own)
     items, test, classes = encode_dataset(dataset, encoders, progress)
     task = progress.add_task("Preparing the pool", total=1)
     pool = learner(dataset.task).prepare(items)
@@ -93,32 +92,12 @@ def encode_dataset(
     """The pool, the test items and the classes as the learner sees them, without any label."""
     kind = encoding(dataset.modality, dataset.task)
     total = len(dataset.pool.texts) + len(dataset.test.texts)
-    bars = [progress.add_task(f"Encoding with {each.name}", total=total) for each in encoders]
+    bars = [advancing(progress, each, total) for each in encoders]
 
     def items(part: Part) -> Items:
         vectors = {} if part.own_embeddings is None else {OWN: part.own_embeddings}
-        for each, bar in zip(encoders, bars, strict=True):
-            advance = partial(progress.advance, bar)
+        for each, advance in zip(encoders, bars, strict=True):
             vectors[each.name] = embed(each, part.texts, kind.SHARD_ITEMS, advance, dataset.content)
         return Items(part.texts, vectors, dataset.modality, predicates=part.predicates)
 
-    names = [class_text(name) for name in dataset.classes]
-    named = {each.name: each.encode(names) for each in encoders if kind.READS_NAMES}
-    return items(dataset.pool), items(dataset.test), Classes(names, named)
-
-
-def load_encoders(
-    kind: Encoding, chosen: Sequence[str] | None, pool: Part, notes: list[str]
-) -> list[Encoder]:
-    encoders = []
-    names = kind.default_encoders(pool.texts) if chosen is None else chosen
-    for name in dict.fromkeys(names):
-        try:
-            encoders.append(kind.load_encoder(name))
-        except EncoderUnavailable as error:
-            if chosen is not None:
-                raise Refusal(str(error)) from error
-            notes.append(str(error))
-    if names and not encoders and pool.own_embeddings is None:
-        notes.append("No encoder is available, so these scores are from lexical features alone.")
-    return encoders
+    return items(dataset.pool), items(dataset.test), embed_classes(kind, encoders, dataset.classes)

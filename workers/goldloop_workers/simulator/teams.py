@@ -13,13 +13,12 @@ import numpy as np
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import pack
 from goldloop.tasks.tally import Truth
-from goldloop_workers.jobs.rounds.batches import BLIND_SHARE
 from goldloop_workers.learning.crowd import Prior, Skill, Votes, judge, routing, settling
 from goldloop_workers.learning.crowd.teamwork import Team, team_of, vote_accuracies
 from goldloop_workers.learning.crowd.votes import Flags, Floats
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import Classes, Guesses, Labels, Prepared, Request
-from goldloop_workers.learning.round import Outcome, run_round
+from goldloop_workers.learning.round import BLIND_SHARE, Outcome, run_round
 from goldloop_workers.learning.simulation import Step
 from goldloop_workers.simulator.annotators import Subject, Workforce
 from goldloop_workers.simulator.results import Standing

@@ -62,7 +62,7 @@ def test_it_gives_way_and_resumes_without_projecting_twice(sqlite_site, projecte
 
     def give_way(run):
         with monkeypatch.context() as patch:
-            patch.setattr(jobs, "waiting", lambda *_: run.kind == jobs.Kind.MAP)
+            patch.setattr(Run, "others_wait", lambda run: run.kind == jobs.Kind.MAP)
             real(run)
 
     monkeypatch.setattr(Run, "give_way", give_way)

@@ -14,7 +14,7 @@ def clusters(count=90):
 def test_a_wrong_label_scores_lowest(signed):
     vectors, classes = clusters()
     classes[0] = 1
-    scores = c_scores(vectors, classes, signed=signed)
+    scores = cscore.both_forms(vectors, classes)[not signed]
     assert scores.argmin() == 0
     assert (scores[0] < 0) == signed
 
@@ -23,7 +23,7 @@ def test_only_the_signed_form_minds_other_classes_nearby():
     vectors, classes = clusters()
     split = np.where(np.arange(90) % 6 == 0, 3, classes)
     for signed in (True, False):
-        before, after = (c_scores(vectors, y, signed=signed)[3::6] for y in (classes, split))
+        before, after = (cscore.both_forms(vectors, y)[not signed][3::6] for y in (classes, split))
         assert (after.mean() < before.mean() / 2) == signed
 
 

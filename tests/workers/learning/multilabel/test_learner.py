@@ -9,7 +9,7 @@ from goldloop.errors import Refusal
 from goldloop.plugins import STRATEGIES
 from goldloop_workers.learning import ridge
 from goldloop_workers.learning.features import pool as pools
-from goldloop_workers.learning.features.pool import OWN
+from goldloop_workers.learning.features.readers import OWN
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.multilabel import evidence, head

@@ -20,7 +20,7 @@ from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Item, Project
 from goldloop_workers.jobs.encoders import weights
 from goldloop_workers.learning.encoders.hub import EncoderUnavailable
-from goldloop_workers.learning.features import pool
+from goldloop_workers.learning.features import readers
 from goldloop_workers.learning.items import Rows
 from goldloop_workers.learning.learners import Encoder, Encoding, encoding
 from goldloop_workers.learning.model import Classes, class_text
@@ -34,7 +34,7 @@ class Edition(NamedTuple):
 
 
 # Embeddings that came in the user's files.
-OWN = Edition(pool.OWN, "1")
+OWN = Edition(readers.OWN, "1")
 
 
 def _digest(value: Any) -> str:

@@ -14,10 +14,8 @@ from goldloop.store.tables import Item, Project, Round
 from goldloop.tasks import TASKS
 from goldloop_workers.jobs.rounds.corpus import Part
 from goldloop_workers.jobs.rounds.lessons import Lesson
-from goldloop_workers.learning.round import Outcome
+from goldloop_workers.learning.round import BLIND_SHARE, Outcome
 
-# Test items never carry suggestions, so some of the others go without as well.
-BLIND_SHARE = 0.15
 MAX_GROUPS = 150
 GROUPED_ITEMS = 2_400
 MIN_GROUP = 24

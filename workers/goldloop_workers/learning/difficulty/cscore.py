@@ -35,9 +35,9 @@ def _by_count(squared: torch.Tensor) -> float:
     return width
 
 
-def c_scores(vectors: NDArray[Any], classes: NDArray[np.int64], *, signed: bool = True) -> Scores:
-    """One of `both_forms`. Higher is more typical, and so easier."""
-    return both_forms(vectors, classes, _by_reach)[0 if signed else 1]
+def c_scores(vectors: NDArray[Any], classes: NDArray[np.int64]) -> Scores:
+    """The signed form, which orders a curriculum. Higher is more typical, and so easier."""
+    return both_forms(vectors, classes, _by_reach)[0]
 
 
 def both_forms(

@@ -13,15 +13,15 @@ from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.features.graph import Graph, build_graph
 from goldloop_workers.learning.features.readers import (
     COLUMNS,
+    GRAPH,
+    INNER,
+    LEXICAL,
     NOTHING,
+    OWN,
     Reader,
     find_reader,
     usual_weights,
 )
-from goldloop_workers.learning.features.readers import GRAPH as GRAPH
-from goldloop_workers.learning.features.readers import INNER as INNER
-from goldloop_workers.learning.features.readers import LEXICAL as LEXICAL
-from goldloop_workers.learning.features.readers import OWN as OWN
 from goldloop_workers.learning.features.views import Axes, Blend, Globe, Views, find_axes
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from goldloop_workers.learning.features.pool import GRAPH, Pool, prepare_pool
+from goldloop_workers.learning.features.pool import Pool, prepare_pool
+from goldloop_workers.learning.features.readers import GRAPH
 from goldloop_workers.learning.features.views import Blend, Views
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.multilabel.words import Vocabulary, find_vocabulary

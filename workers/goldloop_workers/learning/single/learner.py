@@ -11,13 +11,8 @@ from torch.nn.functional import one_hot
 from goldloop.tasks import Value
 from goldloop_workers.learning.calibration import OFFSET_LABELS, best_power, calibrate, temper
 from goldloop_workers.learning.classifiers import FittedClassifier, fit_classifier
-from goldloop_workers.learning.features.pool import (
-    GRAPH,
-    REFERENCE_ITEMS,
-    Describer,
-    Pool,
-    prepare_pool,
-)
+from goldloop_workers.learning.features.pool import REFERENCE_ITEMS, Describer, Pool, prepare_pool
+from goldloop_workers.learning.features.readers import GRAPH
 from goldloop_workers.learning.features.views import Blend, Seen, Views
 from goldloop_workers.learning.finetuning import mixing
 from goldloop_workers.learning.finetuning.mixing import TunedHead

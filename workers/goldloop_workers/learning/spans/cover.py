@@ -7,6 +7,7 @@ doubt about unit n, k its similarity to the text's nearest unit, and cₙ that t
 import numpy as np
 import torch
 
+from goldloop_workers.learning.ridge import kernel
 from goldloop_workers.learning.spans.strategies import Candidates, Priorities
 from goldloop_workers.learning.spans.units import Units
 
@@ -28,17 +29,18 @@ def cover_doubt(candidates: Candidates) -> Priorities:
     shortlist = np.sort(np.argsort(-promise, kind="stable")[:DOUBTFUL_UNITS])
     features = pool.describe(units, shortlist)
     texts, owners = np.unique(units.owners[shortlist], return_inverse=True)
-    kernel = _similarity(features, features)
-    index = torch.from_numpy(owners).to(pool.device)[:, None].expand_as(kernel)
-    reach = kernel.new_zeros(len(texts), len(kernel)).scatter_reduce_(0, index, kernel, "amax")
-    weights = torch.from_numpy(doubts[shortlist]).to(kernel)
-    prices = torch.from_numpy(costs[texts].astype(np.float32)).to(kernel)
+    near = kernel(features, features, NARROWNESS)
+    index = torch.from_numpy(owners).to(pool.device)[:, None].expand_as(near)
+    reach = near.new_zeros(len(texts), len(near)).scatter_reduce_(0, index, near, "amax")
+    weights = torch.from_numpy(doubts[shortlist]).to(near)
+    prices = torch.from_numpy(costs[texts].astype(np.float32)).to(near)
 
     cover = torch.zeros_like(weights)
     if len(candidates.covered):
         rows = candidates.rng.permutation(candidates.covered)
         known = Units.of(pool.items.take(rows[: 1 + int(MAX_COVERED_UNITS / pool.mean_units)]))
-        cover = _similarity(features, pool.describe(known, np.arange(len(known)))).amax(1)
+        theirs = pool.describe(known, np.arange(len(known)))
+        cover = kernel(features, theirs, NARROWNESS).amax(1)
 
     picks: list[int] = []
     spent, gains = 0, (reach - cover).clamp_(min=0) @ weights
@@ -53,7 +55,3 @@ def cover_doubt(candidates: Candidates) -> Priorities:
         gains[pick], cover[raised] = -torch.inf, after
     priorities[picks] = priorities.max() + np.arange(len(picks), 0, -1)
     return priorities
-
-
-def _similarity(some: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
-    return (some @ others.T).sub_(1).mul_(NARROWNESS).exp_()

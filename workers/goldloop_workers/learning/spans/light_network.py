@@ -66,8 +66,7 @@ class Text:
 
     @staticmethod
     def of(units: Units, known: Rows) -> "Text":
-        distinct: dict[str, int] = {}
-        types = np.array([distinct.setdefault(word, len(distinct)) for word in units.words])
+        distinct, types = units.types
         half = SPELLED // 2
         cut = [word if len(word) <= SPELLED else word[:half] + word[-half:] for word in distinct]
         lengths = np.array([len(word) for word in cut])[:, None]
@@ -76,7 +75,7 @@ class Text:
         spellings[places <= lengths + 1] = 1
         letters = np.array([_character(each) for each in "".join(cut)]).reshape(-1, 2)
         spellings[(places > 0) & (places <= lengths)] = letters
-        return Text(types, _distances(units), _places(word_keys(list(distinct)), known), spellings)
+        return Text(types, _distances(units), _places(word_keys(distinct), known), spellings)
 
 
 def _distances(units: Units) -> Rows:

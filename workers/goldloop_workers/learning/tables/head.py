@@ -7,8 +7,8 @@ from torch.nn.functional import normalize
 
 from goldloop_workers.learning.calibration import best_sharpness, calibrate
 from goldloop_workers.learning.features.graph import Graph, build_graph
-from goldloop_workers.learning.features.pool import GRAPH, Pool
-from goldloop_workers.learning.features.readers import COLUMNS
+from goldloop_workers.learning.features.pool import Pool
+from goldloop_workers.learning.features.readers import COLUMNS, GRAPH
 from goldloop_workers.learning.features.views import Blend, Views, wrap
 from goldloop_workers.learning.ridge import EXACT_LABELS, Solution, solve
 from goldloop_workers.learning.single.head import FEATURE_WIDTH, Head
