@@ -17,6 +17,7 @@ from goldloop.errors import Forbidden, NotFound, NotSignedIn
 from goldloop.store import Store
 from goldloop.store.states import Role
 from goldloop.store.tables import Assignment, Job, Member, Project, User
+from goldloop.words import phrase
 
 COOKIE = "goldloop_session"
 CSRF_HEADER = "X-CSRF-Token"
@@ -110,9 +111,9 @@ def _owns(table: type[Job | Assignment], *conditions: ColumnElement[bool]) -> Co
 
 # By the name of the address's variable. An assignment is only ever its holder's, admins included.
 _SCOPES = {
-    "project": _with_role_where(Project.name == bindparam("key")),
-    "job": _with_role_where(_owns(Job)),
-    "assignment": _with_role_where(_owns(Assignment, Assignment.user_id == User.id)),
+    phrase("project"): _with_role_where(Project.name == bindparam("key")),
+    phrase("job"): _with_role_where(_owns(Job)),
+    phrase("assignment"): _with_role_where(_owns(Assignment, Assignment.user_id == User.id)),
 }
 
 
@@ -128,7 +129,7 @@ def authorise() -> None:
     elif rule != Rule.ANYONE:
         _authenticate(accounts.HOLDER)
         if rule == Rule.SERVER and not caller().user.admin:
-            raise Forbidden("This needs an admin.")
+            raise Forbidden(phrase("This needs an admin."))
 
 
 def _authenticate(query: Select[*tuple[Any, ...]], key: object = None) -> Row[*tuple[Any, ...]]:
@@ -138,12 +139,13 @@ def _authenticate(query: Select[*tuple[Any, ...]], key: object = None) -> Row[*t
     else:
         given = accounts.presented(request.cookies.get(COOKIE, ""), TokenKind.SESSION)
     if (found := store().first(query, given | {"key": key})) is None:
-        fault = "That token is not valid. Send" if by_token else "Sign in, or send"
-        raise NotSignedIn(f"{fault} `Authorization: Bearer TOKEN`.")
+        if by_token:
+            raise NotSignedIn("That token is not valid. Send `Authorization: Bearer TOKEN`.")
+        raise NotSignedIn(phrase("Sign in, or send `Authorization: Bearer TOKEN`."))
     if not by_token and request.method not in SAFE_METHODS:
         sent = request.headers.get(CSRF_HEADER, "").encode()
         if not hmac.compare_digest(sent, csrf_token().encode()):
-            raise Forbidden("This page is out of date. Reload it and try again.")
+            raise Forbidden(phrase("This page is out of date. Reload it and try again."))
     g.caller = Caller(User(**dict(zip(User.__table__.c.keys(), found, strict=False))))
     return found
 
@@ -154,11 +156,23 @@ def _enter_project(rule: Rule) -> None:
     found = _authenticate(_SCOPES[scope], key if storable else None)
     # Outsiders are not told whether it exists.
     if found.project_id is None or not (found.admin or found.role):
-        raise NotFound(f"There is no {scope} {key!r} that you have access to.")
+        raise NotFound(
+            phrase(
+                "There is no %(our_kind)s %(name)s that you have access to.",
+                our_kind=scope,
+                name=repr(key),
+            )
+        )
     role = Role.ADMIN if found.admin else Role(found.role)
     if not permits(role, rule):
         needed = " or ".join(sorted(ROLES[rule]))
-        raise Forbidden(f"Your role in this project is {role}. This needs {needed}.")
+        raise Forbidden(
+            phrase(
+                "Your role in this project is %(our_role)s. This needs %(our_roles)s.",
+                our_role=role,
+                our_roles=needed,
+            )
+        )
     g.caller = Caller(caller().user, found.project_id, role)
 
 

@@ -16,6 +16,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from goldloop.errors import Conflict, Forbidden, NotFound, NotSignedIn
 from goldloop.store.tables import Member, Project, SignIn, Token, User
 from goldloop.values import DAY, AddressName, Input, View
+from goldloop.words import phrase
 
 # The account of whoever runs the server, who signs in by the link that it prints.
 OPERATOR = "admin"
@@ -110,7 +111,7 @@ def api_tokens(session: Session, user_id: int) -> list[TokenView]:
 
 def revoke_own(session: Session, user_id: int, token_id: str) -> None:
     if token_id not in (each.id for each in api_tokens(session, user_id)):
-        raise NotFound("You have no such token.")
+        raise NotFound(phrase("You have no such token."))
     session.execute(
         delete(Token).where(Token.user_id == user_id, Token.digest.startswith(token_id))
     )
@@ -128,8 +129,10 @@ def redeem(session: Session, secret: str, kind: TokenKind) -> User:
     user = holder(session, secret, kind)
     if user is None or not revoke(session, secret):
         raise NotSignedIn(
-            "This link has been used or has expired. "
-            "An admin can make a new one, on the Accounts page or with `goldloop user link NAME`."
+            phrase(
+                "This link has been used or has expired. An admin can make a new one, "
+                "on the Accounts page or with `goldloop user link NAME`."
+            )
         )
     return user
 
@@ -141,9 +144,9 @@ def hash_password(password: str) -> str:
 def check_password(session: Session, name: str, password: str) -> User:
     user = find(session, name)
     if not (user and user.password_hash and check_password_hash(user.password_hash, password)):
-        raise NotSignedIn("That name and password do not match.")
+        raise NotSignedIn(phrase("That name and password do not match."))
     if user.disabled_at:
-        raise NotSignedIn("This account is disabled. An admin can enable it again.")
+        raise NotSignedIn(phrase("This account is disabled. An admin can enable it again."))
     return user
 
 
@@ -241,4 +244,4 @@ def may_create_projects(user: User) -> bool:
 
 def require_creator(user: User) -> None:
     if not may_create_projects(user):
-        raise Forbidden("Only engineers and admins can create projects.")
+        raise Forbidden(phrase("Only engineers and admins can create projects."))

@@ -28,6 +28,7 @@ from goldloop.store.states import AssignmentState, Errand, ItemState
 from goldloop.store.tables import Answer, Assignment, Item, Project, Source
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, Name, View
+from goldloop.words import phrase
 
 RECENT = 20
 # Of the assignment in the enclosing query.
@@ -119,7 +120,7 @@ def keep(
     if own and (own[-1].value, own[-1].slots) == (value, said):
         return
     if flags.told_the_answer(session, assignment, item):
-        raise Conflict("A reviewer has settled this item since you flagged it.")
+        raise Conflict(phrase("A reviewer has settled this item since you flagged it."))
     if assignment.state == AssignmentState.SKIPPED and item.state != ItemState.LABELLED:
         flags.withdraw_skips(session, item)
     payable = assignment.state == AssignmentState.OPEN or sources.quota_left(session, person, 1)
@@ -143,7 +144,7 @@ def undo(session: Session, project: Project, assignment_id: int) -> None:
     if assignment.state == AssignmentState.OPEN:
         return
     if assignment.state != AssignmentState.ANSWERED:
-        raise Conflict("This assignment has no answer to undo.")
+        raise Conflict(phrase("This assignment has no answer to undo."))
     assignment.state = AssignmentState.OPEN
     assignment.expires_at = time.time() + project.lease_seconds
     person = sources.person(session, project, assignment.user_id)

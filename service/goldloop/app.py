@@ -22,9 +22,11 @@ from goldloop.api.routing import Problem, json_response, limit_size
 from goldloop.api.spec import description
 from goldloop.errors import Refusal
 from goldloop.formats.rows import MAX_FILE_BYTES
+from goldloop.languages import translate
 from goldloop.pages.layout import POLICY, STRICT_POLICY
 from goldloop.store import Store, outages
 from goldloop.values import describe
+from goldloop.words import phrase
 
 SECURITY_HEADERS = {
     POLICY: STRICT_POLICY,
@@ -123,7 +125,8 @@ def _secure(response: Response) -> Response:
 
 def _problem(message: str, status: int) -> Response:
     if request.path.startswith("/api/"):
-        return json_response(Problem(error=message.encode(errors="replace").decode()), status)
+        error = translate(message).encode(errors="replace").decode()
+        return json_response(Problem(error=error), status)
     return pages.problem(message, status)
 
 
@@ -148,8 +151,10 @@ def _http_error(error: HTTPException) -> Response:
     message = error.description or error.name
     if isinstance(error, RequestEntityTooLarge):
         message = f"This request is over the limit of {request.max_content_length:,} bytes."
+    elif error.code == 404:
+        message = phrase("There is nothing at this address.")
     elif isinstance(error, InternalServerError):
-        message = "The server failed, and changed nothing. Its log has the cause."
+        message = phrase("The server failed, and changed nothing. Its log has the cause.")
     response = _problem(message, error.code or 500)
     response.headers.extend(pair for pair in error.get_headers() if pair[0] == "Allow")
     return response

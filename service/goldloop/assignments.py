@@ -28,6 +28,7 @@ from goldloop.sources import People
 from goldloop.store.states import AssignmentState, Errand, ItemState, Role, Split
 from goldloop.store.tables import Assignment, Item, Order, Project, Source
 from goldloop.values import Input, View
+from goldloop.words import phrase, plural_phrase
 
 MAX_COUNT = 10_000
 
@@ -154,9 +155,11 @@ def held_up(
 ) -> tuple[WorkState, str] | None:
     """Why this person may have no work at all."""
     if person.paused or person.set_aside:
-        return WorkState.PAUSED, "Your work on this project is paused. An engineer can resume it."
+        return WorkState.PAUSED, phrase(
+            "Your work on this project is paused. An engineer can resume it."
+        )
     if practice.due(session, project, person, role):
-        return WorkState.PRACTICE, "Start with a few practice items."
+        return WorkState.PRACTICE, phrase("Start with a few practice items.")
     return None
 
 
@@ -300,30 +303,38 @@ def give_back_all(
 
 def why_no_work(session: Session, project: Project, person: Source) -> tuple[WorkState, str]:
     if not sources.quota_left(session, person, 1):
-        return WorkState.FINISHED, f"You have reached your quota of {person.quota:,} items."
+        return WorkState.FINISHED, plural_phrase(
+            "You have reached your quota of %(num)s item.",
+            "You have reached your quota of %(num)s items.",
+            person.quota or 0,
+        )
     if jobs.under_way(session, project, jobs.Kind.IMPORT):
         if jobs.unserved_queues(session):
-            return WorkState.WAITING, "A file waits to be imported, but no worker is running."
-        return WorkState.WAITING, "Items are being imported."
+            return WorkState.WAITING, phrase(
+                "A file waits to be imported, but no worker is running."
+            )
+        return WorkState.WAITING, phrase("Items are being imported.")
     if not project.last_item_id:
-        return WorkState.WAITING, "This project has no items yet."
+        return WorkState.WAITING, phrase("This project has no items yet.")
     if not classes.scheme(session, project).classes:
-        return WorkState.WAITING, "This project has no classes yet."
+        return WorkState.WAITING, phrase("This project has no classes yet.")
     more = any(items.any_in(session, project, it) for it in (ItemState.FREE, ItemState.QUEUED))
     affordable = _can_pay(project, person)
     if more and affordable:
         if targets.reached(project):
-            return WorkState.FINISHED, "The model has reached its target."
+            return WorkState.FINISHED, phrase("The model has reached its target.")
         if jobs.under_way(session, project, jobs.Kind.ROUND):
-            return WorkState.WAITING, "The model is choosing the next items."
-        return WorkState.WAITING, "The queue is empty until an engineer starts a round."
+            return WorkState.WAITING, phrase("The model is choosing the next items.")
+        return WorkState.WAITING, phrase("The queue is empty until an engineer starts a round.")
     if rounds.open_assignments(session, project):
-        return WorkState.WAITING, "The last items are out with others, and may come back."
+        return WorkState.WAITING, phrase("The last items are out with others, and may come back.")
     ordered = select(Order.item_id).where(Order.project_id == project.id).limit(1)
     if not affordable and (
         more or items.any_in(session, project, ItemState.RETURNED) or session.scalar(ordered)
     ):
-        return WorkState.BUDGET, "The budget is spent."
-    flagged = items.any_in(session, project, ItemState.FLAGGED)
-    later = " A reviewer may send flagged items back." if flagged else ""
-    return WorkState.FINISHED, f"There is nothing left for you to label.{later}"
+        return WorkState.BUDGET, phrase("The budget is spent.")
+    if items.any_in(session, project, ItemState.FLAGGED):
+        return WorkState.FINISHED, phrase(
+            "There is nothing left for you to label. A reviewer may send flagged items back."
+        )
+    return WorkState.FINISHED, phrase("There is nothing left for you to label.")

@@ -20,6 +20,7 @@ from goldloop.store.states import (
     Tier,
 )
 from goldloop.store.tables import Assignment, Item, Label, Order, Project, Review, Source
+from goldloop.words import phrase
 
 Pick = tuple[Item, Errand]
 # Runs one of the queries below for up to so many items.
@@ -114,11 +115,11 @@ class Stock:
         last = jobs.latest(session, project, jobs.Kind.ROUND)
         if last and last.state == JobState.FAILED:
             # The cause may quote any item or label, so annotators are not told it.
-            return (
+            return phrase(
                 "Items come in random order, because the last round failed. The dashboard says why."
             )
         if jobs.Queue.ROUNDS in jobs.unserved_queues(session):
-            return "Items come in random order, because no worker is running."
+            return phrase("Items come in random order, because no worker is running.")
         return ""
 
 

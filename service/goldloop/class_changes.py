@@ -18,7 +18,7 @@ from goldloop.store.tables import Class, Project, Revision
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import class_id
 from goldloop.values import Input, Name, Note
-from goldloop.words import class_key
+from goldloop.words import class_key, phrase
 
 Several = Annotated[list[NamedClass], Field(min_length=1, max_length=MAX_CLASSES)]
 
@@ -75,7 +75,9 @@ class Add(Input):
             if not recalled:
                 raise Refusal("This project has no None class to send back. Choose one first.")
             names = quoted([each.name for each in self.classes[:10]])
-            draft.recall(recalled, f"Items of no class may belong to the new {names}.")
+            draft.recall(
+                recalled, phrase("Items of no class may belong to the new %(names)s.", names=names)
+            )
 
 
 class Edit(Input):
@@ -183,10 +185,15 @@ class Split(Input):
         if not self.subclasses:
             wanted[draft.scheme.places[whole.id]] = parts.pop(parts.index(first) if first else 0)
         draft.write(wanted + parts, {whole.id: self.into[0].name} if dissolves else None)
-        names = quoted([each.name for each in self.into[:10]])
-        kind = "the subclasses " * self.subclasses
+        names = {
+            "name": quoted(whole.name),
+            "parts": quoted([each.name for each in self.into[:10]]),
+        }
+        reason = phrase("%(name)s was split into %(parts)s.", **names)
+        if self.subclasses:
+            reason = phrase("%(name)s was split into the subclasses %(parts)s.", **names)
         implied = family if TASKS[draft.project.task].HIERARCHICAL else {whole.id}
-        draft.recall(implied, f"{quoted(whole.name)} was split into {kind}{names}.")
+        draft.recall(implied, reason)
         if dissolves:
             split = update(Class).where(
                 Class.project_id == draft.project.id, Class.id.in_(draft.revision.recalled or ())
@@ -202,7 +209,11 @@ class Narrow(Input):
     def make(self, draft: Draft) -> None:
         found = draft.find(self.name)
         Edit(name=self.name, to=ClassInput(name=found.name, definition=self.definition)).make(draft)
-        reason = f"{quoted(found.name)} was narrowed to {quoted(self.definition)}."
+        reason = phrase(
+            "%(name)s was narrowed to %(definition)s.",
+            name=quoted(found.name),
+            definition=quoted(self.definition),
+        )
         draft.recall(draft.family(found.id), reason)
 
 

@@ -13,10 +13,12 @@ from goldloop.items import ItemView
 from goldloop.store.states import GOLD, AssignmentState, ItemState, Role, Split
 from goldloop.store.tables import Assignment, Flag, Item, Label, Member, Project, User
 from goldloop.values import Input, Note, View
+from goldloop.words import phrase, plural_phrase
 
 # An item that this many people skip goes to review. So does one that a lone annotator skips.
 SKIP_LIMIT = 2
 # How the note starts on what an engineer sends to review.
+# How the note of an engineer's flag starts: see `moves.review`.
 SENT = "Sent to review"
 
 
@@ -37,7 +39,7 @@ def skip(session: Session, project: Project, assignment_id: int) -> None:
     if assignment.state == AssignmentState.SKIPPED:
         return
     if assignment.state == AssignmentState.ANSWERED:
-        raise Conflict("This assignment has an answer. Undo it before skipping.")
+        raise Conflict(phrase("This assignment has an answer. Undo it before skipping."))
     assignments.give_back(session, project, assignment, AssignmentState.SKIPPED)
     skips = session.scalars(
         select(func.count(Assignment.user_id.distinct())).where(
@@ -53,7 +55,7 @@ def skip(session: Session, project: Project, assignment_id: int) -> None:
     # The score waits for a test item, and someone who might take it may never come.
     urgent = alone or item.split == Split.TEST
     if item.state == ItemState.RETURNED and (skips >= SKIP_LIMIT or urgent):
-        note = "Skipped by 1 person." if skips == 1 else f"Skipped by {skips} people."
+        note = plural_phrase("Skipped by %(num)s person.", "Skipped by %(num)s people.", skips)
         raise_flag(session, project, item, None, note)
 
 
@@ -116,7 +118,9 @@ def settle(
     """Close an item's flags with a review's outcome, which is a reply in itself."""
     scheme = classes.scheme(session, project)
     names = " or ".join(scheme.describe(value, item.text) for value in accepted)
-    outcome = f"Settled as {names}." if accepted else "Set aside: it cannot be labelled."
+    outcome = phrase("Settled as %(answer)s.", answer=names)
+    if not accepted:
+        outcome = phrase("Set aside: it cannot be labelled.")
     close(session, item, reviewer_id, f"{reply}\n{outcome}".strip())
 
 

@@ -27,9 +27,10 @@ from goldloop.store.states import AssignmentState, Errand, ItemState, Role
 from goldloop.store.tables import Assignment, Item, Project, Round
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, RowId, View
+from goldloop.words import phrase
 
 MAX_PAGE = 100
-NOTHING_YET = "The model has nothing to put here now. Label items one by one."
+NOTHING_YET = phrase("The model has nothing to put here now. Label items one by one.")
 
 Ids = Annotated[list[RowId], Field(max_length=MAX_PAGE)]
 
@@ -69,12 +70,12 @@ def lease(
     session: Session, project: Project, user_id: int, role: Role, request: PageRequest
 ) -> Page:
     if not (TASKS[project.task].GRID and modalities.fits_grid(project.modality)):
-        raise Conflict("Grid labelling is for classes of images and short texts.")
+        raise Conflict(phrase("Grid labelling is for classes of images and short texts."))
     assignments.expire(session, project)
     person = sources.person(session, project, user_id)
     stop = assignments.held_up(session, project, person, role)
     if not stop and choosing.pilot_waits(session, project, person):
-        stop = WorkState.WAITING, "Some items wait for you one by one first."
+        stop = WorkState.WAITING, phrase("Some items wait for you one by one first.")
     if stop:
         state, message = stop
         return Page(
@@ -178,5 +179,5 @@ def _page(
 ) -> list[tuple[Assignment, Item]]:
     rows = session.execute(_mine(project, user_id).where(Assignment.id.in_(ids))).all()
     if len(rows) < len(set(ids)):
-        raise NotFound("Some of these assignments are not from a grid page of yours.")
+        raise NotFound(phrase("Some of these assignments are not from a grid page of yours."))
     return [(assignment, item) for assignment, item in rows]

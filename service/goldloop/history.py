@@ -14,6 +14,7 @@ from goldloop.slots import Slots
 from goldloop.store.states import GOLD, SILVER, AssignmentState, ItemState, Origin, Split
 from goldloop.store.tables import Assignment, Exclusion, Flag, Item, Label, Project, Review, User
 from goldloop.values import Input, ItemId, RowId, View
+from goldloop.words import phrase
 
 
 class LabelView(View):
@@ -116,7 +117,9 @@ def of_item(session: Session, project: Project, key: str, user_id: int) -> Histo
         label = session.get(Label, item.id)
         theirs = select(Review.id).where(Review.item_id == item.id, Review.user_id == user_id)
         if label and label.tier in GOLD and not session.scalar(theirs.limit(1)):
-            raise Forbidden("Test is sealed: only those who reviewed this item can open it.")
+            raise Forbidden(
+                phrase("Test is sealed: only those who reviewed this item can open it.")
+            )
     scheme = classes.scheme(session, project)
     users, voices = _user_names(session), sources.voices(session, project)
     events: list[Event] = []
@@ -132,7 +135,7 @@ def of_item(session: Session, project: Project, key: str, user_id: int) -> Histo
         kind: str = "answer" if voice.origin == Origin.PERSON else voice.origin
         if answer.value is None:
             kind = "skip" if voice.origin == Origin.IMPORT else "undo"
-        note = "Set aside" * voice.set_aside
+        note = phrase("Set aside") * voice.set_aside
         add(kind, voice.name, answer.created_at, [answer.value], note, answer.slots)
     skipped = (Assignment.item_id == item.id, Assignment.state == AssignmentState.SKIPPED)
     for assignment in session.scalars(select(Assignment).where(*skipped)):

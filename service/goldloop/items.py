@@ -12,6 +12,7 @@ from goldloop.errors import NotFound
 from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Import, Item, Label, Project
 from goldloop.values import View
+from goldloop.words import phrase
 
 
 class Stretch(View):
@@ -85,7 +86,7 @@ def count_real(session: Session, project: Project) -> int:
 def get(session: Session, project: Project, key: str) -> Item:
     item = session.scalar(select(Item).where(published(project), Item.key == key))
     if item is None:
-        raise NotFound(f"This project has no item with id {key!r}.")
+        raise NotFound(phrase("This project has no item with id %(id)s.", id=repr(key)))
     return item
 
 

@@ -30,6 +30,7 @@ from goldloop.store.tables import (
     Order,
     Project,
 )
+from goldloop.words import phrase
 
 # What is queued by hand has a negative rank, which puts it before what the model chose.
 FIRST_RANK = -1e12
@@ -133,7 +134,11 @@ def review(move: Move, rows: Rows) -> Counter[str]:
     """A label stays as it is until the reviewer decides."""
     rows = move.without(rows, "excluded", lambda item: item.state == ItemState.EXCLUDED)
     rows = move.outside_audit(rows)
-    note = f"{flags.SENT}: {move.note}" if move.note else f"{flags.SENT}."
+    note = (
+        phrase("Sent to review: %(note)s", note=move.note)
+        if move.note
+        else phrase("Sent to review.")
+    )
     same = select(Flag.item_id).where(Flag.item_id.in_(_ids(rows)), Flag.open, Flag.note == note)
     sent = set(move.session.scalars(same))
     rows = move.without(rows, "already waiting for review", lambda item: item.id in sent)

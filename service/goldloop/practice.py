@@ -11,6 +11,7 @@ from goldloop.items import ItemView
 from goldloop.store.states import GOLD, Role
 from goldloop.store.tables import Item, Label, PilotItem, Project, Review, Source
 from goldloop.values import View
+from goldloop.words import phrase
 
 MOST_ITEMS = 10
 
@@ -73,7 +74,7 @@ def attempt(
     due(session, project, person, role)
     reached = (person.practice or [])[: len(person.practised) + 1]
     if item.id not in reached:
-        raise Conflict("This is not your next practice item. Reload the page.")
+        raise Conflict(phrase("This is not your next practice item. Reload the page."))
     scheme, label = classes.scheme(session, project), session.get(Label, item.id)
     value = scheme.parse(given, item.text)
     # An item that has been excluded or sent back to review since counts against nobody.

@@ -29,6 +29,7 @@ from goldloop.lineage import UNMARKED, Recall
 from goldloop.store.states import GOLD, ItemState, Split, Tier
 from goldloop.store.tables import Answer, Flag, Item, Label, Project, Review, Revision
 from goldloop.tasks import TASKS, Value
+from goldloop.words import phrase
 
 CHUNK = 1_000
 # With more classes than this, reading every label is quicker than searching for each.
@@ -160,7 +161,11 @@ def _send_back(session: Session, project: Project, recall: Recall, due: Due) -> 
 
     def note(values: list[Value], text: str) -> str:
         was = (TASKS[project.task].describe(scheme.as_given(each), text) for each in values)
-        return f"{recall.reason} It was labelled: {' or '.join(was)[:500]}"
+        return phrase(
+            "%(our_reason)s It was labelled: %(answer)s",
+            our_reason=recall.reason,
+            answer=" or ".join(was)[:500],
+        )
 
     told = select(Flag.item_id).where(Flag.item_id.in_(due), Flag.version == recall.version)
     already = set(session.scalars(told.where(Flag.open)))

@@ -37,15 +37,16 @@ from goldloop.store.tables import (
     User,
 )
 from goldloop.values import Input, View
+from goldloop.words import phrase
 
 # Of the reviews of Silver labels, this share is drawn at random. It is kept over the latest few.
 BLIND_SHARE = 0.2
 BLIND_MEMORY = 50
 # The reviewer of these sees no answer, since they measure how often answers are wrong.
 BLIND = {
-    Chosen.RANDOM: "Drawn at random, to measure Silver",
-    Chosen.AUDIT: "Drawn at random, to measure the model",
-    Chosen.SECOND: "Drawn at random, to measure how often reviewers differ",
+    Chosen.RANDOM: phrase("Drawn at random, to measure Silver"),
+    Chosen.AUDIT: phrase("Drawn at random, to measure the model"),
+    Chosen.SECOND: phrase("Drawn at random, to measure how often reviewers differ"),
 }
 # One Gold test item in so many gets a second review, if there is a second reviewer.
 SECOND_EVERY = 10
@@ -289,25 +290,35 @@ def _reason(chosen: Chosen, label: Label | None, questions: Sequence[Question]) 
     if chosen in BLIND:
         return BLIND[chosen]
     if any(each.version for each in questions):
-        return "Sent back: the classes have changed"
+        return phrase("Sent back: the classes have changed")
     if questions and all(each.note.startswith(flags.SENT) for each in questions):
-        return "Sent by an engineer"
+        return phrase("Sent by an engineer")
     if questions and label and label.tier in GOLD:
-        return "Disputed" if any(each.source for each in questions) else "Reviewers differ"
+        return (
+            phrase("Disputed")
+            if any(each.source for each in questions)
+            else phrase("Reviewers differ")
+        )
     if questions:
-        return "Flagged" if any(each.source for each in questions) else "Skipped"
+        return phrase("Flagged") if any(each.source for each in questions) else phrase("Skipped")
     if label is None or chosen == Chosen.TEST:
-        return "Next in the test sample"
+        return phrase("Next in the test sample")
     if chosen == Chosen.PILOT:
-        return "The pilot's answers disagree"
+        return phrase("The pilot's answers disagree")
     doubt = 1 - label.confidence
-    causes = ["the answers disagree"] if label.tier == Tier.SILVER_AMBIGUOUS else []
+    causes = [phrase("the answers disagree")] if label.tier == Tier.SILVER_AMBIGUOUS else []
     if label.guess is None:
-        causes.append("not yet checked by the model")
+        causes.append(phrase("not yet checked by the model"))
+    elif label.guess in label.accepted:
+        causes.append(phrase("the model agrees"))
     else:
-        causes.append(f"the model {'agrees' if label.guess in label.accepted else 'disagrees'}")
+        causes.append(phrase("the model disagrees"))
     if (label.priority or 0) >= labels.ROUTED:
-        causes.append("a review buys more here than a new label would")
+        causes.append(phrase("a review buys more here than a new label would"))
     elif (label.priority or 0) > NOTABLE_WORTH * doubt > 0:
-        causes.append("a fix would be worth more than most")
-    return f"{doubt:.0%} likely wrong: {'; '.join(causes)}"
+        causes.append(phrase("a fix would be worth more than most"))
+    return phrase(
+        "%(share)s likely wrong: %(our_causes)s",
+        share=format(doubt, ".0%"),
+        our_causes="; ".join(causes),
+    )

@@ -27,6 +27,7 @@ from goldloop.store.states import GOLD, SILVER, Chosen, ItemState
 from goldloop.store.tables import Charge, Flag, Item, Label, Project, Review
 from goldloop.tasks import TASKS, Value
 from goldloop.values import Input, ItemId, Note, View, from_micros
+from goldloop.words import phrase
 
 MAX_DECISIONS = 500
 
@@ -92,7 +93,9 @@ def _decide_all(
     stale = []
     for item, gold, seen in decisions:
         if item.erased_at:
-            raise Conflict(f"The item {item.key!r} has been erased, and takes no label.")
+            raise Conflict(
+                phrase("The item %(id)s has been erased, and takes no label.", id=repr(item.key))
+            )
         accepted = gold.values(scheme, item.text)
         label = session.get(Label, item.id)
         # A review that says nothing of the slots confirms those of the label.
@@ -141,7 +144,9 @@ def _second(
     if not _has_reviewed(session, reviewer_id, item):
         _record(session, project, reviewer_id, item, label, accepted, gold)
         if not any(each in label.accepted for each in accepted):
-            flags.raise_flag(session, project, item, None, "A second reviewer answered otherwise.")
+            flags.raise_flag(
+                session, project, item, None, phrase("A second reviewer answered otherwise.")
+            )
 
 
 def _has_reviewed(session: Session, reviewer_id: int, item: Item) -> bool:
@@ -195,6 +200,9 @@ def _record(
     charge = Charge(user_id=reviewer_id, review_id=row.id, amount=price)
     if not (paid or budget.charge(session, project, item, charge)):
         raise Conflict(
-            f"The budget cannot pay for this: a review costs {from_micros(price)}. "
-            "An engineer can raise the budget in the project's settings."
+            phrase(
+                "The budget cannot pay for this: a review costs %(price)s. "
+                "An engineer can raise the budget in the project's settings.",
+                price=from_micros(price),
+            )
         )

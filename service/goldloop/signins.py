@@ -9,6 +9,7 @@ from goldloop import accounts
 from goldloop.errors import TooMany
 from goldloop.store import Store
 from goldloop.store.tables import SignIn, User
+from goldloop.words import phrase
 
 MOST_TRIES = 10
 WINDOW_SECONDS = 15 * 60
@@ -32,5 +33,9 @@ def check(store: Store, name: str, password: str) -> User:
         session.execute(delete(SignIn).where(theirs if user else SignIn.id == attempt.id))
     if user is None:
         minutes = math.ceil((first + WINDOW_SECONDS - now) / 60)
-        raise TooMany(f"Too many wrong passwords for this name. Try again in {minutes} min.")
+        raise TooMany(
+            phrase(
+                "Too many wrong passwords for this name. Try again in %(wait)s min.", wait=minutes
+            )
+        )
     return user

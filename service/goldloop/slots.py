@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from goldloop.classes import Scheme
 from goldloop.errors import Refusal
 from goldloop.tasks import TASKS, Value
-from goldloop.words import class_key
+from goldloop.words import class_key, phrase
 
 # The slots that are set. None where nobody has said, which is not the same as none being set.
 Slots = list[str] | None
@@ -41,7 +41,9 @@ def parse(scheme: Scheme, values: Sequence[Value], given: Slots) -> Slots:
     kept = within(scheme, values, given)
     for name in given or ():
         if class_key(name) not in map(class_key, kept or ()):
-            raise Refusal(f"This answer's class has no slot {name[:200]!r}.")
+            raise Refusal(
+                phrase("This answer's class has no slot %(name)s.", name=repr(name[:200]))
+            )
     return kept
 
 

@@ -14,6 +14,15 @@ def class_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", folded).split())
 
 
+def phrase(english: str, **values: object) -> str:
+    """A message for annotators or reviewers. Babel finds it, and `languages` translates it."""
+    return english % values if values else english
+
+
+def plural_phrase(one: str, many: str, num: int) -> str:
+    return (one if num == 1 else many) % {"num": f"{num:,}"}
+
+
 def number(value: float) -> str:
     """With thousands separators; a fraction gets two decimals, or more if it is tiny."""
     if value == int(value):

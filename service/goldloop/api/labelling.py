@@ -10,6 +10,7 @@ from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
 from goldloop.errors import NotFound
 from goldloop.formats.pictures import picture_type
+from goldloop.languages import translate, translate_note
 from goldloop.values import RowId, View
 
 route = Routes("labelling")
@@ -57,6 +58,7 @@ def take_assignments(path: ProjectPath, body: assignments.WorkRequest) -> assign
     """Lease the next items."""
     work = _visit(assignments.Ask(caller().user.id, caller().role, body))
     assert work
+    work.message = translate(work.message)
     return work
 
 
@@ -95,7 +97,9 @@ def flag_assignment(path: AssignmentPath, body: flags.NewFlag) -> Done:
 def take_grid(path: ProjectPath, body: grid.PageRequest) -> grid.Page:
     """Lease a page of items that the model gives one answer, in place of any page you hold."""
     with writing(synced=False) as (session, project):
-        return grid.lease(session, project, caller().user.id, caller().role, body)
+        page = grid.lease(session, project, caller().user.id, caller().role, body)
+    page.message = translate(page.message)
+    return page
 
 
 @route("PUT", "/projects/<project>/grid", Rule.LABEL)
@@ -136,7 +140,10 @@ def list_recent(path: ProjectPath) -> Recent:
 def list_replies(path: ProjectPath) -> Replies:
     """List the unread replies to your flags."""
     with reading() as (session, project):
-        return Replies(replies=flags.unread_replies(session, project, caller().user.id))
+        replies = flags.unread_replies(session, project, caller().user.id)
+    for each in replies:
+        each.reply = translate_note(each.reply)
+    return Replies(replies=replies)
 
 
 @route("PUT", "/projects/<project>/replies/<int:reply>/read", Rule.LABEL)

@@ -3,6 +3,7 @@
 from goldloop import flags, history, items, review_queue, reviews
 from goldloop.access import Rule, caller, reading, writing
 from goldloop.api.routing import Done, ItemPath, ProjectPath, Routes
+from goldloop.languages import translate, translate_note
 
 route = Routes("review")
 
@@ -11,7 +12,12 @@ route = Routes("review")
 def get_review_queue(path: ProjectPath, query: review_queue.QueueQuery) -> review_queue.ReviewQueue:
     """List what to review next: flags, the test sample, audits, and doubtful labels."""
     with reading() as (session, project):
-        return review_queue.next_cases(session, project, caller().user.id, query)
+        queue = review_queue.next_cases(session, project, caller().user.id, query)
+    for case in queue.cases:
+        case.reason = translate(case.reason)
+        for flag in case.flags:
+            flag.note = translate_note(flag.note)
+    return queue
 
 
 @route("POST", "/projects/<project>/reviews", Rule.REVIEW)

@@ -3,6 +3,7 @@
 from flask import Response
 from flask_openapi import OpenAPI
 
+from goldloop import languages
 from goldloop.pages import (
     admin,
     atlas,
@@ -27,6 +28,7 @@ from goldloop.pages.layout import render
 def register(app: OpenAPI) -> None:
     """Add the pages to the application."""
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    languages.install(app.jinja_env)
     app.jinja_env.filters.update(filters.FILTERS)
     workshop = (explore, atlas, taxonomy, checks, boundaries, hard_cases)
     for module in (
@@ -49,4 +51,7 @@ def problem(message: str, status: int) -> Response:
     """The page for a refusal or failure."""
     if status == 401:
         return entry.ask_to_sign_in()
-    return render("problem.html", status, message=message, code=status)
+    # Engineers' refusals have no translation, and a page is in one language.
+    known = languages.catalogue(languages.preferred()).recognise(message)
+    english = not known and languages.preferred() != languages.ENGLISH
+    return render("problem.html", status, english=english, message=message, code=status)

@@ -10,6 +10,7 @@ from goldloop.access import Rule, allow
 from goldloop.accounts import TokenKind
 from goldloop.errors import NotSignedIn
 from goldloop.pages.layout import go_to, render
+from goldloop.words import phrase
 
 pages = Blueprint("entry", __name__)
 
@@ -67,11 +68,16 @@ def invitation(token: str) -> Response:
     with access.store().read() as session:
         if invited := accounts.holder(session, token, TokenKind.INVITATION):
             return render("invitation.html", name=invited.name, token=token)
-    return _spent("This invitation has been used or has expired. Sign in, or ask for a new link.")
+    return _spent(
+        phrase("This invitation has been used or has expired. Sign in, or ask for a new link.")
+    )
 
 
 @pages.get("/account")
 @allow(Rule.SIGNED_IN)
 def account() -> Response:
     with access.store().read() as session:
-        return render("account.html", tokens=accounts.api_tokens(session, access.caller().user.id))
+        user = access.caller().user
+        tokens = accounts.api_tokens(session, user.id)
+    programs = bool(tokens) or accounts.may_create_projects(user)
+    return render("account.html", tokens=tokens, programs=programs)

@@ -6,6 +6,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from goldloop.languages import translate
 from goldloop.tasks import TASKS
 from goldloop.values import from_micros
 from goldloop.words import METRIC_TITLES, counted, money, number, with_currency
@@ -37,7 +38,12 @@ def in_words(
     values: Sequence[Any], task: str, text: str = "", slots: Sequence[str] | None = None
 ) -> str:
     """Every right answer of the item with this text."""
-    words = " or ".join(TASKS[task].describe(value, text) for value in values)
+
+    def describe(value: Any) -> str:
+        said = TASKS[task].describe(value, text)
+        return translate(said) if value == [] else said
+
+    words = translate(" or ").join(map(describe, values))
     return f"{words} ({', '.join(slots)})" if slots else words
 
 

@@ -68,6 +68,8 @@ def index() -> Response:
     creates = accounts.may_create_projects(access.caller().user)
     if [each.role for each in entries] == [Role.ANNOTATOR] and not creates:
         return go_to(url_for("project.label", project=entries[0].name))
+    if not creates and all(each.role in (Role.ANNOTATOR, Role.REVIEWER) for each in entries):
+        return render("work-list.html", entries=entries)
     return render("home.html", entries=entries, creates=creates, deletions=deletions)
 
 

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 from flask import Response, g, make_response, redirect, render_template, request
 from pydantic import BaseModel, ValidationError
 
-from goldloop import access
+from goldloop import access, languages
 from goldloop.access import Rule
 from goldloop.addresses import API_PREFIX
 from goldloop.errors import Refusal
 from goldloop.store.states import Role
 from goldloop.values import describe
+from goldloop.words import phrase
 
 Query = TypeVar("Query", bound=BaseModel)
 
@@ -20,6 +22,14 @@ STRICT_POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
+# What annotators and reviewers see. Every other page is wholly in English.
+TRANSLATED = {
+    f"{name}.html"
+    for name in (
+        *("signin", "invitation", "work-list", "account", "problem"),
+        *("label", "grid", "practice", "corrections", "review", "labels", "history"),
+    )
+}
 
 
 @dataclass(frozen=True)
@@ -32,16 +42,16 @@ class Tab:
 
 
 TABS = (
-    Tab("project.dashboard", "Dashboard", Rule.WATCH),
-    Tab("project.label", "Label", Rule.LABEL),
-    Tab("project.review", "Review", Rule.REVIEW, alone=False),
-    Tab("project.labels", "Labels", Rule.REVIEW),
-    Tab("explore_pages.items", "Workshop", Rule.MANAGE),
-    Tab("project.data", "Data", Rule.MANAGE),
-    Tab("models_pages.model", "Model", Rule.WATCH),
-    Tab("sources.overview", "Team", Rule.WATCH, alone=False),
-    Tab("sources.automate", "Automate", Rule.MANAGE, alone=False),
-    Tab("project.settings", "Settings", Rule.MANAGE),
+    Tab("project.dashboard", phrase("Dashboard"), Rule.WATCH),
+    Tab("project.label", phrase("Label"), Rule.LABEL),
+    Tab("project.review", phrase("Review"), Rule.REVIEW, alone=False),
+    Tab("project.labels", phrase("Labels"), Rule.REVIEW),
+    Tab("explore_pages.items", phrase("Workshop"), Rule.MANAGE),
+    Tab("project.data", phrase("Data"), Rule.MANAGE),
+    Tab("models_pages.model", phrase("Model"), Rule.WATCH),
+    Tab("sources.overview", phrase("Team"), Rule.WATCH, alone=False),
+    Tab("sources.automate", phrase("Automate"), Rule.MANAGE, alone=False),
+    Tab("project.settings", phrase("Settings"), Rule.MANAGE),
 )
 
 
@@ -59,7 +69,18 @@ def query(model: type[Query]) -> Query:
         raise Refusal(describe(error)) from error
 
 
-def render(template: str, status: int = 200, **context: Any) -> Response:
+def _other_languages() -> list[tuple[str, str, str]]:
+    """Each one's code and name, and this page's address in it."""
+    return [
+        (code, name, f"?{urlencode(request.args.to_dict() | {languages.PARAMETER: code})}")
+        for code, name in languages.LANGUAGES.items()
+        if code != g.language
+    ]
+
+
+def render(template: str, status: int = 200, *, english: bool = False, **context: Any) -> Response:
+    translated = template in TRANSLATED and not english
+    g.language = languages.preferred() if translated else languages.ENGLISH
     caller: access.Caller | None = g.get("caller")
     may = rights(caller.role) if caller and caller.project_id else set()
     alone = getattr(context.get("project"), "alone", False)
@@ -70,9 +91,12 @@ def render(template: str, status: int = 200, **context: Any) -> Response:
         api=API_PREFIX,
         may=may,
         tabs=[tab for tab in TABS if tab.rule.value in may and (tab.alone or not alone)],
+        language=g.language,
+        words=languages.catalogue(g.language).for_scripts,
+        other_languages=_other_languages() if translated else [],
         **context,
     )
-    return make_response(html, status)
+    return languages.remembered(make_response(html, status))
 
 
 def go_to(address: str) -> Response:

@@ -4,11 +4,15 @@ import errno
 
 from goldloop.errors import DiskFull, Unavailable
 from goldloop.store.files import StoreUnavailable
+from goldloop.words import phrase
 
-_DATABASE_FULL = DiskFull, "The database's disk is full. Work goes on once there is room."
-_AWAY = Unavailable, "The database cannot be reached. Work goes on once it is back."
-_BUSY = Unavailable, "The database is too busy. Try again in a moment."
-_UNWRITTEN = Unavailable, "The database's file cannot be read or written. Its disk may be full."
+_DATABASE_FULL = DiskFull, phrase("The database's disk is full. Work goes on once there is room.")
+_AWAY = Unavailable, phrase("The database cannot be reached. Work goes on once it is back.")
+_BUSY = Unavailable, phrase("The database is too busy. Try again in a moment.")
+_UNWRITTEN = (
+    Unavailable,
+    phrase("The database's file cannot be read or written. Its disk may be full."),
+)
 # By how SQLite's name for an error, PostgreSQL's code for it, or the name of its class starts.
 _OUTAGES = {
     ("SQLITE_FULL", "53100"): _DATABASE_FULL,
@@ -24,7 +28,7 @@ def behind(error: BaseException | None) -> Unavailable | None:
         if isinstance(error, StoreUnavailable):
             return error
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return DiskFull("The server's disk is full. Work goes on once there is room.")
+            return DiskFull(phrase("The server's disk is full. Work goes on once there is room."))
         code = getattr(error, "sqlite_errorname", None) or getattr(error, "sqlstate", None)
         code = code or f"{type(error).__module__}.{type(error).__name__}"
         for starts, (kind, message) in _OUTAGES.items():

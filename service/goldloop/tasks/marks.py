@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.words import class_key
+from goldloop.words import class_key, phrase
 
 # An answer as it is stored: JSON that holds class ids, in a shape that only its task reads.
 Value = Any
@@ -67,7 +67,9 @@ class Task(Protocol):
 
 def class_id(name: Any, class_ids: Mapping[str, int]) -> int:
     if not isinstance(name, str) or (found := class_ids.get(class_key(name))) is None:
-        raise Refusal(f"{str(name)[:200]!r} is not one of this project's classes.")
+        raise Refusal(
+            phrase("%(name)s is not one of this project's classes.", name=repr(str(name)[:200]))
+        )
     return found
 
 

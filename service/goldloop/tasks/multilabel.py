@@ -6,6 +6,7 @@ from typing import Any
 from goldloop import plugins, words
 from goldloop.errors import Refusal
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
+from goldloop.words import phrase
 
 METRIC = "micro_f1"
 EXACT = False
@@ -38,7 +39,7 @@ def class_names(given: list[str]) -> list[str]:
 
 
 def describe(given: list[str], text: str) -> str:
-    return ", ".join(given) or "None of these"
+    return ", ".join(given) or phrase("None of these")
 
 
 def marks(value: list[int]) -> list[Mark]:

@@ -12,7 +12,7 @@ from goldloop import plugins
 from goldloop.errors import Refusal
 from goldloop.formats.spans import UNSPACED
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
-from goldloop.words import FIELDS
+from goldloop.words import FIELDS, phrase
 
 METRIC = "span_f1"
 EXACT = False
@@ -68,7 +68,7 @@ def class_names(given: list[dict[str, Any]]) -> list[str]:
 
 def describe(given: list[dict[str, Any]], text: str) -> str:
     words = (f"{text[span['start'] : span['end']]} ({span['label']})" for span in given)
-    return ", ".join(words) or "No spans"
+    return ", ".join(words) or phrase("No spans")
 
 
 def marks(value: Spans) -> list[Mark]:

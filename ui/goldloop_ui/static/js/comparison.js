@@ -1,4 +1,5 @@
 import { element } from "./dom.js";
+import { _, either } from "./words.js";
 
 /** An annotator's answer, if it is given, beside the right ones and the reviewer's note. */
 export function comparison(Widget, { item, label, accepted, explanation }) {
@@ -13,9 +14,9 @@ export function comparison(Widget, { item, label, accepted, explanation }) {
   return element(
     "dl",
     { class: "comparison" },
-    ...line("You said", wrong && words(label)),
-    ...line("Right answer", accepted.map(words).join(" or "), "strong"),
-    ...line("The change", intricate && Widget.contrast(accepted[0], label, item)),
-    ...line("Why", explanation),
+    ...line(_("You said"), wrong && words(label)),
+    ...line(_("Right answer"), either(accepted.map(words)), "strong"),
+    ...line(_("The change"), intricate && Widget.contrast(accepted[0], label, item)),
+    ...line(_("Why"), explanation),
   );
 }

@@ -6,6 +6,7 @@
 import { request } from "./api.js";
 import { say } from "./dom.js";
 import { refresh } from "./regions.js";
+import { _ } from "./words.js";
 
 function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
@@ -62,13 +63,13 @@ function reveal(place, secret) {
   const [field, button] = place.querySelectorAll("input, button");
   place.hidden = !secret;
   field.value = secret ?? "";
-  button.textContent = "Copy";
+  button.textContent = _("Copy");
   button.onclick = async () => {
     field.select();
     // Only secure pages have a clipboard, and a team's server may be on plain HTTP.
     if (navigator.clipboard) await navigator.clipboard.writeText(secret);
     else document.execCommand("copy");
-    button.textContent = "Copied";
+    button.textContent = _("Copied");
   };
   button.focus();
 }

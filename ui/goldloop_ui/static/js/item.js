@@ -1,4 +1,5 @@
 import { element } from "./dom.js";
+import { _ } from "./words.js";
 
 const LONG_CHARACTERS = 320;
 
@@ -22,7 +23,7 @@ function showContext(place, context) {
     element("dt", { dir: "auto" }, name),
     element("dd", { dir: "auto" }, value),
   ]);
-  place.after(element("dl", { class: "item-context", "aria-label": "Context" }, ...parts));
+  place.after(element("dl", { class: "item-context", "aria-label": _("Context") }, ...parts));
 }
 
 /** Put an item on the card, exactly as it was imported. */

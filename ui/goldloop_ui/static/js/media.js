@@ -1,6 +1,7 @@
 // Items that are not plain text: images and the rows of tables.
 import { element, keyButton } from "./dom.js";
 import { zoom } from "./zoom.js";
+import { _ } from "./words.js";
 
 // Up to this size an image is drawn as square pixels, where smoothing would only blur it.
 const TINY_PIXELS = 64;
@@ -16,7 +17,7 @@ function sharpen(image) {
 function image(src, item, attributes) {
   const load = ({ target }) => sharpen(target);
   const error = ({ target }) => {
-    target.alt = "This image could not be loaded. Reload the page to try again.";
+    target.alt = _("This image could not be loaded. Reload the page to try again.");
     pictures.delete(item);
   };
   return element("img", { src, alt: item.text, draggable: "false", load, error, ...attributes });
@@ -43,7 +44,7 @@ function record(item) {
       element(
         "dd",
         { dir: "auto" },
-        missing ? element("em", { class: "missing" }, "missing") : text,
+        missing ? element("em", { class: "missing" }, _("missing")) : text,
       ),
     );
   };
@@ -53,7 +54,7 @@ function record(item) {
 export function view(item) {
   if (!item.image) return record(item);
   const frame = { class: "picture", click: () => enlarge(item) };
-  return element("div", frame, picture(item), keyButton("=", "Zoom", { class: "small" }));
+  return element("div", frame, picture(item), keyButton("=", _("Zoom"), { class: "small" }));
 }
 
 export const small = (item) =>

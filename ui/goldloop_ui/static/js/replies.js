@@ -1,6 +1,7 @@
 import { projectApi, request } from "./api.js";
 import { element, poll } from "./dom.js";
 import { excerpt, prepare, thumbnail } from "./item.js";
+import { _, quoted } from "./words.js";
 
 const POLL_MS = 20_000;
 
@@ -16,11 +17,11 @@ export function watchReplies(place, outbox) {
     const card = element(
       "div",
       { class: "reply stack" },
-      element("strong", {}, `${reviewer} replied`),
-      thumbnail(item) || element("small", { dir: "auto" }, `“${excerpt(item)}”`),
-      note && element("small", {}, `You asked: ${note}`),
+      element("strong", {}, _("%(reviewer)s replied", { reviewer })),
+      thumbnail(item) || element("small", { dir: "auto" }, quoted(excerpt(item))),
+      note && element("small", {}, _("You asked: %(note)s", { note })),
       element("p", { class: "as-typed", dir: "auto" }, reply),
-      element("button", { type: "button", class: "small", click: dismiss }, "Got it"),
+      element("button", { type: "button", class: "small", click: dismiss }, _("Got it")),
     );
     seen.add(id);
     place.append(card);

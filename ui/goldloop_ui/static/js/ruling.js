@@ -1,6 +1,7 @@
 import { byId } from "./dom.js";
 import { loadWidget } from "./widgets/index.js";
 import { Slots } from "./widgets/slots.js";
+import { _, either } from "./words.js";
 
 /** How a reviewer decides where one key is an answer: at once, or after ticking several. */
 class Picks {
@@ -62,12 +63,14 @@ export async function createRuling(guide, onRule) {
 
   function draw() {
     const { values, several, blind } = ruling;
-    const verb = several ? "Accept" : blind ? "Submit" : "Confirm";
-    const words = values.map((value) => ruling.summary(value)).join(" or ");
+    const answer = either(values.map((value) => ruling.summary(value)));
+    let words = answer ? _("Confirm %(answer)s", { answer }) : _("Confirm");
+    if (blind) words = answer ? _("Submit %(answer)s", { answer }) : _("Submit");
+    if (several) words = answer ? _("Accept %(answer)s", { answer }) : _("Accept");
     byId("several").setAttribute("aria-pressed", several);
     byId("confirm").disabled = !values.length;
     byId("confirm").hidden = blind && Ruling === Picks && !several && !values.length;
-    byId("confirm").lastElementChild.textContent = `${verb} ${words}`;
+    byId("confirm").lastElementChild.textContent = words;
   }
 
   ruling.widget.setGuide(guide);

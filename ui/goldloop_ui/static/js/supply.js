@@ -1,5 +1,6 @@
 import { projectApi, request } from "./api.js";
 import { sleep } from "./dom.js";
+import { _ } from "./words.js";
 
 // Enough in hand that nobody waits, and few enough that a new round is felt soon.
 const FULL = 6;
@@ -62,7 +63,7 @@ export class Supply {
       return added;
     } catch (error) {
       this.state = "failed";
-      this.message = error.status === 401 ? "Reload the page to sign in again." : error.message;
+      this.message = error.status === 401 ? _("Reload the page to sign in again.") : error.message;
       return 0;
     }
   }

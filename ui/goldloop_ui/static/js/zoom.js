@@ -1,4 +1,5 @@
 import { element } from "./dom.js";
+import { _ } from "./words.js";
 
 const SCALES = [1, 2, 4, 8];
 const STEPS = { "+": 1, "-": -1 };
@@ -29,16 +30,16 @@ export function zoom(content) {
     "dialog",
     {
       class: `zoom ${isImage ? "filled" : ""}`,
-      "aria-label": "Zoom",
+      "aria-label": _("Zoom"),
       close: () => dialog.remove(),
     },
     frame,
     element(
       "div",
       { class: "actions" },
-      isImage && button("+", "Closer", () => magnify(step + 1)),
-      isImage && button("−", "Further", () => magnify(step - 1)),
-      button("Esc", "Close", () => dialog.close()),
+      isImage && button("+", _("Closer"), () => magnify(step + 1)),
+      isImage && button("−", _("Further"), () => magnify(step - 1)),
+      button("Esc", _("Close"), () => dialog.close()),
     ),
   );
   frame.onclick = ({ clientX, clientY }) => {

@@ -1,7 +1,10 @@
 import { listenForForms } from "../forms.js";
 import { keepLive } from "../regions.js";
+import { LANGUAGE } from "../words.js";
 
-const MOMENT = new Intl.DateTimeFormat(undefined, {
+// The page's language, as the reader's region writes it.
+const LOCALE = navigator.languages.find((each) => each.split("-")[0] === LANGUAGE) ?? LANGUAGE;
+const MOMENT = new Intl.DateTimeFormat(LOCALE, {
   month: "short",
   day: "numeric",
   hour: "2-digit",

@@ -6,13 +6,15 @@ import { loadGuide } from "../guide.js";
 import { glimpse, prepare } from "../item.js";
 import { listenForKeys } from "../keys.js";
 import { loadWidget } from "../widgets/index.js";
+import { _ } from "../words.js";
 
 const disputed = () =>
   element(
     "p",
     { class: "muted", tabindex: -1 },
-    element("span", { class: "badge gold" }, "Disputed"),
-    " The reviewer's reply will appear on the labelling page.",
+    element("span", { class: "badge gold" }, _("Disputed")),
+    " ",
+    _("The reviewer's reply will appear on the labelling page."),
   );
 
 function dispute({ assignment }) {

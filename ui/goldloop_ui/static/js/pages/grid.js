@@ -6,13 +6,17 @@ import { glimpse, prepare } from "../item.js";
 import { isTextField, listenForKeys } from "../keys.js";
 import { enlarge } from "../media.js";
 import { loadWidget } from "../widgets/index.js";
+import { LANGUAGE, _, filled, sentences } from "../words.js";
 
 const COUNT = 24;
 const POLL_MS = 4000;
 const GRID = `${projectApi()}/grid`;
 const IDLE_TITLES = {
-  paused: "Paused",
-  practice: "Practice comes first", budget: "Labelling has stopped", finished: "All done" };
+  paused: _("Paused"),
+  practice: _("Practice comes first"),
+  budget: _("Labelling has stopped"),
+  finished: _("All done"),
+};
 
 // Each is the server's reply with its `tiles`. The last that was confirmed can be undone.
 let page = null;
@@ -48,7 +52,7 @@ function tile({ id, item }) {
     { class: item.image ? "tile pictured" : "tile" },
     element("label", {}, box, face),
     item.image &&
-      element("button", { ...zoom, class: "small", "aria-label": "Zoom this item" }, "⤢"),
+      element("button", { ...zoom, class: "small", "aria-label": _("Zoom this item") }, "⤢"),
   );
   return { id, item, box, view };
 }
@@ -67,6 +71,16 @@ async function load() {
   show(next);
 }
 
+function question(label) {
+  const strong = (words) => ({ answer: element("strong", { id: "class", dir: "auto" }, words) });
+  if (!label.length) return filled(_("Untick what has %(answer)s"), strong(_("any class")));
+  // A set of classes is the whole answer: an item with one more is as wrong as one with one less.
+  const ask = Array.isArray(label)
+    ? _("Untick what is not exactly %(answer)s")
+    : _("Untick what is not %(answer)s");
+  return filled(ask, strong(Widget.describe(label)));
+}
+
 function show(next) {
   page = next;
   shownAt = performance.now();
@@ -74,16 +88,11 @@ function show(next) {
   byId("card").hidden = empty;
   byId("idle").hidden = !empty;
   byId("idle").querySelector("h2").textContent =
-    IDLE_TITLES[page.state] ?? "Nothing to confirm yet";
+    IDLE_TITLES[page.state] ?? _("Nothing to confirm yet");
   say(byId("why"), page.message);
   byId("tiles").replaceChildren(...page.tiles.map(({ view }) => view));
   if (empty) return;
-  // A set of classes is the whole answer: an item with one more is as wrong as one with one less.
-  const [ask, words] = page.label.length
-    ? [Array.isArray(page.label) ? "is not exactly" : "is not", Widget.describe(page.label)]
-    : ["has", "any class"];
-  byId("question").firstChild.textContent = `Untick what ${ask} `;
-  byId("class").textContent = words;
+  byId("question").replaceChildren(...question(page.label));
   const named = guide.classes.filter(({ name }) => [page.label].flat().includes(name));
   say(
     byId("definition"),
@@ -105,7 +114,7 @@ function drawChoices() {
   const option = (value, text) =>
     element("option", { value, selected: asked && value === shown }, text);
   const options = page.choices.map(({ label, count }) =>
-    option(JSON.stringify(label), `${Widget.describe(label)} (${count.toLocaleString("en")})`),
+    option(JSON.stringify(label), `${Widget.describe(label)} (${count.toLocaleString(LANGUAGE)})`),
   );
   select.replaceChildren(select.firstElementChild, ...options);
 }
@@ -116,9 +125,9 @@ function drawActions() {
   byId("undo").disabled = busy || !confirmed;
   byId("group").disabled = busy;
   byId("confirm").lastElementChild.textContent = count
-    ? `Confirm ${count} of ${all}`
-    : "Confirm none";
-  byId("all").lastElementChild.textContent = count ? "Untick all" : "Tick all";
+    ? _("Confirm %(count)s of %(all)s", { count, all })
+    : _("Confirm none");
+  byId("all").lastElementChild.textContent = count ? _("Untick all") : _("Tick all");
 }
 
 async function confirm() {
@@ -127,8 +136,11 @@ async function confirm() {
   const milliseconds = millisecondsSince(shownAt);
   await request("PUT", GRID, { confirmed: ids(kept), rejected: ids(rejected), milliseconds });
   confirmed = page;
-  const rest = rejected.length ? ` ${rejected.length} will be labelled one by one.` : "";
-  byId("last").textContent = `${kept.length} confirmed as ${Widget.describe(page.label)}.${rest}`;
+  const done = { count: kept.length, answer: Widget.describe(page.label) };
+  byId("last").textContent = sentences(
+    _("%(count)s confirmed as %(answer)s.", done),
+    rejected.length && _("%(count)s will be labelled one by one.", { count: rejected.length }),
+  );
   await load();
 }
 
@@ -136,7 +148,7 @@ async function undo() {
   await request("POST", `${GRID}/undo`, { assignments: ids(confirmed.tiles) });
   show(confirmed);
   confirmed = null;
-  byId("last").textContent = "Undone. Correct the page, and confirm it again.";
+  byId("last").textContent = _("Undone. Correct the page, and confirm it again.");
 }
 
 const focused = () =>

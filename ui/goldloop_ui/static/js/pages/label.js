@@ -8,18 +8,19 @@ import { watchReplies } from "../replies.js";
 import { Supply } from "../supply.js";
 import { loadWidget } from "../widgets/index.js";
 import { Slots, withSlots } from "../widgets/slots.js";
+import { _, sentences } from "../words.js";
 
 const SHOWN_DECISIONS = 10;
 const KEPT_DECISIONS = 50;
 const IDLE_TITLES = {
-  loading: "Loading…",
-  ready: "Fetching the next items…",
-  waiting: "Waiting for items",
-  failed: "No items can be fetched",
-  budget: "Labelling has stopped",
-  finished: "All done",
-  paused: "Paused",
-  practice: "Practice comes first",
+  loading: _("Loading…"),
+  ready: _("Fetching the next items…"),
+  waiting: _("Waiting for items"),
+  failed: _("No items can be fetched"),
+  budget: _("Labelling has stopped"),
+  finished: _("All done"),
+  paused: _("Paused"),
+  practice: _("Practice comes first"),
 };
 
 // Assignments that have been dealt with, newest first. One with a null label was skipped.
@@ -117,8 +118,8 @@ function edit(decision) {
 }
 
 function refused(error, about) {
-  const what = about ? `“${about.text}” was not saved. ` : "";
-  byId("refusal").firstElementChild.textContent = what + error.message;
+  const what = about && _("“%(text)s” was not saved.", about);
+  byId("refusal").firstElementChild.textContent = sentences(what, error.message);
   byId("refusal").hidden = false;
   const decision = decisions.find((each) => each.id === about?.id);
   if (!decision) return;
@@ -155,20 +156,21 @@ function drawSaving() {
   const { size, trouble } = outbox;
   const badge = byId("saved");
   badge.className = `badge ${trouble ? "failed" : size ? "" : "done"}`;
-  badge.textContent = trouble ? `${size} unsaved` : size ? "Saving…" : "Saved";
+  const sending = size ? _("Saving…") : _("Saved");
+  badge.textContent = trouble ? _("%(size)s unsaved", { size }) : sending;
   let message = supply.state === "ready" && supply.assignments.length ? supply.message : "";
   if (trouble) {
-    const cause = trouble.status === 401 ? "Reload the page to sign in again." : trouble.message;
-    message = `${cause} Your answers are kept in this browser until they can be sent.`;
+    const cause = trouble.status === 401 ? _("Reload the page to sign in again.") : trouble.message;
+    message = sentences(cause, _("Your answers are kept in this browser until they can be sent."));
   }
   say(byId("message"), message);
 }
 
 function outcomeOf(decision) {
-  if (decision.refused) return "Not saved: answer again";
-  if (decision.label === null) return decision.flagged ? "Flagged" : "Skipped";
+  if (decision.refused) return _("Not saved: answer again");
+  if (decision.label === null) return decision.flagged ? _("Flagged") : _("Skipped");
   const words = withSlots(Widget.describe(decision.label, decision.item), decision.slots);
-  return words + (decision.flagged ? " (flagged)" : "");
+  return decision.flagged ? _("%(answer)s (flagged)", { answer: words }) : words;
 }
 
 function drawDecisions() {

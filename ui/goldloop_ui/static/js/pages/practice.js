@@ -5,6 +5,7 @@ import { loadGuide } from "../guide.js";
 import { prepare, showItem } from "../item.js";
 import { listenForKeys } from "../keys.js";
 import { loadWidget } from "../widgets/index.js";
+import { LANGUAGE, _, sentences } from "../words.js";
 
 const ADDRESS = `${projectApi()}/practice`;
 
@@ -12,7 +13,8 @@ let guide, Widget, widget, standing;
 let sending = false;
 
 const showError = (error) => say(byId("error"), error?.message);
-const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
+const percent = (share) =>
+  share.toLocaleString(LANGUAGE, { style: "percent", maximumFractionDigits: 1 });
 
 async function answer(label) {
   if (sending) return;
@@ -33,28 +35,30 @@ async function answer(label) {
 async function stand(next) {
   if (next.item) await prepare([next.item]);
   standing = next;
-  byId("tally").textContent = next.done ? `${next.right} of ${next.done} right` : "";
+  byId("tally").textContent = next.done ? _("%(right)s of %(done)s right", next) : "";
 }
 
 function explain(feedback) {
   const { right, item, accepted } = feedback;
-  const title = element("h2", { class: right ? "right" : "wrong" }, right ? "Right" : "Not quite");
+  const verdict = right ? _("Right") : _("Not quite");
+  const title = element("h2", { class: right ? "right" : "wrong" }, verdict);
   byId("widget").hidden = true;
   byId("feedback").hidden = false;
   byId("verdict").replaceChildren(title, comparison(Widget, feedback));
   Widget.decorate?.(byId("text"), item, accepted[0], guide);
-  byId("next").lastElementChild.textContent = standing.item ? "Next" : "See the result";
+  byId("next").lastElementChild.textContent = standing.item ? _("Next") : _("See the result");
   byId("next").focus();
 }
 
 function result({ total, right, pass_mark: mark, passed }) {
-  if (!total) return ["Nothing to practise", "You can go straight to labelling."];
-  const score = `You got ${right} of ${total} right (${percent(right / total)}).`;
-  if (mark === null) return ["Practice is done", score];
-  const against = `${score} The pass mark is ${percent(mark)}.`;
-  if (passed) return ["You passed", against];
-  const next = "Your work is paused until an engineer resumes it or has you practise again.";
-  return ["Below the pass mark", `${against} ${next}`];
+  if (!total) return [_("Nothing to practise"), _("You can go straight to labelling.")];
+  const share = percent(right / total);
+  const score = _("You got %(right)s of %(total)s right (%(share)s).", { right, total, share });
+  if (mark === null) return [_("Practice is done"), score];
+  const against = sentences(score, _("The pass mark is %(mark)s.", { mark: percent(mark) }));
+  if (passed) return [_("You passed"), against];
+  const next = _("Your work is paused until an engineer resumes it or has you practise again.");
+  return [_("Below the pass mark"), sentences(against, next)];
 }
 
 function draw() {
@@ -64,7 +68,7 @@ function draw() {
   byId("feedback").hidden = true;
   byId("widget").hidden = false;
   if (item) {
-    byId("place").textContent = `Item ${done + 1} of ${total}`;
+    byId("place").textContent = _("Item %(place)s of %(total)s", { place: done + 1, total });
     showItem(byId("text"), item);
     widget.show(item, [], []);
     return;

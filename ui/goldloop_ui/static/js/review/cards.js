@@ -6,11 +6,14 @@ import { excerpt, prefetch, showItem } from "../item.js";
 import { inIme, listenForKeys } from "../keys.js";
 import { createRuling } from "../ruling.js";
 import { withSlots } from "../widgets/slots.js";
+import { _, either } from "../words.js";
 import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
 
 const BATCH = 12;
 const LOW = 3;
-const BLIND = "Earlier answers are hidden, so give your own. Passing over would skew the measure.";
+const BLIND = _(
+  "Earlier answers are hidden, so give your own. Passing over would skew the measure.",
+);
 
 let cases = [];
 let trail = [];
@@ -20,7 +23,7 @@ const passed = new Set();
 const unsent = new Set();
 
 const describe = (values, item) =>
-  values.map((value) => ruling.widget.constructor.describe(value, item)).join(" or ");
+  either(values.map((value) => ruling.widget.constructor.describe(value, item)));
 
 // Requests go one after another, so that a fetch never brings back a case that has been decided.
 let last = Promise.resolve();
@@ -78,18 +81,20 @@ function rule(decision) {
   shown.reply = reply;
   advance(async (current) => {
     const { item, chosen, stamp } = current;
+    const text = excerpt(item);
     const { stale } = await sendReviews([{ ...decision, item: item.id, chosen, stamp, reply }]);
     if (stale.length) {
       trail = trail.filter((each) => each !== current);
-      showError({ message: `“${excerpt(item)}” had changed meanwhile, so it was left alone.` });
+      showError({ message: _("“%(text)s” had changed meanwhile, so it was left alone.", { text }) });
       return;
     }
     // This review has moved the stamp, which must not stop a change of mind.
     current.stamp = null;
     const words = decision.accepted && withSlots(describe(decision.accepted, item), decision.slots);
-    let outcome = words ? `Gold as ${words}` : "Excluded";
-    if (chosen === "second") outcome = `Second review, as ${words ?? "excluded"}`;
-    byId("last").textContent = `${outcome}: “${excerpt(item)}”`;
+    const said = { answer: words ?? _("excluded"), text };
+    let outcome = words ? _("Gold as %(answer)s: “%(text)s”", said) : _("Excluded: “%(text)s”", said);
+    if (chosen === "second") outcome = _("Second review, as %(answer)s: “%(text)s”", said);
+    byId("last").textContent = outcome;
   });
 }
 
@@ -99,7 +104,7 @@ function sendBack() {
   shown.reply = reply;
   advance(async ({ item }) => {
     await request("POST", `${projectApi()}/replies`, { item: item.id, reply });
-    byId("last").textContent = `Sent back: “${excerpt(item)}”`;
+    byId("last").textContent = _("Sent back: “%(text)s”", { text: excerpt(item) });
   });
 }
 
@@ -111,20 +116,23 @@ function opinions({ answers, guess, flags, blind }) {
     element("strong", { dir: "auto" }, withSlots(ruling.summary(value), slots));
   return [
     ...answers.map((each) => said(each.source, label(each.label, each.slots))),
-    ...(guess === null ? [] : [said("Model's guess", label(guess), "guess")]),
-    ...flags.map(({ source, note }) => said(source && `${source} flagged it`, note, "question")),
+    ...(guess === null ? [] : [said(_("Model's guess"), label(guess), "guess")]),
+    ...flags.map(({ source, note }) =>
+      said(source && _("%(source)s flagged it", { source }), note, "question"),
+    ),
   ];
 }
 
 function drawNote({ flags, chosen, reply }, wanted) {
   const asked = flags.length > 0;
-  const readers = chosen === "pilot" ? "Newcomers see it in practice" : "Annotators see it";
+  const why =
+    chosen === "pilot"
+      ? _("Say why, then decide. Newcomers see it in practice.")
+      : _("Say why, then decide. Annotators see it.");
   byId("reply-form").hidden = !(wanted || asked || reply || chosen === "pilot");
   byId("send-back").hidden = !asked;
-  byId("reply").ariaLabel = asked ? "Reply" : "Note";
-  byId("reply").placeholder = asked
-    ? "Reply. It is sent with your decision."
-    : `Say why, then decide. ${readers}.`;
+  byId("reply").ariaLabel = asked ? _("Reply") : _("Note");
+  byId("reply").placeholder = asked ? _("Reply. It is sent with your decision.") : why;
   byId("reply").value = reply ?? "";
 }
 
@@ -134,18 +142,18 @@ function draw() {
   byId("back").disabled = !trail.length;
   byId("pass").disabled = byId("add-note").disabled = !current;
   byId("again").hidden = !passed.size;
-  byId("again").textContent = `Show the ${passed.size} you passed over`;
+  byId("again").textContent = _("Show the %(count)s you passed over", { count: passed.size });
   if (current === shown) return;
   shown = current;
   if (!current) return;
   const { item, label, decided } = current;
   showItem(byId("text"), item);
-  byId("reason").textContent = decided ? "Changing your decision" : current.reason;
+  byId("reason").textContent = decided ? _("Changing your decision") : current.reason;
   byId("history").href = `${projectPage()}/labels/history?item=${encodeURIComponent(item.id)}`;
   byId("opinions").replaceChildren(...opinions(current));
   byId("history").hidden = current.blind;
   drawNote(current, false);
-  const guessed = current.guess === null ? [] : [{ source: "the model", label: current.guess }];
+  const guessed = current.guess === null ? [] : [{ source: _("the model"), label: current.guess }];
   ruling.blind = current.blind;
   ruling.slots.show(current.slots);
   ruling.show(item, decided ?? (label === null ? [] : [label]), [...current.answers, ...guessed]);

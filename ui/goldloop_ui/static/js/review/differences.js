@@ -1,5 +1,6 @@
 import { element, keyButton } from "../dom.js";
 import { sameMarks, without } from "../widgets/composer.js";
+import { ngettext } from "../words.js";
 
 // Digits and letters already choose classes. These lie side by side, and no search starts with one.
 const KEYS = [",", ".", "/", ";"];
@@ -67,7 +68,12 @@ export class Differences {
     const count = this.#rows.length;
     const settled = this.#rows.filter((row) => row.settled).length;
     this.root.hidden = !count;
-    this.title.textContent = `${count} difference${count === 1 ? "" : "s"}, ${settled} settled`;
+    this.title.textContent = ngettext(
+      "%(num)s difference, %(settled)s settled",
+      "%(num)s differences, %(settled)s settled",
+      count,
+      { settled },
+    );
     this.list.replaceChildren(...this.#rows.map((row, place) => this.#row(row, place)));
   }
 

@@ -4,6 +4,7 @@ import { loadGuide } from "../guide.js";
 import { glimpse } from "../item.js";
 import { loadWidget } from "../widgets/index.js";
 import { withSlots } from "../widgets/slots.js";
+import { _, ngettext, sentences } from "../words.js";
 import { POLL_MS, fetchCases, sendReviews, showCard, showError } from "./queue.js";
 
 const PAGE = 50;
@@ -23,7 +24,9 @@ function row(each) {
   Widget.decorate?.(item, each.item, each.label, guide);
   // An answer that is drawn on its item need not be spelt out beside it.
   const words = Widget.decorate ? Widget.summary(each.label) : Widget.describe(each.label);
-  const notes = each.flags.map(({ note }) => element("small", {}, `Flagged: ${note}`));
+  const notes = each.flags.map(({ note }) =>
+    element("small", {}, _("Flagged: %(note)s", { note })),
+  );
   const view = element(
     "label",
     { class: "check" },
@@ -34,7 +37,7 @@ function row(each) {
       { class: "verdict" },
       element("strong", {}, withSlots(words, each.slots)),
       element("small", {}, sources.join(" · ")),
-      doubt && element("small", {}, `Model's guess: ${doubt}`),
+      doubt && element("small", {}, _("Model's guess: %(answer)s", { answer: doubt })),
       element("small", {}, each.reason),
       ...notes,
     ),
@@ -47,8 +50,8 @@ async function load() {
   rows = cases.filter((each) => !each.blind && each.label !== null).map(row);
   byId("cases").replaceChildren(...rows.map(({ view }) => view));
   byId("idle").querySelector("p").textContent = cases.length
-    ? "What is left has no label to confirm. Review it one by one."
-    : "New answers appear as they come in.";
+    ? _("What is left has no label to confirm. Review it one by one.")
+    : _("New answers appear as they come in.");
   showCard(rows.length > 0);
   drawCount();
 }
@@ -56,7 +59,9 @@ async function load() {
 function drawCount() {
   const count = ticked().length;
   byId("confirm-ticked").disabled = !count;
-  byId("confirm-ticked").textContent = `Confirm ${count || "ticked"}`;
+  byId("confirm-ticked").textContent = count
+    ? _("Confirm %(count)s", { count })
+    : _("Confirm ticked");
   byId("tick-all").checked = count > 0 && count === rows.length;
   byId("tick-all").indeterminate = count > 0 && count < rows.length;
 }
@@ -69,10 +74,13 @@ async function confirm() {
       return { item: item.id, accepted: [label], stamp, chosen: "bulk" };
     }),
   );
-  const left = stale.length
-    ? ` ${stale.length} had changed meanwhile, and stayed as they were.`
-    : "";
-  byId("last").textContent = `${reviewed} made Gold.${left}`;
+  const left = ngettext(
+    "%(num)s had changed meanwhile, and stayed as it was.",
+    "%(num)s had changed meanwhile, and stayed as they were.",
+    stale.length,
+  );
+  const made = _("%(count)s made Gold.", { count: reviewed });
+  byId("last").textContent = sentences(made, stale.length && left);
   await load();
 }
 

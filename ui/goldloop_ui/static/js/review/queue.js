@@ -1,6 +1,7 @@
 import { projectApi, request } from "../api.js";
 import { byId, say } from "../dom.js";
 import { prepare } from "../item.js";
+import { LANGUAGE } from "../words.js";
 
 const MOST = 500;
 export const POLL_MS = 3000;
@@ -15,7 +16,7 @@ export async function fetchCases(count) {
   const counts = { ...waiting, all: waiting.doubt + waiting.test + waiting.flag + waiting.audit };
   for (const place of document.querySelectorAll("[data-count]")) {
     const count = counts[place.dataset.count];
-    place.textContent = count?.toLocaleString("en") ?? "";
+    place.textContent = count?.toLocaleString(LANGUAGE) ?? "";
     const wanted = count || cases.some(({ chosen }) => chosen === place.dataset.count);
     if (place.parentElement.matches("[data-occasional]")) place.parentElement.hidden = !wanted;
   }

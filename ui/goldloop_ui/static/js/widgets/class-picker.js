@@ -1,5 +1,6 @@
 import { element } from "../dom.js";
 import { clearField, inIme, isTextField } from "../keys.js";
+import { _ } from "../words.js";
 import { classSearch } from "./class-search.js";
 
 const DIGIT_KEYS = 9;
@@ -48,23 +49,23 @@ export class ClassPicker {
   constructor({ root, onAnswer }) {
     this.root = root;
     this.onAnswer = onAnswer;
-    this.choices = element("div", { class: "choices", role: "group", "aria-label": "Classes" });
+    this.choices = element("div", { class: "choices", role: "group", "aria-label": _("Classes") });
     this.filter = element("input", {
       id: "filter",
       role: "combobox",
-      placeholder: "Type a class or its code, then Enter",
+      placeholder: _("Type a class or its code, then Enter"),
       autocomplete: "off",
       autocapitalize: "none",
       spellcheck: "false",
-      "aria-label": "Find a class",
+      "aria-label": _("Find a class"),
       "aria-expanded": "true",
       "data-passes-keys": "",
       input: () => this.#narrow(),
       keydown: (event) => this.#steer(event),
     });
-    this.all = element("div", { id: "classes", role: "listbox", "aria-label": "All classes" });
-    this.found = element("div", { id: "matches", role: "listbox", "aria-label": "Matches" });
-    this.none = element("p", { class: "muted" }, "No class matches. Esc starts again.");
+    this.all = element("div", { id: "classes", role: "listbox", "aria-label": _("All classes") });
+    this.found = element("div", { id: "matches", role: "listbox", "aria-label": _("Matches") });
+    this.none = element("p", { class: "muted" }, _("No class matches. Esc starts again."));
     this.list = this.all;
     this.lists = element(
       "div",

@@ -1,4 +1,5 @@
 import { element, keyButton } from "../dom.js";
+import { _, filled } from "../words.js";
 import { ClassPicker } from "./class-picker.js";
 
 export const sameMark = (a, b) => a.label === b.label && a.start === b.start && a.end === b.end;
@@ -19,10 +20,11 @@ export class Composer {
 
   static contrast(value, other, item) {
     const [marks, others] = [value, other].map(this.toMarks);
-    const words = (verb, some) =>
-      some.length && `${verb} ${this.describe(this.toValue(some), item)}`;
-    const parts = [words("adds", without(marks, others)), words("drops", without(others, marks))];
-    return parts.filter(Boolean).join("; ");
+    const words = (change, some) =>
+      some.length && filled(change, { answer: this.describe(this.toValue(some), item) }).join("");
+    const added = words(_("adds %(answer)s"), without(marks, others));
+    const dropped = words(_("drops %(answer)s"), without(others, marks));
+    return [added, dropped].filter(Boolean).join(_("; "));
   }
 
   /** With `onDraft`, the caller has its own button to send the draft. */
@@ -31,10 +33,10 @@ export class Composer {
     this.picker = new ClassPicker({ root: element("div"), onAnswer: (name) => this.choose(name) });
     // The second half of a double click would land on an item that nobody has read.
     const send = (value) => (event) => event.detail !== 2 && onAnswer(value());
-    this.submit = keyButton("Enter", "Submit", { class: "primary", click: send(() => this.draft) });
+    this.submit = keyButton("Enter", "", { class: "primary", click: send(() => this.draft) });
     this.revert = keyButton(
       "Undo",
-      "Undo edit",
+      _("Undo edit"),
       { class: "plain", click: () => this.#revert() },
       "Ctrl Z",
     );
@@ -87,8 +89,9 @@ export class Composer {
   draw() {
     // A stray Enter must not say "none".
     this.submit.disabled = !this.marks.length;
-    const summary = this.marks.length ? this.task.summary(this.draft) : "";
-    this.submit.lastElementChild.textContent = `Submit ${summary}`;
+    this.submit.lastElementChild.textContent = this.marks.length
+      ? _("Submit %(answer)s", { answer: this.task.summary(this.draft) })
+      : _("Submit");
     this.revert.hidden = !this.#earlier.length;
   }
 

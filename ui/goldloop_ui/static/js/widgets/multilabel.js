@@ -1,3 +1,4 @@
+import { _ } from "../words.js";
 import { areMany } from "./class-picker.js";
 import { Composer, without } from "./composer.js";
 
@@ -17,13 +18,13 @@ function asTree(classes) {
 /** Ticks any number of classes. A child ticks its parent, and a parent takes its children with it. */
 export class MultiLabel extends Composer {
   static field = "labels";
-  static none = "None of these";
+  static none = _("None of these");
   static toMarks = (value) => value.map((label) => ({ label }));
   static toValue = (marks) => marks.map(({ label }) => label);
   static clash = (a, b) => a.label === b.label;
   static describe = (value) => value.join(", ") || this.none;
   static summary = this.describe;
-  static absence = ([{ label }]) => `Not ${label}`;
+  static absence = ([{ label }]) => _("Not %(label)s", { label });
 
   constructor(parts) {
     super(parts);

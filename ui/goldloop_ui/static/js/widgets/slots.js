@@ -1,4 +1,5 @@
 import { element, keyButton } from "../dom.js";
+import { _ } from "../words.js";
 
 const KEYS = [",", ".", "/", ";"];
 
@@ -8,7 +9,7 @@ export class Slots {
   #classes = new Map();
 
   constructor(before) {
-    this.root = element("div", { class: "actions slots", role: "group", "aria-label": "Slots" });
+    this.root = element("div", { class: "actions slots", role: "group", "aria-label": _("Slots") });
     before.before(this.root);
   }
 
@@ -21,7 +22,8 @@ export class Slots {
     const button = (name, place) => {
       const owners = classes.filter(({ slots }) => slots.includes(name)).map((each) => each.name);
       const click = () => this.show(this.#on.delete(name) ? this.#on : this.#on.add(name));
-      const attributes = { "data-slot": name, title: `For ${owners.join(", ")}`, click };
+      const title = _("For %(classes)s", { classes: owners.join(", ") });
+      const attributes = { "data-slot": name, title, click };
       return keyButton(KEYS[place] ?? "", name, attributes);
     };
     this.root.replaceChildren(...[...new Set(classes.flatMap(({ slots }) => slots))].map(button));

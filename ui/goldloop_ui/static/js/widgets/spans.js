@@ -1,5 +1,6 @@
 import { element, keyButton } from "../dom.js";
 import { inIme, keepsKeys } from "../keys.js";
+import { _, filled, ngettext, quoted } from "../words.js";
 import { Composer } from "./composer.js";
 import { overlap, union } from "./letters.js";
 import { MarkedText, hueOf } from "./marked-text.js";
@@ -7,18 +8,23 @@ import { SpanSelection } from "./span-selection.js";
 
 const ACROSS = { ArrowLeft: -1, ArrowRight: 1 };
 const DOWN = { ArrowUp: -1, ArrowDown: 1 };
-const HOW = "Drag over words, or use the arrows and Shift. Then choose a class.";
+const HOW = _("Drag over words, or use the arrows and Shift. Then choose a class.");
+const EDGES = {
+  start: { title: _("Start"), left: _("Move the start left"), right: _("Move the start right") },
+  end: { title: _("End"), left: _("Move the end left"), right: _("Move the end right") },
+};
 
 /** Marks stretches of the text: select one, then choose its class. */
 export class Spans extends Composer {
   static field = "spans";
-  static none = "No spans";
+  static none = _("No spans");
   static toMarks = (value) => value;
   static toValue = (marks) => marks;
   static clash = overlap;
-  static summary = ({ length }) => (length ? `${length} span${length > 1 ? "s" : ""}` : this.none);
+  static summary = ({ length }) =>
+    length ? ngettext("%(num)s span", "%(num)s spans", length) : this.none;
   static absence = (marks, item) =>
-    `No span at “${new MarkedText(null, item).slice(marks.reduce(union))}”`;
+    _("No span at “%(text)s”", { text: new MarkedText(null, item).slice(marks.reduce(union)) });
 
   static describe(value, item) {
     const text = new MarkedText(null, item);
@@ -47,19 +53,19 @@ export class Spans extends Composer {
     const small = (click) => ({ class: "small", click });
     this.remove = keyButton(
       "Backspace Delete",
-      "Remove",
+      _("Remove"),
       small(() => this.#remove()),
       "⌫",
     );
     this.exact = keyButton(
       "=",
-      "By character",
+      _("By character"),
       small(() => this.#toggleExact()),
     );
     this.exact.ariaPressed = false;
     this.edges = [
-      this.#edgeTools("start", "Start", "Alt+Shift"),
-      this.#edgeTools("end", "End", "Alt"),
+      this.#edgeTools("start", "Alt+Shift"),
+      this.#edgeTools("end", "Alt"),
     ];
     const tools = element("div", { class: "row" }, ...this.edges, this.remove, this.exact);
     root.prepend(element("div", { class: "span-tools" }, this.status, tools));
@@ -82,7 +88,7 @@ export class Spans extends Composer {
   choose(label) {
     const { range } = this.selection;
     if (range) this.settle([range], [{ ...range, label }]);
-    else this.status.replaceChildren(element("strong", {}, "Select some words first. "), HOW);
+    else this.status.replaceChildren(element("strong", {}, _("Select some words first.")), " ", HOW);
   }
 
   settle(disputed, chosen) {
@@ -119,7 +125,7 @@ export class Spans extends Composer {
     return this.marks.find(({ start, end }) => start === range?.start && end === range.end);
   }
 
-  #edgeTools(edge, title, keys) {
+  #edgeTools(edge, keys) {
     const button = (across, sign, side) =>
       element(
         "button",
@@ -128,7 +134,7 @@ export class Spans extends Composer {
           class: "small",
           // It has no key of its own, but like those that do it must not take the focus.
           "data-key": "",
-          "aria-label": `Move the ${edge} ${side}`,
+          "aria-label": EDGES[edge][side],
           title: `${keys}+${sign}`,
           click: () => this.#nudge(edge, across * this.selection.rightward),
         },
@@ -137,7 +143,7 @@ export class Spans extends Composer {
     return element(
       "fieldset",
       { class: "edge" },
-      title,
+      EDGES[edge].title,
       button(-1, "←", "left"),
       button(1, "→", "right"),
     );
@@ -202,11 +208,10 @@ export class Spans extends Composer {
     this.picker.mark(span ? [span.label] : []);
     for (const each of this.edges) each.disabled = !range;
     this.remove.disabled = !range || !this.marks.some((each) => overlap(each, range));
-    const quoted = (part) => element("bdi", {}, `“${text.slice(part)}”`);
-    const next = span ? ` is ${span.label}.` : " Choose its class.";
-    const about = text.predicate.length
-      ? ["The predicate is ", quoted(text.predicate[0]), ". "]
-      : [];
-    this.status.replaceChildren(...(range ? [quoted(range), next] : [...about, HOW]));
+    const about = (part, message) =>
+      filled(message, { text: element("bdi", {}, quoted(text.slice(part))), label: span?.label });
+    const next = span ? _("%(text)s is %(label)s.") : _("%(text)s Choose its class.");
+    const hint = text.predicate.flatMap((each) => about(each, _("The predicate is %(text)s. ")));
+    this.status.replaceChildren(...(range ? about(range, next) : [...hint, HOW]));
   }
 }
