@@ -15,41 +15,29 @@ import click
 import numpy as np
 from sqlalchemy import select
 
+from benchmarks.curves import items_of, read_set
 from benchmarks.live import percentiles, row, timed
 from benchmarks.round_time import Data, synthesise
 from benchmarks.scale import plant
+from benchmarks.shared import FOLDER, data_argument, opened
 from goldloop import atlas, jobs, vectors
-from goldloop.app import create_app
-from goldloop.settings import Settings
-from goldloop.store import Store
 from goldloop.store.tables import Atlas, Item, Project
 from goldloop_workers.jobs.explore import mapping
 from goldloop_workers.jobs.worker import Worker
 from goldloop_workers.learning.atlas import clusters, compact
 from goldloop_workers.learning.encoders.images import DINOV2
 from goldloop_workers.learning.encoders.sentences import MINILM
-from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.learners import encoding
-from goldloop_workers.simulator.dataset import read_dataset
-from goldloop_workers.standalone.encoding import embed
 from tests.support import texts
-from tests.support.site import Site
 
-FOLDER = click.Path(exists=True, path_type=Path)
 SEEDS = range(10, 15)
 HELD_SHARE = 0.1
 ADDED, QUERIES, NEAREST = 1_000, 300, 20
 
 
 def load(data, name, lexical=False):
-    dataset = read_dataset(*(next((data / name).glob(f"{part}.*")) for part in ("pool", "test")))
-    kind, contents = encoding(dataset.modality, dataset.task), dataset.pool.texts
+    dataset = read_set(data / name)
     names = [] if lexical else [DINOV2 if dataset.modality == "image" else MINILM]
-    embeddings = {
-        each: embed(kind.load_encoder(each), contents, kind.SHARD_ITEMS, content=dataset.content)
-        for each in names
-    }
-    return Items(contents, embeddings, dataset.modality), np.array(dataset.pool.truth)
+    return items_of(dataset, dataset.pool, names), np.array(dataset.pool.truth)
 
 
 def sample(items, truth, rng):
@@ -82,13 +70,13 @@ def hold_out(points, truth, labels, rng):
         yield len(set(right)), len(held), len(right), len(tops), sum(p for _, p in tops)
 
 
-@click.group()
+@click.group(help=__doc__)
 def main():
     pass
 
 
 @main.command("classes")
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.argument("names", nargs=-1)
 @click.option("--lexical", is_flag=True, help="Use no encoder.")
 def suggested_classes(data, names, lexical):
@@ -108,19 +96,14 @@ def suggested_classes(data, names, lexical):
                 )
 
 
-def open_site(home):
-    store = Store(Settings(home, f"sqlite:///{home}/goldloop.db", str(home / "store")))
-    return Site(store, create_app(store), home)
-
-
 @main.command()
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.argument("home", type=click.Path(path_type=Path))
 @click.option("--items", "count", default=1_000_000)
 def build(data, home, count):
     """Import and map a pool, then add to it. One item in five hundred is labelled."""
     made = synthesise(Data(*load(data, "banking77"), None), count + ADDED)
-    site = open_site(home.resolve())
+    site = click.get_current_context().with_resource(opened(home))
     project = site.project(0, classes=[str(each) for each in np.unique(made.truth)])
     worker = Worker(site.store, jobs.Queue.HEAVY)
 
@@ -155,7 +138,7 @@ def build(data, home, count):
 @click.argument("home", type=FOLDER)
 def search(home):
     """Through the API in this process. Recall is against comparing every stored vector."""
-    site = open_site(home.resolve())
+    site = click.get_current_context().with_resource(opened(home))
     api = site.admin()
     with site.store.read() as session:
         atlas = session.scalars(select(Atlas)).one()

@@ -13,8 +13,9 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.curves import batch_of
 from benchmarks.routing import SETS, Setting
-from benchmarks.saving import FOLDER, batch_of, table
+from benchmarks.shared import data_argument, table
 from goldloop_workers.learning import certification
 from goldloop_workers.learning.crowd.votes import Floats
 from goldloop_workers.learning.model import Labels, Request, no_rows
@@ -53,7 +54,7 @@ def cells(fitted: tuple[Answers, ...], error_rate: float, audit_size: int) -> li
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.option("--set", "names", multiple=True, default=SETS, help="Only these sets.")
 def main(data: Path, names: tuple[str, ...]) -> None:
     runs = f"of {MODELS * AUDITS} runs: none certified"

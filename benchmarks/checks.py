@@ -1,9 +1,9 @@
 """Measure the data checks: label errors and time against cleanlab, and planted near-duplicates.
 
-    python benchmarks/checks.py errors DATA [--set NAME]
-    python benchmarks/checks.py marks DATA
-    python benchmarks/checks.py copies DATA
-    python benchmarks/checks.py time [--items N]... [--peer]
+    python -m benchmarks.checks errors DATA [--set NAME]
+    python -m benchmarks.checks marks DATA
+    python -m benchmarks.checks copies DATA
+    python -m benchmarks.checks time [--items N]... [--peer]
 
 `errors` and `--peer` need `pip install "cleanlab[datalab]"`. Both sides get the same embeddings.
 `time` uses synthetic texts and embeddings.
@@ -25,7 +25,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image, ImageEnhance
-from saving import FOLDER
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
@@ -33,6 +32,8 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
+from benchmarks.curves import items_of, read_set
+from benchmarks.shared import data_argument
 from goldloop.cli.shared import table
 from goldloop.tasks import TASKS, Value
 from goldloop_workers.learning.checks import Data, Kind, Report, run_checks
@@ -41,8 +42,7 @@ from goldloop_workers.learning.encoders.sentences import MINILM
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.learners import encoding
 from goldloop_workers.learning.model import Labels
-from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.standalone.encoding import embed
+from goldloop_workers.simulator.dataset import Dataset
 
 NOISE = 0.05
 PLANTED = 500
@@ -56,16 +56,6 @@ MARK_SETS = ("nlupp_banking", "reuters21578", "snips_slots")
 WIDTH, CLASSES, WORDS, TOPIC_WORDS = 384, 20, 30_000, 200
 
 Array = NDArray[Any]
-
-
-def read_set(data: Path, name: str) -> Dataset:
-    return read_dataset(next((data / name).glob("pool.*")), next((data / name).glob("test.*")))
-
-
-def encoded(dataset: Dataset, name: str) -> Items:
-    kind, texts = encoding(dataset.modality, dataset.task), dataset.pool.texts
-    vectors = embed(kind.load_encoder(name), texts, kind.SHARD_ITEMS, content=dataset.content)
-    return Items(texts, {name: vectors}, dataset.modality)
 
 
 def check(items: Items, task: str, classes: Sequence[str], given: Any) -> Report:
@@ -125,15 +115,15 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.option(
     "--set", "names", type=click.Choice([*ERROR_SETS]), multiple=True, default=[*ERROR_SETS]
 )
 def errors(data: Path, names: tuple[str, ...]) -> None:
     rows = []
     for name in names:
-        dataset, encoder = read_set(data, name), ERROR_SETS[name]
-        items, truth = encoded(dataset, encoder), np.array(dataset.pool.truth)
+        dataset, encoder = read_set(data / name), ERROR_SETS[name]
+        items, truth = items_of(dataset, dataset.pool, [encoder]), np.array(dataset.pool.truth)
         vectors = items.embeddings[encoder].astype(np.float32)
         noises = {"first vote": first_votes(data, dataset)} if name == "cifar10" else {}
         for nearest in () if noises else (1, 5):
@@ -157,12 +147,12 @@ def spoilt(task: str, value: Value, count: int, rng: random.Random) -> Value:
 
 
 @main.command()
-@click.argument("data", type=FOLDER)
+@data_argument
 def marks(data: Path) -> None:
     """Label errors among several classes an item, and among spans, with no encoder."""
     rows, rng = [], random.Random(0)
     for name in MARK_SETS:
-        dataset = read_set(data, name)
+        dataset = read_set(data / name)
         task, truth, count = dataset.task, dataset.pool.truth, len(dataset.classes)
         given = [spoilt(task, it, count, rng) if rng.random() < NOISE else it for it in truth]
         wrong = np.array([a != b for a, b in zip(given, truth, strict=True)])
@@ -233,7 +223,7 @@ def copied_pairs(items: Items) -> set[tuple[int, int]]:
 
 
 @main.command()
-@click.argument("data", type=FOLDER)
+@data_argument
 def copies(data: Path) -> None:
     """Plant copies. Every other pair that is reported counts as false, however alike it is.
 
@@ -241,7 +231,7 @@ def copies(data: Path) -> None:
     """
     rows = []
     for name, thin in [*product(TEXT_SETS, (False, True)), *product(OTHER_SETS, [False])]:
-        dataset, rng = read_set(data, name), random.Random(0)
+        dataset, rng = read_set(data / name), random.Random(0)
         texts = thinned(dataset.pool.texts) if thin else list(dict.fromkeys(dataset.pool.texts))
         origins = rng.sample(range(len(texts)), PLANTED)
         if dataset.modality == "image":

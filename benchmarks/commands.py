@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import click
+
 from tests.support import live, texts
 
 ROWS = 1_000
@@ -85,6 +87,12 @@ def data_frames(folder, count=1_000_000):
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
 
 
-if __name__ == "__main__":
+@click.command(help=__doc__)
+@click.argument("part", type=click.Choice(["frames"]), required=False)
+def main(part):
     with tempfile.TemporaryDirectory() as scratch:
-        (data_frames if sys.argv[1:] == ["frames"] else commands)(Path(scratch))
+        (data_frames if part else commands)(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

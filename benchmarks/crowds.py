@@ -6,17 +6,16 @@ DATA holds the crowd_* folders. `votes` needs crowd-kit, and `texts` needs clean
 """
 
 import csv
-import json
-import sys
 import time
 import warnings
 from collections import Counter
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
+import click
 import numpy as np
 
+from benchmarks.shared import data_argument, lines
 from goldloop.formats.votes import read_votes
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack
@@ -29,10 +28,6 @@ from tests.support.crowds import crowd
 SEVEN = ("sentiment_polarity", "weather_amt", "music", "rte", "bluebird", "dog", "web")
 DRAWS = 3
 REVIEW_BATCH = 0.02
-
-
-def lines(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def load(folder):
@@ -287,7 +282,15 @@ PARTS = {
     "scale": scale,
 }
 
-if __name__ == "__main__":
+
+@click.command(help=__doc__)
+@data_argument
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+def main(data, parts):
     warnings.simplefilter("ignore")
-    for part in sys.argv[2:] or PARTS:
-        PARTS[part](Path(sys.argv[1]))
+    for part in parts or PARTS:
+        PARTS[part](data)
+
+
+if __name__ == "__main__":
+    main()

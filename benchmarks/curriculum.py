@@ -1,12 +1,11 @@
 """Fine-tuning with the C-score curriculum against plain fine-tuning, by epochs and over seeds.
 
-    python -m benchmarks.curriculum DATA [--set trec] [--labels 600] [--epochs 2 4] [--seeds 3]
+    python -m benchmarks.curriculum DATA [--set trec] [--labels 600] [--epochs N]… [--seeds 3]
 
 Each seed draws its own labels, which both ways share. The score is the test accuracy of a ridge
 head on the encoder's embeddings alone, so that no frozen model hides a difference.
 """
 
-import argparse
 import random
 import tempfile
 from collections import defaultdict
@@ -15,9 +14,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 
-from benchmarks.finetune import read
+from benchmarks.shared import data_argument, lines
 from goldloop_workers.learning.difficulty.cscore import c_scores
 from goldloop_workers.learning.encoders.sentences import MINILM, Encoder, load_encoder
 from goldloop_workers.learning.finetuning import mixing
@@ -28,7 +28,7 @@ from goldloop_workers.learning.single import deep
 Records = list[dict[str, Any]]
 
 
-def compare(train: Records, test: Records, epochs: list[int], seed: int) -> dict[str, Any]:
+def compare(train: Records, test: Records, epochs: tuple[int, ...], seed: int) -> dict[str, Any]:
     """By way of training, its steps and its accuracy."""
     names = sorted({row["label"] for row in train + test})
     classes, truth = (np.array([names.index(r["label"]) for r in rows]) for rows in (train, test))
@@ -52,19 +52,18 @@ def compare(train: Records, test: Records, epochs: list[int], seed: int) -> dict
     return found
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("--set", default="trec")
-    parser.add_argument("--labels", type=int, default=600)
-    parser.add_argument("--epochs", type=int, nargs="+", default=[2, 4])
-    parser.add_argument("--seeds", type=int, default=3)
-    given = parser.parse_args()
-    pool, test = (read(given.data / given.set / f"{name}.jsonl") for name in ("pool", "test"))
+@click.command(help=__doc__)
+@data_argument
+@click.option("--set", "name", default="trec")
+@click.option("--labels", default=600)
+@click.option("--epochs", multiple=True, default=[2, 4])
+@click.option("--seeds", default=3)
+def main(data: Path, name: str, labels: int, epochs: tuple[int, ...], seeds: int) -> None:
+    pool, test = (lines(data / name / f"{part}.jsonl") for part in ("pool", "test"))
     runs = defaultdict(list)
-    for seed in range(given.seeds):
-        train = random.Random(seed).sample(pool, given.labels)
-        for way, (steps, score) in compare(train, test, given.epochs, seed).items():
+    for seed in range(seeds):
+        train = random.Random(seed).sample(pool, labels)
+        for way, (steps, score) in compare(train, test, epochs, seed).items():
             runs[way].append(score)
             print(f"seed {seed}, {way}: {score:.2%} after {steps} steps", flush=True)
     for way, scores in runs.items():

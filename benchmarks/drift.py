@@ -6,7 +6,6 @@ The pool lacks a fifth of the classes. The service predicts each item once, and 
 from those predictions. A verdict is taken after every 50 items, and any one alarm counts.
 """
 
-import argparse
 import csv
 import random
 import tempfile
@@ -14,9 +13,11 @@ from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
+import click
 import numpy as np
 
-from benchmarks.predicting import POOL, built, lines
+from benchmarks.predicting import POOL, built
+from benchmarks.shared import lines
 from goldloop import drift, serving
 from goldloop.estimates import shift
 from goldloop.estimates.sieve import Sieve
@@ -27,9 +28,9 @@ USUAL, UNUSUAL = 2_000, 500
 
 
 def read(path):
-    if Path(path).suffix != ".csv":
+    if path.suffix != ".csv":
         return lines(path)
-    with Path(path).open(encoding="utf-8") as file:
+    with path.open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
 
@@ -78,21 +79,20 @@ def report(name, draw, baseline):
     print(f"| {name} | {' | '.join(f'{each:.1%}' for each in shares)} |", flush=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pool")
-    parser.add_argument("test")
-    parser.add_argument("--other", help="Texts of another data set.")
-    parser.add_argument("--home", help="Keep the project in this folder, for later runs.")
-    given = parser.parse_args()
-    pool, test = read(given.pool), read(given.test)
+@click.command(help=__doc__)
+@click.argument("pool", type=Path)
+@click.argument("test", type=Path)
+@click.option("--other", type=Path, help="Texts of another data set.")
+@click.option("--home", type=Path, help="Keep the project in this folder, for later runs.")
+def main(pool, test, other, home):
+    pool, test = read(pool), read(test)
     classes = sorted({each["label"] for each in pool})
     missing = set(random.Random(0).sample(classes, max(len(classes) // 5, 1)))
     pool = [each for each in pool if each["label"] not in missing][:POOL]
     known = [each for each in test if each["label"] not in missing][:USUAL]
     unusual = {"new classes": [each for each in test if each["label"] in missing][:UNUSUAL]}
-    unusual |= {"another set": read(given.other)[:UNUSUAL]} if given.other else {}
-    with tempfile.TemporaryDirectory() as scratch, built(given.home or scratch, pool) as site:
+    unusual |= {"another set": read(other)[:UNUSUAL]} if other else {}
+    with tempfile.TemporaryDirectory() as scratch, built(home or Path(scratch), pool) as site:
         usual, baseline = predicted(site, known)
         unusual = {name: predicted(site, rows)[0] for name, rows in unusual.items()}
     print("| stream | unfamiliar | stale | stale or shifted | kept | wrong | wrong of kept |")

@@ -4,14 +4,11 @@ pip install sentence-transformers
 python -m benchmarks.encoding DATA
 """
 
-import json
-from pathlib import Path
-
 import click
 import numpy as np
-from sentence_transformers import SentenceTransformer
 
 from benchmarks.live import timed
+from benchmarks.shared import data_argument, lines
 from goldloop_workers.learning.device import best_device, encoding_dtype
 from goldloop_workers.learning.encoders.sentences import E5, MINILM, MULTILINGUAL, load_encoder
 
@@ -27,6 +24,8 @@ REPEATS = 3
 
 def compare(name, texts):
     """Each side's best rate, taking turns, and the least cosine between their embeddings."""
+    from sentence_transformers import SentenceTransformer
+
     ours, theirs = load_encoder(name), SentenceTransformer(name)
     prefixed = [ours.prefix + text for text in texts]
     mine, peer = [], []
@@ -45,15 +44,15 @@ def compare(name, texts):
     return *len(texts) / np.min(seconds, axis=0), cosines.min()
 
 
-@click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.command(help=__doc__)
+@data_argument
 def main(data):
     print(f"On {best_device()}, in {encoding_dtype(best_device())}.\n")
     print("| encoder | texts | Goldloop | sentence-transformers | ratio | least cosine |")
     print("| --- " * 6 + "|")
     for name, source, count in CASES:
-        lines = (data / source / "pool.jsonl").read_text(encoding="utf-8").splitlines()
-        ours, theirs, cosine = compare(name, [json.loads(line)["text"] for line in lines[:count]])
+        texts = [each["text"] for each in lines(data / source / "pool.jsonl")[:count]]
+        ours, theirs, cosine = compare(name, texts)
         print(
             f"| {name.rpartition('/')[2]} | {count:,} of {source} | {ours:.0f}/s | {theirs:.0f}/s "
             f"| {ours / theirs:.2f}× | {cosine:.4f} |",

@@ -10,7 +10,6 @@ Run `index` and `search` on an otherwise idle machine.
 import json
 import random
 import time
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import click
@@ -18,11 +17,9 @@ import numpy as np
 from sqlalchemy import delete, insert, select, update
 
 from benchmarks.live import row
+from benchmarks.shared import data_argument, lines, opened
 from goldloop import bulk, jobs
-from goldloop.app import create_app
 from goldloop.search import segments
-from goldloop.settings import Settings
-from goldloop.store import Store
 from goldloop.store.tables import (
     Finding,
     FindingItem,
@@ -36,7 +33,6 @@ from goldloop.store.tables import (
 )
 from goldloop_workers.jobs.worker import Worker
 from tests.support import live
-from tests.support.site import Site
 
 REPEATS = 15
 NOUNS = "カード 口座 送金 手数料 残高 暗証番号 為替 返金 アプリ 本人確認 引き落とし 現金".split()  # noqa: SIM905
@@ -84,17 +80,9 @@ folder_argument = click.argument("folder", type=click.Path(path_type=Path))
 database_option = click.option("--database", help="A PostgreSQL URL, in place of SQLite.")
 
 
-@contextmanager
-def opened(folder, database):
-    url = database or f"sqlite:///{folder}/goldloop.db"
-    with closing(Store(Settings(folder, url, str(folder / "store")))) as store:
-        yield Site(store, create_app(store), folder)
-
-
 def records(data, count):
     """Every other item is labelled and tagged, and one in ten is Japanese."""
-    lines = (data / "banking77/pool.jsonl").read_text(encoding="utf-8").splitlines()
-    real, rng = list(map(json.loads, lines)), random.Random(0)
+    real, rng = lines(data / "banking77/pool.jsonl"), random.Random(0)
     for number in range(count):
         seed = rng.choice(real)
         made = {"id": f"i{number}", "text": f"{seed['text']} {number}", "source": "web"}
@@ -123,13 +111,13 @@ def index_now(site):
     return run(site, site.admin().post("/projects/p/index")["job"]["id"])
 
 
-@click.group()
+@click.group(help=__doc__)
 def main():
     pass
 
 
 @main.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@data_argument
 @folder_argument
 @database_option
 @click.option("--items", default=1_000_000)

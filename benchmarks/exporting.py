@@ -21,26 +21,26 @@ from urllib.parse import urlsplit
 
 import click
 
-from benchmarks.explore import database_option, folder_argument, opened, run
+from benchmarks.explore import database_option, folder_argument, run
 from benchmarks.live import row
+from benchmarks.shared import data_argument, lines, opened
 from goldloop import accounts
 from tests.support import live
 
 SIZES = (1_000, 1_000_000)
 
 
-@click.group()
+@click.group(help=__doc__)
 def main():
     pass
 
 
 @main.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@data_argument
 @folder_argument
 @database_option
 def build(data, folder, database):
-    lines = (data / "banking77/pool.jsonl").read_text(encoding="utf-8").splitlines()
-    real, rng = list(map(json.loads, lines)), random.Random(0)
+    real, rng = lines(data / "banking77/pool.jsonl"), random.Random(0)
     with opened(folder, database) as site:
         for size in SIZES:
             project = site.project(0, name=str(size), classes=sorted({it["label"] for it in real}))

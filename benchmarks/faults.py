@@ -38,7 +38,7 @@ def job_starts(running):
     row("from a job's request to its start", percentiles(waits))
 
 
-@click.command()
+@click.command(help=__doc__)
 @click.option("--team", is_flag=True, help="Use PostgreSQL, Redis and RQ.")
 @click.option("--seconds", default=60, help="Of idling.")
 def main(team, seconds):

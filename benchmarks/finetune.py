@@ -5,25 +5,18 @@
 It drives the HTTP API and the real jobs, all in this process.
 """
 
-import argparse
 import json
 import random
 import tempfile
-from contextlib import closing
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from goldloop.app import create_app
-from goldloop.settings import Settings
-from goldloop.store import Store
+import click
+
+from benchmarks.shared import data_argument, lines, opened
 from goldloop.tasks import TASKS
 from tests.support.site import Site, Workplace
-
-
-def read(path: Path) -> list[dict[str, Any]]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def done(job: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +36,7 @@ def score(project: Workplace, title: str) -> None:
 def compare(
     site: Site, folder: Path, labels: int | None, tested: int | None, curriculum: bool
 ) -> None:
-    pool, test = read(folder / "pool.jsonl"), read(folder / "test.jsonl")
+    pool, test = lines(folder / "pool.jsonl"), lines(folder / "test.jsonl")
     kind = "spans" if "spans" in pool[0] else "single"
     task = TASKS[kind]
     classes = sorted({name for row in pool for name in task.class_names(row[task.FIELD])})
@@ -62,21 +55,15 @@ def compare(
     score(project, "after fine-tuning")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("--set", default="banking77")
-    parser.add_argument("--labels", type=int, help="use so many random items; for spans, tokens")
-    parser.add_argument("--test", type=int, help="score on so many random items of the test file")
-    parser.add_argument("--curriculum", action="store_true")
-    parser.add_argument("--keep", type=Path, help="a new folder to leave the project in")
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        home = (given.keep or Path(scratch)).resolve()
-        settings = Settings(home, f"sqlite:///{home}/goldloop.db", str(home / "store"))
-        with closing(Store(settings)) as store:
-            site = Site(store, create_app(store), home)
-            compare(site, given.data / given.set, given.labels, given.test, given.curriculum)
+@click.command(help=__doc__)
+@data_argument
+@click.option("--set", "name", default="banking77")
+@click.option("--labels", type=int, help="Use so many random items; for spans, tokens.")
+@click.option("--test", type=int, help="Score on so many random items of the test file.")
+@click.option("--curriculum", is_flag=True)
+def main(data: Path, name: str, labels: int | None, test: int | None, curriculum: bool) -> None:
+    with tempfile.TemporaryDirectory() as scratch, opened(Path(scratch)) as site:
+        compare(site, data / name, labels, test, curriculum)
 
 
 if __name__ == "__main__":

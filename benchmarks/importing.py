@@ -96,7 +96,7 @@ def job_seconds(server, after):
         return ", ".join(f"{job.kind} {job.finished_at - job.started_at:.2f} s" for job in done)
 
 
-@click.command()
+@click.command(help=__doc__)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--rows", default=1_000_000)
 @click.option("--case", "cases", multiple=True, default=CASES, type=click.Choice(CASES))

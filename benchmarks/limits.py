@@ -1,6 +1,6 @@
 """Tries the limits on files, just inside and past them, each under a cap on memory and CPU time.
 
-    python benchmarks/limits.py [WORD ...]
+    python -m benchmarks.limits [WORD ...]
 
 Words choose trials by name. It exits with 1 if any ends otherwise than it should.
 """
@@ -17,6 +17,8 @@ import tempfile
 import zipfile
 from functools import partial
 from pathlib import Path
+
+import click
 
 from goldloop.errors import Refusal
 from goldloop.formats.reading import read_rows
@@ -200,24 +202,34 @@ def read(wanted, name, path):
     print(f"{outcome} ({max(resource.getrusage(it).ru_maxrss for it in whose) // 1000:,} MB)")
 
 
+@click.command(help=__doc__)
+@click.argument("words", nargs=-1)
 def main(words):
     wrong = 0
     for wanted, trials in TRIALS.items():
         for name in (it for it in trials if not words or any(word in it for word in words)):
             with tempfile.TemporaryDirectory() as folder:
                 for step in ("--make", "--read"):
-                    command = [sys.executable, __file__, step, wanted, name, f"{folder}/file"]
+                    command = [
+                        sys.executable,
+                        "-m",
+                        __spec__.name,
+                        step,
+                        wanted,
+                        name,
+                        f"{folder}/file",
+                    ]
                     done = subprocess.run(command, capture_output=True, text=True)
                     if done.returncode:
                         break
             said = done.stdout.strip() or f"{step} exit {done.returncode} {done.stderr[-120:]!r}"
             wrong += not (right := said.startswith(wanted))
             print("ok   " if right else "WRONG", f"{name}: {said}", flush=True)
-    return bool(wrong)
+    sys.exit(bool(wrong))
 
 
 if __name__ == "__main__":
     if step := {"--make": make, "--read": read}.get("".join(sys.argv[1:2])):
         step(*sys.argv[2:])
     else:
-        sys.exit(main(sys.argv[1:]))
+        main()

@@ -1,7 +1,7 @@
 """Measure the label saving, round time and encoding speed on images and tables.
 
-    python benchmarks/modalities.py saving DATA BASELINES [--set NAME]
-    python benchmarks/modalities.py encoding DATA
+    python -m benchmarks.modalities saving DATA BASELINES [--set NAME]
+    python -m benchmarks.modalities encoding DATA
 
 DATA/NAME holds pool.zip and test.zip, or pool.csv and test.csv. BASELINES/NAME.json holds the
 peer's `best` curve. A set without one is compared with plain scikit-learn, run here: logistic
@@ -11,7 +11,6 @@ Every run of ours is that of `goldloop simulate`: from no labels, 10 rounds, 3 s
 
 import io
 import json
-import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -26,20 +25,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
-from rich.progress import Progress
-from saving import FOLDER, ROUNDS, Curve, batch_of, saving, table
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from goldloop.errors import Refusal
+from benchmarks.curves import (
+    ROUNDS,
+    Curve,
+    batch_of,
+    default_encoders,
+    read_set,
+    saving,
+    seed_curves,
+)
+from benchmarks.shared import FOLDER, data_argument, table
 from goldloop_workers.learning.encoders import images
 from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
-from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.simulator.results import Plan
-from goldloop_workers.simulator.runs import run_plan
+from goldloop_workers.simulator.dataset import Dataset
 
 SHARED = ("cifar10", "letter", "bank_marketing")
 PICTURED_DIGITS = "digit_images"
@@ -52,19 +56,14 @@ TIMED_IMAGES = 64
 Array = NDArray[Any]
 
 
-def read_set(data: Path, name: str) -> Dataset:
+def load(data: Path, name: str) -> Dataset:
     with TemporaryDirectory() as scratch:
-        folder = write_bundled(name, Path(scratch)) if name in BUNDLED else data / name
-        suffix = "zip" if (folder / "pool.zip").exists() else "csv"
-        try:
-            return read_dataset(folder / f"pool.{suffix}", folder / f"test.{suffix}")
-        except Refusal as error:
-            raise click.ClickException(str(error)) from error
+        return read_set(write_bundled(name, Path(scratch)) if name in BUNDLED else data / name)
 
 
 def write_bundled(name: str, folder: Path) -> Path:
-    load = getattr(datasets, f"load_{'digits' if name == PICTURED_DIGITS else name}")
-    frame = load(as_frame=True).frame.rename(columns={"target": "label"})
+    loader = getattr(datasets, f"load_{'digits' if name == PICTURED_DIGITS else name}")
+    frame = loader(as_frame=True).frame.rename(columns={"target": "label"})
     test = frame.sample(frac=TEST_SHARE, random_state=0)
     pool = frame.drop(test.index).sample(frac=1, random_state=0)
     for split, rows in (("pool", pool), ("test", test)):
@@ -117,11 +116,9 @@ def plain_peer(dataset: Dataset, batch: int, seeds: int) -> Curve:
 
 def saving_row(name: str, dataset: Dataset, baseline: Path, seeds: int) -> list[str]:
     batch = BUNDLED.get(name) or batch_of(dataset)
-    # Naming the encoders makes a missing one an error, rather than a run without it.
-    encoders = images.default_encoders([]) if dataset.modality == "image" else []
+    encoders = default_encoders(dataset) if dataset.modality == "image" else []
     encoders = [images.PIXELS] if name == PICTURED_DIGITS else encoders
-    plan = Plan(batch, ROUNDS, seeds, ("default", "random"), "default")
-    curves = run_plan(plan, dataset, encoders, Progress(disable=True)).curves
+    curves = seed_curves(dataset, encoders, ("default", "random"), seeds, batch)
     ours, random = (curve.scores.mean(0).tolist() for curve in curves)
     known = baseline.exists()
     peer = json.loads(baseline.read_text())["best"] if known else plain_peer(dataset, batch, seeds)
@@ -140,19 +137,14 @@ def main() -> None:
 
 
 @main.command("saving")
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.argument("baselines", type=FOLDER)
 @click.option("--set", "names", multiple=True, default=[*SHARED, *BUNDLED], help="Only these sets.")
 @click.option("--seeds", type=click.IntRange(min=1), default=3)
-@click.option("--cache", type=Path, help="Keep embeddings under this folder between runs.")
-def measure_saving(
-    data: Path, baselines: Path, names: tuple[str, ...], seeds: int, cache: Path | None
-) -> None:
-    if cache:
-        os.environ["GOLDLOOP_HOME"] = str(cache)
+def measure_saving(data: Path, baselines: Path, names: tuple[str, ...], seeds: int) -> None:
     header = ["set", "labels a round", "round 4: peer", "Goldloop", "round 10: peer", "Goldloop"]
     rows = [[*header, "saving over the peer", "over random selection", "slowest round"]]
-    rows += [saving_row(n, read_set(data, n), baselines / f"{n}.json", seeds) for n in names]
+    rows += [saving_row(n, load(data, n), baselines / f"{n}.json", seeds) for n in names]
     click.echo(table(rows))
 
 
@@ -164,11 +156,11 @@ def speed_row(title: str, count: int, work: Callable[[], object]) -> list[str]:
 
 
 @main.command("encoding")
-@click.argument("data", type=FOLDER)
+@data_argument
 def measure_encoding(data: Path) -> None:
     rows = [["work", "items", "items a second", "items a core-second"]]
     for name in SHARED:
-        dataset = read_set(data, name)
+        dataset = load(data, name)
         texts = dataset.pool.texts
         if dataset.modality == "table":
             work = partial(prepare_pool, Items(texts, modality="table"))

@@ -17,45 +17,28 @@ import click
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from goldloop.app import create_app
+from benchmarks.curves import default_encoders, items_of, read_set
+from benchmarks.shared import data_argument, opened
 from goldloop.formats.reading import read_rows
 from goldloop.model_cards import UNFAMILIAR_SHARE
-from goldloop.settings import Settings
-from goldloop.store import Store
 from goldloop_workers import load_model
 from goldloop_workers.learning.features.familiarity import find_familiarity
-from goldloop_workers.learning.items import Items
-from goldloop_workers.learning.learners import encoding
-from goldloop_workers.simulator.dataset import read_dataset
-from goldloop_workers.standalone.encoding import embed
 from tests.support.models import exported
-from tests.support.site import Site
 
-FOLDER = click.Path(path_type=Path)
 LABELS = 2000
 TIMED = 500
 
 
-@click.group()
+@click.group(help=__doc__)
 def main():
     pass
 
 
-def encoded(dataset, part, names):
-    kind = encoding(dataset.modality, dataset.task)
-    embeddings = {
-        each: embed(kind.load_encoder(each), part.texts, kind.SHARD_ITEMS, content=dataset.content)
-        for each in names
-    }
-    return Items(part.texts, embeddings, dataset.modality)
-
-
 def split(data, name, lexical):
     """The pool without the strange classes, the test items, and which of those are strange."""
-    dataset = read_dataset(*(next((data / name).glob(f"{part}.*")) for part in ("pool", "test")))
-    kind, count = encoding(dataset.modality, dataset.task), len(dataset.classes)
-    names = [] if lexical else kind.default_encoders(dataset.pool.texts)
-    pool, test = (encoded(dataset, part, names) for part in (dataset.pool, dataset.test))
+    dataset = read_set(data / name)
+    names, count = [] if lexical else default_encoders(dataset), len(dataset.classes)
+    pool, test = (items_of(dataset, part, names) for part in (dataset.pool, dataset.test))
     strange = np.random.default_rng(0).permutation(count)[: count // 4]
     if "oos" in dataset.classes:
         strange = [dataset.classes.index("oos")]
@@ -64,7 +47,7 @@ def split(data, name, lexical):
 
 
 @main.command()
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.argument("sets", nargs=-1)
 @click.option("--lexical", is_flag=True)
 def unfamiliar(data, sets, lexical):
@@ -80,8 +63,8 @@ def unfamiliar(data, sets, lexical):
 
 
 @main.command()
-@click.argument("data", type=FOLDER)
-@click.argument("folder", type=FOLDER)
+@data_argument
+@click.argument("folder", type=Path)
 def build(data, folder):
     """A project of banking77's whole pool with the default encoders, and its exported model."""
     rows = list(read_rows(data / "banking77/pool.jsonl"))
@@ -94,22 +77,19 @@ def build(data, folder):
         {"text": row.text, "label": row.labels[0], "split": "test", "tier": "gold_verified"}
         for row in list(read_rows(data / "banking77/test.jsonl"))[::3]
     ]
-    with tempfile.TemporaryDirectory() as scratch:
-        home = Path(scratch)
-        store = Store(Settings(home, f"sqlite:///{home}/goldloop.db", str(home / "store")))
-        project = Site(store, create_app(store), home).project(0, classes=[], encoders=None)
+    with tempfile.TemporaryDirectory() as scratch, opened(Path(scratch)) as site:
+        project = site.project(0, classes=[], encoders=None)
         project.add(records, labels=True)
         project.round(0)
         started = time.perf_counter()
         shutil.move(exported(project), folder)
         print(f"Exported in {time.perf_counter() - started:.1f} s")
-        store.close()
     print(f"{sum(each.stat().st_size for each in folder.iterdir()) / 1e6:.0f} MB")
 
 
 @main.command()
-@click.argument("data", type=FOLDER)
-@click.argument("folder", type=FOLDER)
+@data_argument
+@click.argument("folder", type=Path)
 def speed(data, folder):
     texts = [row.text for row in read_rows(data / "banking77/test.jsonl")][::6][:TIMED]
     started = time.perf_counter()

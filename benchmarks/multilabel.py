@@ -1,6 +1,6 @@
 """Measure the label saving of the multi-label learner over one-versus-rest logistic regression.
 
-    python benchmarks/multilabel.py DATA [--ablate] [--cache FOLDER]
+    python -m benchmarks.multilabel DATA [--ablate]
 
 DATA/NAME holds pool.jsonl and test.jsonl. Our runs are those of `goldloop simulate`: from no
 labels, 10 rounds of max(classes, 40) items, 3 seeds. The peer's curves are kept on disk.
@@ -8,29 +8,35 @@ labels, 10 rounds of max(classes, 40) items, 3 seeds. The peer's curves are kept
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
 import click
-import multilabel_peer as peer
 import numpy as np
 import torch
-from rich.progress import Progress
-from saving import FOLDER, ROUNDS, batch_of, patched, saving, table
 
+from benchmarks.curves import (
+    ROUNDS,
+    batch_of,
+    default_encoders,
+    encoded,
+    numbered,
+    patched,
+    read_set,
+    saving,
+    seed_curves,
+)
+from benchmarks.shared import data_argument, table
 from goldloop.errors import Refusal
-from goldloop_workers.learning.encoders.sentences import default_encoders, load_encoder
 from goldloop_workers.learning.multilabel.hierarchy import Hierarchy
 from goldloop_workers.learning.multilabel.stacking import Prior
 from goldloop_workers.learning.multilabel.targets import marks_of
-from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.simulator.results import Curve, Plan
-from goldloop_workers.simulator.runs import encode_dataset, run_plan
+from goldloop_workers.simulator.dataset import Dataset
+from goldloop_workers.simulator.results import Curve
 from goldloop_workers.standalone.encoding import cache_folder
 
 SETS = ("nlupp_banking", "goemotions", "reuters21578")
@@ -55,7 +61,7 @@ class Result:
     encoders: list[str]
     ours: Curve
     random: Curve
-    peers: dict[str, peer.Array]  # By encoder, strategy and setting: [rounds, thresholds].
+    peers: dict[str, np.ndarray]  # By encoder, strategy and setting: [rounds, thresholds].
 
     def peer(self, thresholds: int | None = 1) -> list[float]:
         """The best of all the peer's runs at each round, over its first few thresholds."""
@@ -71,20 +77,15 @@ def mean(curve: Curve) -> list[float]:
     return scores
 
 
-def run(
-    dataset: Dataset, encoders: list[str], strategies: tuple[str, ...], seeds: int
-) -> list[Curve]:
-    plan = Plan(batch_of(dataset), ROUNDS, seeds, strategies, "default")
-    return run_plan(plan, dataset, encoders, Progress(disable=True)).curves
-
-
-def run_peer(dataset: Dataset, encoder: str, seeds: int) -> dict[str, peer.Array]:
+def run_peer(dataset: Dataset, encoder: str, seeds: int) -> dict[str, np.ndarray]:
     """Every strategy and setting on one encoder, averaged over the seeds."""
+    from benchmarks import multilabel_peer as peer
+
     parts = (dataset.pool, dataset.test)
     inputs = [encoder, seeds, Path(peer.__file__).read_text(), [(p.texts, p.truth) for p in parts]]
     path = cache_folder() / f"peer-{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()}.json"
     if not path.exists():
-        items, test, _ = encode_dataset(dataset, [load_encoder(encoder)], Progress(disable=True))
+        items, test, _ = encoded(dataset, [encoder])
         x, held = peer.standardise(items.embeddings[encoder], test.embeddings[encoder])
         # The test file may hold classes that the pool lacks.
         count = 1 + max(each for part in parts for value in part.truth for each in value)
@@ -101,9 +102,8 @@ def run_peer(dataset: Dataset, encoder: str, seeds: int) -> dict[str, peer.Array
 
 
 def measure(name: str, dataset: Dataset, chosen: tuple[str, ...], seeds: int) -> Result:
-    # Naming the encoders makes a missing one an error, rather than a run without it.
-    encoders = list(chosen) or default_encoders(dataset.pool.texts)
-    ours, random = run(dataset, encoders, ("default", "random"), seeds)
+    encoders = list(chosen) or default_encoders(dataset)
+    ours, random = seed_curves(dataset, encoders, ("default", "random"), seeds)
     peers = {}
     for encoder in encoders:
         peers |= run_peer(dataset, encoder, seeds)
@@ -148,15 +148,12 @@ def ablation_table(sets: dict[str, Dataset], results: dict[str, Result], seeds: 
     def row(title: str, change: Callable[[Dataset], Dataset] = lambda same: same) -> list[str]:
         cells, ratios = [], []
         for name, result in results.items():
-            (curve,) = run(change(sets[name]), result.encoders, ("default",), seeds)
+            (curve,) = seed_curves(change(sets[name]), result.encoders, ("default",), seeds)
             micro = 100 * (curve.scores.mean() - result.ours.scores.mean())
             macro = 100 * (curve.macro_f1.mean() - result.ours.macro_f1.mean())
             cells.append(f"{micro:+.1f} / {macro:+.1f}")
             ratios.append(saving(mean(curve), result.peer()))
         return [title, *cells, f"{geometric_mean(ratios):.2f}"]
-
-    def numbered(dataset: Dataset) -> Dataset:
-        return replace(dataset, classes=[f"C{i}" for i in range(len(dataset.classes))])
 
     rows = [["change", *sets, "saving"], row("names that mean nothing", numbered)]
     for title, patches in ABLATIONS.items():
@@ -166,27 +163,20 @@ def ablation_table(sets: dict[str, Dataset], results: dict[str, Result], seeds: 
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.option("--set", "names", multiple=True, default=SETS, help="Only these sets.")
 @click.option("--encoder", "encoders", multiple=True, help="For both sides; not the defaults.")
 @click.option("--seeds", type=click.IntRange(min=1), default=3)
 @click.option("--ablate", is_flag=True, help="Also take each ingredient away in turn.")
-@click.option("--cache", type=Path, help="Keep embeddings and the peer's curves under this folder.")
 def main(
     data: Path,
     names: tuple[str, ...],
     encoders: tuple[str, ...],
     seeds: int,
     ablate: bool,
-    cache: Path | None,
 ) -> None:
-    if cache:
-        os.environ["GOLDLOOP_HOME"] = str(cache)
-    try:
-        sets = {n: read_dataset(data / n / "pool.jsonl", data / n / "test.jsonl") for n in names}
-        results = {name: measure(name, dataset, encoders, seeds) for name, dataset in sets.items()}
-    except Refusal as error:
-        raise click.ClickException(str(error)) from error
+    sets = {n: read_set(data / n) for n in names}
+    results = {name: measure(name, dataset, encoders, seeds) for name, dataset in sets.items()}
     click.echo(saving_table(results))
     if ablate:
         click.echo(ablation_table(sets, results, seeds))

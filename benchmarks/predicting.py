@@ -5,34 +5,25 @@ python -m benchmarks.predicting POOL TEST HOME
 The first run builds a project in the folder HOME, and later runs use it again.
 """
 
-import argparse
-import json
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import click
+
 from benchmarks.live import percentiles, row, timed
-from goldloop.app import create_app
-from goldloop.settings import Settings
-from goldloop.store import Store
+from benchmarks.shared import lines, opened
 from tests.support import live
-from tests.support.site import Site
 
 POOL, LABELS, REQUESTS = 3_000, 500, 300
-
-
-def lines(path):
-    return [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
 
 
 @contextmanager
 def built(home, pool):
     """A site whose project `p` has this pool, and has learned from its first labels."""
-    home = Path(home).resolve()
-    with closing(Store(Settings(home, f"sqlite:///{home}/goldloop.db", f"{home}/store"))) as store:
-        site = Site(store, create_app(store), home)
+    with opened(home) as site:
         if not site.admin().get("/projects")["projects"]:
             classes = sorted({each["label"] for each in pool})
             project = site.project(0, classes=classes, encoders=None)
@@ -42,16 +33,15 @@ def built(home, pool):
         yield site
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pool")
-    parser.add_argument("test")
-    parser.add_argument("home", nargs="?", default=None)
-    given = parser.parse_args()
-    texts = [each["text"] for each in lines(given.test)]
+@click.command(help=__doc__)
+@click.argument("pool", type=Path)
+@click.argument("test", type=Path)
+@click.argument("home", type=Path, required=False)
+def main(pool, test, home):
+    texts = [each["text"] for each in lines(test)]
     with tempfile.TemporaryDirectory() as scratch:
-        home = Path(given.home or scratch).resolve()
-        with built(home, lines(given.pool)[:POOL]), live.serving(home) as server:
+        home = (home or Path(scratch)).resolve()
+        with built(home, lines(pool)[:POOL]), live.serving(home) as server:
             measure(server.api(), texts)
 
 

@@ -1,7 +1,7 @@
 """Time a whole round of the default learner against scikit-activeml, in one run.
 
     pip install scikit-activeml==1.0.1
-    python benchmarks/round_time.py DATA
+    python -m benchmarks.round_time DATA
 
 DATA holds banking77/pool.jsonl and test.jsonl. A round refits on the labels, scores, and selects
 77 items. Goldloop runs as it does for users: its default encoders, the texts and the class names.
@@ -32,19 +32,14 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from goldloop.errors import Refusal
+from benchmarks.curves import encoded, read_set
+from benchmarks.shared import data_argument
 from goldloop_workers.learning.device import best_device
-from goldloop_workers.learning.encoders.sentences import (
-    default_encoders,
-    load_encoder,
-)
 from goldloop_workers.learning.features.pool import Pool, prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.round import run_round
-from goldloop_workers.simulator.dataset import Part, read_dataset
-from goldloop_workers.simulator.runs import encode_dataset
-from goldloop_workers.standalone.encoding import progress_bars
+from goldloop_workers.simulator.dataset import Part
 
 BATCH = 77
 LABELS = 770
@@ -93,11 +88,8 @@ QUICK = (Case(1_000, real=True, peers=True), Case(3_000, labels=1_500))
 
 
 def load(folder: Path) -> Data:
-    dataset = read_dataset(folder / "banking77/pool.jsonl", folder / "banking77/test.jsonl")
-    encoders = [load_encoder(name) for name in default_encoders(dataset.pool.texts)]
-    pool_only = replace(dataset, test=Part([""], [0]))
-    with progress_bars() as progress:
-        items, _, classes = encode_dataset(pool_only, encoders, progress)
+    dataset = read_set(folder / "banking77")
+    items, _, classes = encoded(replace(dataset, test=Part([""], [0])))
     return Data(items, np.array(dataset.pool.truth), classes)
 
 
@@ -212,16 +204,13 @@ def table_row(timing: Timing) -> str:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@data_argument
 @click.option("--threads", type=click.IntRange(min=1), default=1, help="For both sides.")
 @click.option("--quick", is_flag=True, help="Small pools, only to check that it runs.")
 def main(data: Path, threads: int, quick: bool) -> None:
     if not find_spec("skactiveml"):
         raise click.ClickException("The peer is missing: pip install scikit-activeml==1.0.1")
-    try:
-        real = in_own_process(load, data)
-    except Refusal as error:
-        raise click.ClickException(str(error)) from error
+    real = in_own_process(load, data)
     header = ["pool", "labels", "Goldloop", *PEERS, "our preparation", "our peak memory"]
     click.echo(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     for case in QUICK if quick else FULL:

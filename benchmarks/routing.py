@@ -14,22 +14,20 @@ from unittest import mock
 
 import click
 import numpy as np
-from rich.progress import Progress
 
-from benchmarks.saving import FOLDER, ROUNDS, batch_of, table
+from benchmarks.curves import ROUNDS, batch_of, encoded, read_set
+from benchmarks.shared import data_argument, table
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack
 from goldloop.tasks.tally import Truth
 from goldloop_workers.learning.crowd import Prior, Votes, judge, settling
-from goldloop_workers.learning.encoders.sentences import default_encoders, load_encoder
 from goldloop_workers.learning.features.pool import Pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.round import run_round
 from goldloop_workers.learning.single import learner as single
 from goldloop_workers.simulator.annotators import Annotator, Simulated, Subject, Workforce
-from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.simulator.runs import encode_dataset
+from goldloop_workers.simulator.dataset import Dataset
 from goldloop_workers.simulator.teams import simulate_team
 
 SETS = ("banking77", "trec")
@@ -59,9 +57,7 @@ class Setting:
 
     @classmethod
     def load(cls, folder: Path) -> "Setting":
-        dataset = read_dataset(folder / "pool.jsonl", folder / "test.jsonl")
-        encoders = [load_encoder(name) for name in default_encoders(dataset.pool.texts)]
-        items, test, classes = encode_dataset(dataset, encoders, Progress(disable=True))
+        items, test, classes = encoded(dataset := read_set(folder))
         subject = Subject("single", items, dataset.pool.truth, len(dataset.classes))
         return cls(dataset, single.prepare(items), test, classes, subject)
 
@@ -138,7 +134,7 @@ def review_scores(setting: Setting, seed: int) -> list[list[float]]:
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.option("--set", "names", multiple=True, default=SETS, help="Only these sets.")
 @click.option("--seeds", type=click.IntRange(min=1), default=3)
 @click.option("--weights", is_flag=True, help="Instead, judge one annotator who is always right.")

@@ -1,46 +1,44 @@
 """Measure the label saving of the default learner over scikit-activeml.
 
-    python benchmarks/saving.py DATA BASELINES [--ablate] [--figure docs/images/curves.svg]
+    python -m benchmarks.saving DATA BASELINES [--ablate] [--figure docs/images/curves.svg]
 
 DATA/NAME holds pool.jsonl and test.jsonl, and BASELINES/NAME.json the peer's `best` curve. Every
 run is that of `goldloop simulate`: from no labels, 10 rounds of max(classes, 40) items, 3 seeds.
 """
 
 import json
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from html import escape
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
-from unittest import mock
 
 import click
 import numpy as np
 import torch
-from rich.progress import Progress
 
-from goldloop.errors import Refusal
-from goldloop_workers.learning.encoders.sentences import default_encoders
+from benchmarks.curves import (
+    ROUNDS,
+    Curve,
+    batch_of,
+    default_encoders,
+    numbered,
+    patched,
+    read_set,
+    saving,
+    seed_curves,
+)
+from benchmarks.shared import FOLDER, data_argument, table
 from goldloop_workers.learning.features.pool import Pool
 from goldloop_workers.learning.features.readers import GRAPH, INNER, LEXICAL
 from goldloop_workers.learning.features.views import Views
 from goldloop_workers.learning.single.head import Head, fit_head
 from goldloop_workers.learning.single.tuning import Examples
-from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.simulator.results import Plan
-from goldloop_workers.simulator.runs import run_plan
+from goldloop_workers.simulator.dataset import Dataset
 
 FIVE = ("banking77", "trec", "agnews", "polarity", "livedoor_ja")
 APART = ("sms_spam", "clinc150")
-ROUNDS = 10
-MIN_BATCH = 40
-COMPARED_ROUNDS = (4, 6, 8, 10)
-NEVER = 20.0  # The rounds that a score counts as needing if it is never reached.
-
-Curve = list[float]  # Mean accuracy after each round.
 
 
 @dataclass(frozen=True)
@@ -60,18 +58,6 @@ class Result:
     ours: Curve
     random: Curve
     peer: Curve | None
-
-
-def rounds_to_reach(curve: Curve, score: float) -> float:
-    for done, (before, after) in enumerate(zip([0.0, *curve], curve, strict=False)):
-        if after >= score:
-            return max(1.0, done + (score - before) / (after - before))
-    return NEVER
-
-
-def saving(ours: Curve, other: Curve) -> float:
-    scores = [other[number - 1] for number in COMPARED_ROUNDS]
-    return geometric_mean([rounds_to_reach(other, s) / rounds_to_reach(ours, s) for s in scores])
 
 
 def without_views(ending: str) -> dict[str, Any]:
@@ -112,34 +98,14 @@ ABLATIONS = (
 )
 
 
-@contextmanager
-def patched(patches: dict[str, Any]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for name, value in patches.items():
-            stack.enter_context(mock.patch(f"goldloop_workers.learning.{name}", value))
-        yield
-
-
-def batch_of(dataset: Dataset) -> int:
-    return max(len(dataset.classes), MIN_BATCH)
-
-
 def run(name: str, dataset: Dataset, variant: Variant, seeds: int) -> Curve:
-    if variant.numbered_classes:
-        dataset = replace(dataset, classes=[f"C{i}" for i in range(len(dataset.classes))])
-    plan = Plan(batch_of(dataset), ROUNDS, seeds, (variant.strategy,), "default")
-    # Naming the encoders makes a missing one an error, rather than a run without it.
-    encoders = default_encoders(dataset.pool.texts)[: variant.encoders]
+    dataset = numbered(dataset) if variant.numbered_classes else dataset
+    encoders = default_encoders(dataset)[: variant.encoders]
     with patched(variant.patches):
-        results = run_plan(plan, dataset, encoders, Progress(disable=True))
-    curve: Curve = results.curves[0].scores.mean(0).tolist()
+        (found,) = seed_curves(dataset, encoders, (variant.strategy,), seeds)
+    curve: Curve = found.scores.mean(0).tolist()
     click.echo(f"{name}, {variant.title}: {' '.join(f'{s:.1%}' for s in curve)}", err=True)
     return curve
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([lines[0], "|" + " --- |" * len(rows[0]), *lines[1:]]) + "\n"
 
 
 def over_the_five(ratio: Callable[[str], float], results: dict[str, Result]) -> str:
@@ -228,17 +194,13 @@ def figure(results: dict[str, Result]) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-
-
 @click.command(help=__doc__)
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.argument("baselines", type=FOLDER)
 @click.option("--set", "names", multiple=True, default=FIVE + APART, help="Only these sets.")
 @click.option("--seeds", type=click.IntRange(min=1), default=3)
 @click.option("--ablate", is_flag=True, help="Also take each ingredient away in turn.")
 @click.option("--figure", "figure_path", type=Path, help="Write the curves here, as SVG.")
-@click.option("--cache", type=Path, help="Keep embeddings under this folder between runs.")
 def main(
     data: Path,
     baselines: Path,
@@ -246,20 +208,14 @@ def main(
     seeds: int,
     ablate: bool,
     figure_path: Path | None,
-    cache: Path | None,
 ) -> None:
-    if cache:
-        os.environ["GOLDLOOP_HOME"] = str(cache)
-    try:
-        sets = {n: read_dataset(data / n / "pool.jsonl", data / n / "test.jsonl") for n in names}
-        results = {}
-        for name, dataset in sets.items():
-            path = baselines / f"{name}.json"
-            peer = json.loads(path.read_text())["best"] if path.exists() else None
-            ours, random = (run(name, dataset, variant, seeds) for variant in (DEFAULT, RANDOM))
-            results[name] = Result(batch_of(dataset), ours, random, peer)
-    except Refusal as error:
-        raise click.ClickException(str(error)) from error
+    sets = {n: read_set(data / n) for n in names}
+    results = {}
+    for name, dataset in sets.items():
+        path = baselines / f"{name}.json"
+        peer = json.loads(path.read_text())["best"] if path.exists() else None
+        ours, random = (run(name, dataset, variant, seeds) for variant in (DEFAULT, RANDOM))
+        results[name] = Result(batch_of(dataset), ours, random, peer)
     click.echo(saving_table(results))
     if figure_path:
         figure_path.write_text(figure(results), encoding="utf-8")

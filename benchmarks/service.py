@@ -7,13 +7,13 @@ Run it on an otherwise idle machine.
 
 import json
 import time
-from pathlib import Path
 
 import click
 import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.live import answer_quickly, percentiles, play, row, service, settle, time_reads
+from benchmarks.shared import data_argument, lines
 from tests.support import live, services, texts
 from tests.support.services import eventually
 
@@ -57,12 +57,12 @@ def press_keys(server, project):
         row("key press to next item painted", percentiles(times))
 
 
-@click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.command(help=__doc__)
+@data_argument
 @click.option("--team", is_flag=True, help="Use PostgreSQL, Redis and RQ.")
 def main(data, team):
     pool, test = data / "banking77/pool.jsonl", data / "banking77/test.jsonl"
-    records = [json.loads(line) for line in pool.read_text(encoding="utf-8").splitlines()]
+    records = lines(pool)
     truth = texts.truth(records)
     with service(team) as (server, folder):
         api, unlabelled = server.api(), texts.write(folder / "pool.jsonl", records)

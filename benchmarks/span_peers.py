@@ -1,13 +1,12 @@
 """The peers for spans: a CRF with least confidence, and Shen's tagger with MNLP.
 
-    python -m benchmarks.span_peers DATA [SET ...]
+It needs `pip install python-crfsuite`, and `spans.py` runs it.
 
 Each starts from a random batch and runs 10 rounds of 500 tokens, for 3 seeds. What a round leaves
 unspent goes to the next. The CRF scores a fresh random 2,000 items of the pool each round, and the
 tagger as many as it does in the service.
 """
 
-import argparse
 import hashlib
 import json
 import re
@@ -19,8 +18,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pycrfsuite
 
+from benchmarks.curves import ROUNDS, Curve
+from benchmarks.shared import lines
 from goldloop.tasks import spans
 from goldloop.tasks.marks import pack
 from goldloop.tasks.spans import Spans
@@ -32,13 +32,10 @@ from goldloop_workers.learning.simulation import simulate
 from goldloop_workers.standalone.encoding import cache_folder
 
 SETS = ("conll2003", "wnut17", "snips_slots", "stockmark_ner_ja")
-ROUNDS = 10
 BATCH_TOKENS = 500
 SEEDS = 3
 CRF_SCORED_ITEMS = 2000
 CRF_SETTINGS = {"c1": 0.05, "c2": 0.01, "max_iterations": 50, "feature.possible_transitions": True}
-
-Curve = list[float]  # Exact-span F1 after each round.
 
 
 @dataclass(frozen=True)
@@ -55,10 +52,7 @@ class Data:
 
 
 def read(folder: Path) -> Data:
-    pool, test = (
-        [json.loads(line) for line in (folder / name).read_bytes().splitlines()]
-        for name in ("pool.jsonl", "test.jsonl")
-    )
+    pool, test = (lines(folder / name) for name in ("pool.jsonl", "test.jsonl"))
     classes = sorted({span["label"] for row in pool + test for span in row["spans"]})
 
     def part(rows: list[dict]) -> Part:
@@ -83,7 +77,7 @@ def _shape(word: str) -> str:
     return "".join(map(kind, word))
 
 
-def _features(text: str) -> pycrfsuite.ItemSequence:
+def _features(text: str) -> list[list[str]]:
     words = ["<s>"] * 2 + spans.TOKEN.findall(text) + ["</s>"] * 2
     lower = [word.lower() for word in words]
     brief = [re.sub(r"(.)\1+", r"\1", _shape(word)) for word in words]
@@ -101,7 +95,7 @@ def _features(text: str) -> pycrfsuite.ItemSequence:
             own.append(f"briefs{step}={brief[i + step]}|{brief[i + step + 1]}")
         own += [f"suffix{step}={lower[i + step][-3:]}" for step in (-1, 1)]
         found.append([*own, f"around={'|'.join(brief[i - 1 : i + 2])}"])
-    return pycrfsuite.ItemSequence(found)
+    return found
 
 
 def _tags(text: str, value: Spans) -> list[str]:
@@ -125,8 +119,10 @@ def _spans(text: str, tags: Sequence[str]) -> Spans:
 
 
 def crf_runs(data: Data) -> Iterator[Curve]:
+    import pycrfsuite
+
     pool, test = data.pool, data.test
-    features = cache(_features)
+    features = cache(lambda text: pycrfsuite.ItemSequence(_features(text)))
     sizes = np.array([spans.units(text) for text in pool.texts])
     right = Truth(spans, [[value] for value in test.truth])
 
@@ -184,17 +180,3 @@ def peer_curve(folder: Path, name: str) -> Curve:
 def peer_curves(folder: Path) -> dict[str, Curve]:
     """Each peer's mean over the seeds, on the set in `folder`."""
     return {name: peer_curve(folder, name) for name in PEERS}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("sets", nargs="*", default=SETS)
-    given = parser.parse_args()
-    for each in given.sets:
-        for name, curve in peer_curves(given.data / each).items():
-            print(f"{each}, {name}:", *(f"{100 * score:.1f}" for score in curve), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,6 +1,6 @@
 """Measure the default span learner: label saving, F1 against all the labels, speed and memory.
 
-    python benchmarks/spans.py DATA [--only saving|share|encoding|memory] [--set NAME] [--seeds N]
+    python -m benchmarks.spans DATA [--only saving|share|encoding|memory] [--set NAME] [--seeds N]
 
 DATA/NAME holds pool.jsonl and test.jsonl. Curves are those of `goldloop simulate`: from no labels,
 10 rounds of 500 tokens. Random picks are run once.
@@ -19,10 +19,10 @@ from statistics import geometric_mean
 
 import click
 import numpy as np
-from rich.progress import Progress
-from saving import FOLDER, ROUNDS, saving, table
-from span_peers import BATCH_TOKENS, SEEDS, SETS, peer_curves
 
+from benchmarks.curves import ROUNDS, encoded, read_set, saving
+from benchmarks.shared import data_argument, table
+from benchmarks.span_peers import BATCH_TOKENS, SEEDS, SETS, peer_curves
 from goldloop.tasks import spans
 from goldloop.tasks.marks import pack
 from goldloop.tasks.tally import Truth
@@ -34,8 +34,7 @@ from goldloop_workers.learning.simulation import simulate
 from goldloop_workers.learning.spans import encoder, learner
 from goldloop_workers.learning.spans.features import Pool
 from goldloop_workers.learning.spans.units import Units
-from goldloop_workers.simulator.dataset import Dataset, read_dataset
-from goldloop_workers.simulator.runs import encode_dataset
+from goldloop_workers.simulator.dataset import Dataset
 
 SHARE = 0.125
 LARGE_POOL = 100_000
@@ -57,15 +56,11 @@ class Curve:
     seconds: float  # Of the slowest round, on average over the seeds.
 
 
-@cache
-def read(folder: Path) -> Dataset:
-    return read_dataset(folder / "pool.jsonl", folder / "test.jsonl")
+read = cache(read_set)
 
 
-def encoded(folder: Path) -> Setting:
-    dataset = read(folder)
-    encoders = [encoder.load_encoder(name) for name in encoder.default_encoders(dataset.pool.texts)]
-    items, test, classes = encode_dataset(dataset, encoders, Progress(disable=True))
+def setting_of(folder: Path) -> Setting:
+    items, test, classes = encoded(dataset := read(folder))
     return Setting(dataset, learner.prepare(items), test, classes)
 
 
@@ -94,7 +89,7 @@ def saving_table(folders: Sequence[Path], seeds: int) -> str:
     rows = [[*header, "saving over the peer", "over random picks", "slowest round, s"]]
     savings = []
     for folder in folders:
-        setting = encoded(folder)
+        setting = setting_of(folder)
         ours, random = curve(setting, "default", seeds), curve(setting, "random", 1)
         peer = np.max(list(peer_curves(folder).values()), 0).tolist()
         savings.append([saving(ours.scores, peer), saving(ours.scores, random.scores)])
@@ -107,7 +102,7 @@ def saving_table(folders: Sequence[Path], seeds: int) -> str:
 
 def share_table(folders: Sequence[Path], seeds: int) -> str:
     """On the first set: all its labels, against a share of its tokens picked in ten rounds."""
-    setting = encoded(folders[0])
+    setting = setting_of(folders[0])
     dataset, total = setting.dataset, sum(map(spans.units, setting.dataset.pool.texts))
     labels = labels_of(dataset, np.arange(len(dataset.pool.texts)))
     outcome = run_round(
@@ -193,7 +188,7 @@ TABLES: dict[str, Callable[[Sequence[Path], int], str]] = {
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.option("--only", multiple=True, type=click.Choice(list(TABLES)), default=list(TABLES))
 @click.option("--set", "names", multiple=True, default=SETS, help="Only these sets.")
 @click.option("--seeds", type=click.IntRange(min=1), default=SEEDS)

@@ -13,20 +13,17 @@ from pathlib import Path
 
 import click
 import numpy as np
-from rich.progress import Progress
 
-from benchmarks.saving import FOLDER, ROUNDS, batch_of, table
+from benchmarks.curves import ROUNDS, batch_of, default_encoders, encoded, read_set
+from benchmarks.shared import FOLDER, data_argument, table
 from goldloop.classes import Scheme
 from goldloop.estimates import forecast, looks, sampling
 from goldloop.evaluation import Evaluation, Member
 from goldloop.store.states import ItemState, Split, Tier
-from goldloop_workers.learning.encoders.sentences import default_encoders, load_encoder
 from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Labels, Request, no_rows
 from goldloop_workers.learning.round import probe_confidence, run_round
-from goldloop_workers.simulator.dataset import read_dataset
-from goldloop_workers.simulator.runs import encode_dataset
 
 SETS = ("banking77", "trec", "polarity", "livedoor_ja", "sms_spam", "agnews", "clinc150")
 # The figures hold for any learner, so some sets get only the first encoder.
@@ -82,11 +79,9 @@ def runs(data, name, seeds, keep):
             yield dict(np.load(path))
             continue
         if loaded is None:
-            dataset = read_dataset(data / name / "pool.jsonl", data / name / "test.jsonl")
-            names = default_encoders(dataset.pool.texts)[: 1 if name in ONE_ENCODER else None]
-            items, test, classes = encode_dataset(
-                dataset, list(map(load_encoder, names)), Progress(disable=True)
-            )
+            dataset = read_set(data / name)
+            names = default_encoders(dataset)[: 1 if name in ONE_ENCODER else None]
+            items, test, classes = encoded(dataset, names)
             truths = (np.array(part.truth) for part in (dataset.pool, dataset.test))
             loaded = (items, next(truths), classes, test, next(truths), batch_of(dataset))
         run = play(*loaded, seed)
@@ -192,7 +187,7 @@ def summary(results, columns):
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=FOLDER)
+@data_argument
 @click.option("--set", "names", multiple=True, default=SETS)
 @click.option("--seeds", type=click.IntRange(min=1), default=2)
 @click.option("--keep", type=FOLDER, help="Keep the learning runs here, and use those it has.")
