@@ -7,7 +7,7 @@ from statistics import fmean
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from goldloop.store.states import ItemState, Split
+from goldloop.store.states import Split
 from goldloop.store.tables import Assignment, Charge, Item, Project, Source
 from goldloop.tasks import TASKS
 from goldloop.values import HOUR
@@ -47,11 +47,13 @@ def affordable(project: Project, price: int, count: int, *, testing: bool = Fals
     return count if left is None or price == 0 else min(count, left // price)
 
 
-def usual_units(session: Session, project: Project, *among: ColumnElement[bool]) -> float:
+def usual_units(
+    session: Session, project: Project, *among: ColumnElement[bool], most: int = MEASURED_ITEMS
+) -> float:
     """The mean of `units` over a few of some items."""
     if project.price_per == "item":
         return 1.0
-    some = session.scalars(select(Item).where(*among).limit(MEASURED_ITEMS)).all()
+    some = session.scalars(select(Item).where(*among).limit(most)).all()
     return fmean([units(project, each) for each in some] or [1])
 
 
@@ -125,10 +127,12 @@ def release_review(project: Project, assignment: Assignment) -> None:
     assignment.reserved_for_review = 0
 
 
-def charge(session: Session, project: Project, item: Item, row: Charge) -> bool:
+def charge(
+    session: Session, project: Project, item: Item, row: Charge, *, audited: bool = False
+) -> bool:
     """Pay for an answer or a review if the budget allows it, and say whether it did."""
     # An answer was promised its pay before anything was kept back.
-    kept = item.split == Split.TEST or item.state == ItemState.AUDITED or not row.review_id
+    kept = item.split == Split.TEST or audited or not row.review_id
     if not affordable(project, row.amount, 1, testing=kept):
         return False
     work = Purpose.REVIEW if row.review_id else Purpose.LABELLING

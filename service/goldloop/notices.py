@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from goldloop import budget, drift, jobs, rounds
+from goldloop import budget, drift, jobs, rounds, team
 from goldloop.splits import SplitView
 from goldloop.store.states import JobState, Split
 from goldloop.store.tables import Project
@@ -51,9 +51,14 @@ def _of_work(session: Session, project: Project) -> list[Notice]:
         last = jobs.latest(session, project, kind)
         if last and last.state == JobState.FAILED and last.error != jobs.CANCELLED:
             found.append(Notice(level="error", message=f"{effect} Cause: {last.error}"))
+    for person in team.flagged(session, project):
+        message = f"{person.name} needs a look, on the Team page. {person.worries[0].message}"
+        found.append(Notice(level="warning", message=message))
     if not (budget.answers_left(project) or rounds.open_assignments(session, project)):
         message = "The budget is spent, so no more items go out. Raise it to go on."
-        if project.reserved or budget.kept_for_test(project):
+        if project.audit_money:
+            message += " What is left is held for the audit."
+        elif project.reserved or budget.kept_for_test(project):
             message += " What is left is held for the test sample."
         found.append(Notice(level="info", message=message))
     return found

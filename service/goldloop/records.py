@@ -66,12 +66,23 @@ class Worry(View):
     message: str
 
 
+def _peers(others: Sequence[Record]) -> tuple[list[Record], float]:
+    """Those to compare with, and their usual accuracy."""
+    peers = [each for each in others if each.answers >= MIN_ANSWERS and not each.guessing]
+    return peers, median([each.accuracy.score for each in peers]) if peers else 0
+
+
+def unsettled(record: Record, others: Sequence[Record]) -> bool:
+    """Whether the evidence leaves room for them to be far below the others."""
+    least = _peers(others)[1] - 2 * CARELESS_GAP
+    return record.answers >= MIN_ANSWERS and record.accuracy.low < least
+
+
 def worries(record: Record, others: Sequence[Record]) -> list[Worry]:
     if record.answers < MIN_ANSWERS:
         return []
     found = []
-    peers = [each for each in others if each.answers >= MIN_ANSWERS and not each.guessing]
-    usual = median([each.accuracy.score for each in peers]) if peers else 0
+    peers, usual = _peers(others)
     if record.guessing and record.copying > COPYING:
         found.append(Worry(kind="copying", message="Accepts suggestions even when they are wrong."))
     elif record.guessing:

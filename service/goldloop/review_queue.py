@@ -10,6 +10,7 @@ from sqlalchemy import Select, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from goldloop import (
+    budget,
     certifications,
     classes,
     flags,
@@ -172,12 +173,22 @@ def next_cases(
     if query.lane == "all":
         drawn = found.pop(Chosen.RANDOM)
         found[Chosen.DOUBT] = _with_blind_share(session, project, found[Chosen.DOUBT], drawn)
+        # These have money kept for them, so reviews that would be refused must not block them.
+        if (found[Chosen.AUDIT] or found[Chosen.TEST]) and _unaffordable(
+            session, project, found[Chosen.DOUBT][:1]
+        ):
+            del found[Chosen.DOUBT]
     heads = found.values()
     order: dict[int, Chosen] = {}
     for item_id, lane in filter(None, chain.from_iterable(zip_longest(*heads))):
         if len(order) < query.count:
             order.setdefault(item_id, lane)
     return ReviewQueue(cases=_cases(session, project, order), waiting=waiting(session, project))
+
+
+def _unaffordable(session: Session, project: Project, turns: list[Turn]) -> bool:
+    units = sum(budget.units(project, session.get_one(Item, item_id)) for item_id, _ in turns)
+    return not budget.affordable(project, project.review_price * units, 1)
 
 
 def _at_random(project: Project, reviewer_id: int) -> Select[int]:

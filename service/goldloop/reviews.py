@@ -198,7 +198,8 @@ def _record(
     project.unjudged += 1
     price = budget.review_price(project, sources.person(session, project, reviewer_id), item)
     charge = Charge(user_id=reviewer_id, review_id=row.id, amount=price)
-    if not (paid or budget.charge(session, project, item, charge)):
+    audited = certifications.awaits(session, project, item)
+    if not (paid or budget.charge(session, project, item, charge, audited=audited)):
         raise Conflict(
             phrase(
                 "The budget cannot pay for this: a review costs %(price)s. "

@@ -1,8 +1,8 @@
 """Every source's record beside its terms and cost, and changing a person's terms."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import func, select
@@ -22,8 +22,8 @@ from goldloop import (
 from goldloop.errors import NotFound, Refusal
 from goldloop.records import Confusion, Record, Worry
 from goldloop.stats import Estimate
-from goldloop.store.states import Origin, Role
-from goldloop.store.tables import Answer, Charge, Job, Member, Project, Source, User
+from goldloop.store.states import SILVER, ItemState, Origin, Role, Split
+from goldloop.store.tables import Answer, Charge, Item, Job, Label, Member, Project, Source, User
 from goldloop.tasks import TASKS
 from goldloop.values import Input, Money, View, from_micros, to_micros
 
@@ -54,6 +54,8 @@ class SourceView(View):
     answers: int = 0
     record: Record | None = None
     worries: list[Worry] = Field(default_factory=list)
+    unsettled: bool = False
+    """Not flagged, but more reviews or opinions may yet show them to be far below the others."""
     rule: rules.Definition | None = None
 
     role: str | None = None
@@ -78,6 +80,14 @@ class Team(View):
     pilot: pilots.Pilot
 
 
+class Stake(NamedTuple):
+    """Of the items outside Test that a source has answered."""
+
+    silver: int
+    wrong: int  # As many of those as their confidence leads one to expect.
+    unlabelled: int
+
+
 def report(session: Session, project: Project) -> Team:
     mine = Source.project_id == project.id
     rows = session.scalars(select(Source).where(mine).options(undefer(Source.record))).all()
@@ -96,8 +106,10 @@ def report(session: Session, project: Project) -> Team:
     people = [each for each in views if each.origin == Origin.PERSON]
     for each in people:
         each.role = roles.pop(each.name, None)
-        others = [other.record for other in people if other.record and other is not each]
-        each.worries = records.worries(each.record, others) if each.record else []
+        if each.record:
+            others = _others(people, each)
+            each.worries = records.worries(each.record, others)
+            each.unsettled = not each.worries and records.unsettled(each.record, others)
     views += [
         SourceView(id=None, name=name, origin=Origin.PERSON, role=role)
         for name, role in roles.items()
@@ -111,6 +123,35 @@ def report(session: Session, project: Project) -> Team:
         routing=orders.routed(session, project),
         pilot=pilots.view(session, project),
     )
+
+
+def _others(people: Sequence[SourceView], person: SourceView) -> list[Record]:
+    return [it.record for it in people if it.record and not it.set_aside and it is not person]
+
+
+def flagged(session: Session, project: Project) -> list[SourceView]:
+    """The people with a worry whom nobody has stopped. It is quicker than the whole report."""
+    judged = select(Source).where(Source.project_id == project.id, Source.origin == Origin.PERSON)
+    rows = session.scalars(judged.order_by(Source.name).options(undefer(Source.record)))
+    scheme = classes.scheme(session, project)
+    people = [_view(scheme, each, 0, 0) for each in rows]
+    for each in people:
+        if each.record and not (each.paused or each.set_aside):
+            each.worries = records.worries(each.record, _others(people, each))
+    return [each for each in people if each.worries]
+
+
+def stake(session: Session, source_id: int) -> Stake:
+    theirs = select(Answer.item_id).where(Answer.source_id == source_id, Answer.value.is_not(None))
+    silver = Label.tier.in_(SILVER)
+    found = session.execute(
+        select(func.count().filter(silver), func.sum(1 - Label.confidence).filter(silver))
+        .add_columns(func.count().filter(Label.tier.is_(None), Item.state != ItemState.EXCLUDED))
+        .select_from(Item)
+        .outerjoin(Label)
+        .where(Item.id.in_(theirs), Item.split != Split.TEST)
+    ).one()
+    return Stake(found[0], round(found[1] or 0), found[2])
 
 
 def _view(scheme: classes.Scheme, source: Source, answers: int, spent: int) -> SourceView:

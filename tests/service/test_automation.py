@@ -3,9 +3,12 @@
 import json
 
 import pytest
+from sqlalchemy import update
 
 from goldloop import matching
 from goldloop.errors import Refusal
+from goldloop.store.states import ItemState
+from goldloop.store.tables import Item
 from tests.support import texts
 
 
@@ -153,9 +156,45 @@ def test_a_failed_audit_labels_nothing_and_a_retry_is_counted(sqlite_site):
     assert (found["outcome"]["labelled"], found["source_id"]) == (0, None)
     assert "certifies nothing" in found["summary"]
     certify(project)
+    item = project.get("/reviews", lane="audit")["cases"][0]["item"]["id"]
+    project.admin.put(project.path(f"/items/{item}/gold"), label=project.truth[item])
     project.admin.call("DELETE", project.path("/certifications"))
     assert [each["attempt"] for each in project.get("/certifications")["certifications"]] == [2, 1]
-    assert project.round(1000)["result"]["queued"] == 330
+    assert project.round(1000)["result"]["queued"] == 329
+
+
+def test_a_forecast_keeps_to_the_budget_and_neither_it_nor_an_unread_audit_is_an_attempt(site):
+    project = taught(site, budget=45)
+    job = project.admin.post(project.path("/certifications/forecast"))["job"]
+    found = project.finished(job)["result"]["prospects"]
+    assert all(each["cost"] == each["audit_size"] <= 45 for each in found)
+    assert 0.02 < found[0]["error_rate"] <= found[-1]["error_rate"] == 0.2
+    certify(project, audit_size=found[-1]["audit_size"])
+    project.admin.call("DELETE", project.path("/certifications"))
+    assert not project.get("/certifications")["certifications"]
+    assert project.round(1000)["result"]["queued"] == 45
+
+
+def test_what_is_kept_back_pays_for_the_audit_by_the_token_at_a_reviewers_own_price(sqlite_site):
+    project = taught(sqlite_site, "spans", price_per="token", budget=2000, test_share=0)
+    project.admin.call("PATCH", project.path("/team/admin"), {"review_price": 3})
+    certify(project)
+    project.round(1000)
+    taken = project.take(project.person("a"), 1000)
+    assert 0 < len(taken) < 330
+    assert audit(project, project.truth.get)["state"] == "done"
+
+
+def test_a_spent_budget_leaves_reviewers_the_audit_even_of_an_item_just_answered(sqlite_site):
+    project = taught(sqlite_site, budget=55, test_share=0)
+    certify(project)
+    project.round(100)
+    project.label(project.person("a"), 5)
+    with sqlite_site.store.write() as session:
+        audited = update(Item).where(Item.state == ItemState.AUDITED)
+        session.execute(audited.values(state=ItemState.LEASED))
+    assert {case["chosen"] for case in project.get("/reviews")["cases"]} == {"audit"}
+    assert audit(project, project.truth.get)["state"] == "done"
 
 
 def test_an_audit_that_is_too_small_or_too_dear_is_refused(sqlite_site):

@@ -3,6 +3,8 @@ import random
 import pytest
 
 from goldloop.errors import Refusal
+from goldloop.records import Record, unsettled, worries
+from goldloop.stats import Estimate
 from tests.support import texts
 
 TASKS = ["single", "multilabel", "spans"]
@@ -28,6 +30,23 @@ def test_one_answer_an_item_is_enough_to_find_careless_work(sqlite_site, task):
     assert bad["cost_per_correct"] > good["cost_per_correct"] >= 1
     assert {name for name, _ in bad["record"]["by_class"]} == set(texts.CLASSES)
     assert bad["record"]["confusions"]
+
+    def noticed():
+        return any("careless needs" in it["message"] for it in project.get("/progress")["notices"])
+
+    assert noticed()
+    project.admin.call("PATCH", project.path("/team/careless"), {"paused": True})
+    assert not noticed()
+
+
+def test_a_wide_interval_is_unsettled_rather_than_cleared():
+    def record(score, low):
+        return Record(answers=30, accuracy=Estimate(score, low, 0.99, 30), merit=score)
+
+    others = [record(0.95, 0.9)]
+    assert unsettled(record(0.85, 0.5), others)
+    assert not worries(record(0.85, 0.5), others)
+    assert not unsettled(record(0.85, 0.8), others)
 
 
 def test_an_answer_changed_after_its_review_does_not_count(sqlite_site):

@@ -78,9 +78,16 @@ def start_certification(path: ProjectPath, body: certifications.NewCertification
         return started(certifications.start(session, project, body))
 
 
+@route("POST", "/projects/<project>/certifications/forecast", Rule.MANAGE, 202)
+def forecast_certification(path: ProjectPath) -> Started:
+    """Have a job list the audit to choose for each error rate, and what it would likely certify."""
+    with writing() as (session, project):
+        return started(certifications.forecast(session, project))
+
+
 @route("DELETE", "/projects/<project>/certifications", Rule.MANAGE)
 def cancel_certification(path: ProjectPath) -> Done:
-    """Give up the audit that is under way. It still counts as an attempt."""
+    """Give up the audit that is under way. Once it has a review, it counts as an attempt."""
     with writing() as (session, project):
         certifications.cancel(session, project)
     return Done()

@@ -45,16 +45,30 @@ def predictions(project: str, file: Path, name: str | None, as_json: bool) -> No
         report_job(api.follow(job), as_json)
 
 
+def _forecast(found: dict[str, Any]) -> str:
+    row = "{error_rate} {audit_size} {cost:,.2f} {chance:.0%} {labelled:,}"
+    rows = [row.format(**each).split() for each in found["prospects"]]
+    headings = ["error rate", "audit size", "cost", "chance", "would label"]
+    return f"{found['summary']}\n{table(headings, rows) if rows else ''}".strip()
+
+
 @click.command()
 @click.argument("project")
+@click.option("--forecast", is_flag=True, help="Only show what audits would likely certify.")
 @click.option("--error-rate", type=float, help="Start one: the share that may be wrong, as 0.05.")
 @click.option("--audit-size", type=int, help="Start one with so many reviews; 300 if left out.")
 @click.option("--cancel", is_flag=True, help="Give up the audit that is under way.")
 @json_option
-def certify(project: str, cancel: bool, as_json: bool, **wanted: float | None) -> None:
+def certify(
+    project: str, forecast: bool, cancel: bool, as_json: bool, **wanted: float | None
+) -> None:
     """Have the model label what a blind audit certifies, and show each attempt."""
     path = project_path(project, "/certifications")
     with connect() as api:
+        if forecast:
+            found = api.follow(api.post(f"{path}/forecast")["job"])["result"]
+            show(found, as_json, _forecast(found))
+            return
         if cancel:
             api.call("DELETE", path)
         if body := {name: value for name, value in wanted.items() if value is not None}:

@@ -17,6 +17,8 @@ def _share(estimate: dict[str, Any] | None) -> str:
 def _row(source: dict[str, Any]) -> list[Any]:
     record = source["record"] or {}
     states = [name.replace("_", " ") + "." for name in ("paused", "set_aside") if source[name]]
+    if source["unsettled"] and not states:
+        states = ["too few reviews to be sure."]
     return [
         *(source[name] for name in ("id", "name", "origin", "answers")),
         *(_share(record.get(name)) for name in ("accuracy", "blind", "assisted")),

@@ -7,7 +7,7 @@ from typing import Any
 from flask import Blueprint, Response
 from sqlalchemy.orm import Session
 
-from goldloop import certifications, classes, jobs, records, statements, team
+from goldloop import budget, certifications, classes, jobs, records, statements, team
 from goldloop.access import Rule, allow, reading
 from goldloop.errors import NotFound, Refusal
 from goldloop.pages.layout import query, render
@@ -50,7 +50,10 @@ def _record_page(wanted: Callable[[team.SourceView], bool], missing: str) -> Res
         context = _context(session, row)
         if (found := next(filter(wanted, context["team"].sources), None)) is None:
             raise NotFound(missing)
-        return render("source.html", source=found, **context)
+        stake = (
+            team.stake(session, found.id) if found.id and found.origin == Origin.PERSON else None
+        )
+        return render("source.html", source=found, stake=stake, **context)
 
 
 @pages.get("/team/people/<name>")
@@ -99,6 +102,8 @@ def automate(project: str) -> Response:
             "automate.html",
             classes=classes.scheme(session, row).classes,
             defaults=certifications.NewCertification(),
+            audit_price=certifications.usual_price(session, row),
+            free=budget.available(row),
             attempts=certifications.recorded(session, row),
             certifying=jobs.recent(session, row, 1, [jobs.Kind.CERTIFY]),
             jobs=jobs.recent(session, row, SHOWN_JOBS, kinds),

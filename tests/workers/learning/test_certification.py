@@ -6,7 +6,15 @@ from safetensors.numpy import load, save
 from scipy.stats import hypergeom
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.certification import RISK, Plan, certify, plan, risk, sureness
+from goldloop_workers.learning.certification import (
+    RISK,
+    Plan,
+    certify,
+    plan,
+    prospects,
+    risk,
+    sureness,
+)
 from goldloop_workers.learning.model import Guesses
 
 
@@ -113,3 +121,21 @@ def test_a_stored_plan_decides_alike_and_needs_the_whole_audit():
     assert certify(again, wrong).rows.tolist() == certify(made, wrong).rows.tolist() != []
     with pytest.raises(Refusal, match="299 are reviewed"):
         certify(made, wrong[1:])
+
+
+def test_a_forecast_is_what_audits_of_a_calibrated_model_give():
+    rng = np.random.default_rng(0)
+    right = 1 - rng.beta(0.4, 3, 3000)
+    found = prospects(right, right, 400, 1, rng)
+    assert [each.error_rate for each in found][-3:] == [0.1, 0.15, 0.2]
+    for each in found[-4::2]:
+        assert each.audit_size <= 400
+        made = [planned(right, each.audit_size, each.error_rate, seed=seed) for seed in range(100)]
+        counts = [len(certify(it, rng.random(len(it.audit)) > right[it.audit]).rows) for it in made]
+        assert np.mean(counts) == pytest.approx(each.chance * each.labelled, rel=0.2)
+
+
+@pytest.mark.parametrize(("right", "largest"), [(0.5, 400), (1.0, 0)])
+def test_nothing_is_forecast_for_a_poor_model_or_with_no_money(right, largest):
+    chances = np.full(1000, right)
+    assert not prospects(chances, chances, largest, 1, np.random.default_rng(0))

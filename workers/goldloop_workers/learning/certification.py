@@ -31,6 +31,11 @@ START = 0.45
 MOST_THRESHOLDS = 30
 ROUNDING = 0.995  # Room for stretches being whole numbers of items.
 LARGER_AUDITS = (2, 4, 8, 16)
+# A forecast tries each of these rates with each of these audits, so many times. It names the
+# smallest audit that certifies this share of what the best would.
+FORECAST_RATES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2)
+FORECAST_SIZES = (25, 40, 60, 100, 150, 200, 300, 500, 750, 1000, 1500, 2000, 3000)
+REHEARSALS, NEARLY = 1000, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +73,14 @@ class Certificate:
     larger_audits: list[tuple[int, int]]
 
 
+@dataclass(frozen=True)
+class Prospect:
+    error_rate: float
+    audit_size: int
+    chance: float  # That it certifies anything,
+    labelled: int  # and the mean number of items if it does.
+
+
 def risk(attempt: int) -> float:
     """The shares of attempts 1, 2, 3 and so on without end add up to `RISK`."""
     return RISK * (FIRST_SHARE if attempt == 1 else (1 - FIRST_SHARE) / (attempt * (attempt - 1)))
@@ -91,23 +104,71 @@ def plan(
     """`confidence` [N] is the model's `sureness`, for the items that have no label."""
     if not 0 < error_rate < 1:
         raise Refusal(f"The tolerable error rate must lie between 0 and 1, not at {error_rate}.")
+    ranked = _ranked(confidence, rng)
+    ends, audited, allowed = _thresholds(confidence[ranked], error_rate, audit_size, attempt)
+    stretches = np.split(ranked[: ends[-1]], ends[:-1])
+    counts = np.diff(audited, prepend=0)
+    drawn = [rng.choice(rows, n, replace=False) for rows, n in zip(stretches, counts, strict=True)]
+    audit = rng.permutation(np.concatenate(drawn))
+    thresholds = confidence[ranked[ends - 1]]
+    return Plan(error_rate, attempt, ranked[: ends[-1]], audit, thresholds, ends, audited, allowed)
+
+
+def prospects(
+    confidence: Floats, right: Floats, largest: int, attempt: int, rng: np.random.Generator
+) -> list[Prospect]:
+    """What audits of up to `largest` would certify, if each answer's chance is as `right` says.
+
+    It uses no review, so it takes none of the risk. A hopeless rate is left out.
+    """
+    ranked = _ranked(confidence, rng)
+    confidence, errors = confidence[ranked], np.cumsum(1 - right[ranked], dtype=np.float64)
+
+    def rehearse(rate: float, size: int) -> Prospect:
+        try:
+            ends, audited, allowed = _thresholds(confidence, rate, size, attempt)
+        except Refusal:
+            return Prospect(rate, size, 0, 0)
+        rates = (np.diff(errors[ends - 1], prepend=0) / np.diff(ends, prepend=0)).clip(0, 1)
+        found = rng.binomial(np.diff(audited, prepend=0), rates, (REHEARSALS, len(ends))).cumsum(1)
+        passed = np.cumprod(found <= allowed, axis=1).sum(1)
+        counts = (ends - audited)[passed[passed > 0] - 1]
+        mean = int(counts.sum() / max(len(counts), 1))
+        return Prospect(rate, int(audited[-1]), len(counts) / REHEARSALS, mean)
+
+    chosen = []
+    for rate in FORECAST_RATES:
+        tried = [rehearse(rate, size) for size in sorted({min(n, largest) for n in FORECAST_SIZES})]
+        gains = np.array([each.chance * each.labelled for each in tried])
+        chosen.append(tried[np.argmax(gains >= NEARLY * gains.max())])
+    return [each for each in chosen if each.chance > RISK]
+
+
+def _ranked(confidence: Floats, rng: np.random.Generator) -> Rows:
     if not np.isfinite(confidence).all():
         raise Refusal("The model's confidence is not a number for some items. Run another round.")
     shuffled = rng.permutation(len(confidence))
-    ranked = shuffled[np.argsort(-confidence[shuffled], kind="stable")]
-    expected = np.cumsum(1 - confidence[ranked], dtype=np.float64) / np.arange(1, len(ranked) + 1)
-    hopeful = int(max((expected <= HOPE * error_rate).sum(), LEAST_SHARE * len(ranked)))
+    return shuffled[np.argsort(-confidence[shuffled], kind="stable")]
+
+
+def _thresholds(
+    confidence: Floats, error_rate: float, audit_size: int, attempt: int
+) -> tuple[Rows, Rows, Rows]:
+    """A plan's `ends`, `audited` and `allowed`, for a confidence that is in order."""
+    count = len(confidence)
+    expected = np.cumsum(1 - confidence, dtype=np.float64) / np.arange(1, count + 1)
+    hopeful = int(max((expected <= HOPE * error_rate).sum(), LEAST_SHARE * count))
 
     # An audit of more than half would leave too little for its errors to be a share of.
-    sizes = np.arange(1, len(ranked) // 2 + 1)
-    reaches = np.maximum(hopeful, ITEMS_PER_AUDITED * sizes).clip(max=len(ranked))
+    sizes = np.arange(1, count // 2 + 1)
+    reaches = np.maximum(hopeful, ITEMS_PER_AUDITED * sizes).clip(max=count)
     rates = ROUNDING * error_rate * (1 - sizes / reaches)
     enough = sizes[(1 - rates) ** sizes <= risk(attempt)]
     size = min(audit_size, len(sizes))
     aim = f"certify {100 * error_rate:g}% errors"
     if not len(enough):
         raise Refusal(
-            f"{len(ranked):,} unlabelled items are too few to {aim}, even with half of them "
+            f"{count:,} unlabelled items are too few to {aim}, even with half of them "
             "audited. Have people label them, or tolerate more errors."
         )
     if size < enough[0]:
@@ -115,17 +176,9 @@ def plan(
             f"An audit of {audit_size:,} items cannot {aim}, even if it finds none. "
             f"That takes at least {enough[0]:,}."
         )
-
-    reach = int(reaches[size - 1])
     audited = _audited_above_thresholds(size, float(rates[size - 1]), risk(attempt))
-    ends = audited * reach // size
-    allowed = _allowed(audited, _intolerable(error_rate, ends, audited), risk(attempt))
-    stretches = np.split(ranked[:reach], ends[:-1])
-    counts = np.diff(audited, prepend=0)
-    drawn = [rng.choice(rows, n, replace=False) for rows, n in zip(stretches, counts, strict=True)]
-    audit = rng.permutation(np.concatenate(drawn))
-    thresholds = confidence[ranked[ends - 1]]
-    return Plan(error_rate, attempt, ranked[:reach], audit, thresholds, ends, audited, allowed)
+    ends = audited * int(reaches[size - 1]) // size
+    return ends, audited, _allowed(audited, _intolerable(error_rate, ends, audited), risk(attempt))
 
 
 def certify(plan: Plan, wrong: ArrayLike) -> Certificate:

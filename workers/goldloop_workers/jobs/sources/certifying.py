@@ -1,16 +1,19 @@
-"""The certifying job. First it fixes a model and draws its audit; once that is done, it decides."""
+"""The certifying job. It forecasts, or fixes a model and draws its audit, or decides after that."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import func, insert, select, update
 
-from goldloop import certifications, classes, hard_cases, items, rounds, sources
-from goldloop.certifications import LargerAudit, Outcome, Stage
+from goldloop import budget, certifications, classes, hard_cases, items, rounds, sources
+from goldloop.certifications import Forecast, LargerAudit, Outcome, Prospect, Stage
 from goldloop.errors import Refusal
 from goldloop.store.states import ItemState, Origin, Split
-from goldloop.store.tables import Answer, AuditItem, Certification, Item, Label
-from goldloop.tasks import TASKS
+from goldloop.store.tables import Answer, AuditItem, Certification, Item, Label, Project
+from goldloop.tasks import TASKS, Value
+from goldloop.values import from_micros
+from goldloop_workers.learning.crowd.votes import Floats
 from goldloop.tasks.marks import pack, unpack
 from goldloop_workers.jobs.rounds.corpus import Ids, Part
 from goldloop_workers.jobs.rounds.material import Material
@@ -23,14 +26,29 @@ PREDICTED_AT_ONCE = 4_096
 UNLABELLED = (ItemState.FREE, ItemState.QUEUED)
 
 
+@dataclass(frozen=True, eq=False)
+class _Answers:
+    """What a model that is fitted now says of the unlabelled pool."""
+
+    project: Project
+    attempt: int
+    labels: int
+    item_ids: Ids
+    values: list[Value]
+    sureness: Floats
+    right: Floats  # The chance that each whole answer is.
+
+
 def certify(run: Run) -> None:
     if "certification" in run.arguments:
         _decide(run)
+    elif "error_rate" in run.arguments:
+        _plan(run, _answer_pool(run))
     else:
-        _plan(run)
+        _forecast(run, _answer_pool(run))
 
 
-def _plan(run: Run) -> None:
+def _answer_pool(run: Run) -> _Answers:
     with run.read() as (session, project):
         material = Material.read(run.store, session, project)
         pool = (items.published(project), Item.split == Split.TRAIN, Item.state.in_(UNLABELLED))
@@ -43,22 +61,43 @@ def _plan(run: Run) -> None:
     if not len(rows := np.sort(train.rows(free))):
         raise Refusal("The pool has no unlabelled items left.")
     model = material.fit(lesson)
-    values, confidences = [], []
+    values, sureness, right = [], [], []
     for guesses in _guesses(run, model, train, rows):
         values += lesson.stored(guesses.values)
-        confidences.append(certification.sureness(project.task, guesses))
-    confidence = np.concatenate(confidences)
-    wanted = (run.arguments["error_rate"], run.arguments["audit_size"])
-    plan = certification.plan(confidence, *wanted, attempt, np.random.default_rng())
+        sureness.append(certification.sureness(project.task, guesses))
+        right.append(guesses.confidence)
+    chances = (np.concatenate(sureness), np.concatenate(right))
+    return _Answers(project, attempt, labels, train.ids[rows], values, *chances)
 
-    path = f"projects/{project.id}/certifications/{run.job_id}-{run.attempt}"
-    answers = {"item_ids": train.ids[rows], "marks": pack(TASKS[project.task], values)}
-    run.store.files.put_arrays(f"{path}-answers.safetensors", answers | {"confidence": confidence})
+
+def _forecast(run: Run, pool: _Answers) -> None:
+    with run.read() as (session, project):
+        price = certifications.usual_price(session, project)
+        largest = budget.affordable(project, price, certifications.MAX_AUDIT)
+    rng = np.random.default_rng(0)
+    found = certification.prospects(pool.sureness, pool.right, largest, pool.attempt, rng)
+    forecast = Forecast(
+        pool=len(pool.item_ids),
+        labels=pool.labels,
+        prospects=[Prospect(**vars(it), cost=from_micros(price * it.audit_size)) for it in found],
+    )
+    with run.write() as (session, _, job):
+        finish(session, job, forecast.summary(), **forecast.model_dump())
+
+
+def _plan(run: Run, pool: _Answers) -> None:
+    wanted = (run.arguments["error_rate"], run.arguments["audit_size"])
+    plan = certification.plan(pool.sureness, *wanted, pool.attempt, np.random.default_rng())
+    path = f"projects/{pool.project.id}/certifications/{run.job_id}-{run.attempt}"
+    answers = {"item_ids": pool.item_ids, "marks": pack(TASKS[pool.project.task], pool.values)}
+    answers["confidence"] = pool.sureness
+    run.store.files.put_arrays(f"{path}-answers.safetensors", answers)
     run.store.files.put_arrays(f"{path}-plan.safetensors", plan.to_arrays())
-    audited = train.ids[rows[plan.audit]].tolist()
+    audited = pool.item_ids[plan.audit].tolist()
     with run.write() as (session, project, job):
-        row = Certification(project_id=project.id, attempt=attempt, state=Stage.AUDITING, path=path)
-        row.error_rate, row.pool, row.labels = plan.error_rate, len(rows), labels
+        row = Certification(project_id=project.id, state=Stage.AUDITING, path=path)
+        row.attempt, row.error_rate = pool.attempt, plan.error_rate
+        row.pool, row.labels = len(pool.item_ids), pool.labels
         session.add(row)
         session.flush()
         session.execute(

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Row, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, hard_cases, items, labels, recalls, rounds, rules, sources
+from goldloop import classes, hard_cases, items, labels, recalls, rounds, rules, sources, team
 from goldloop.chunks import chunked
 from goldloop.errors import Refusal
 from goldloop.formats.rows import ReadOptions
@@ -158,4 +158,7 @@ def relabel(run: Run) -> None:
             labels.derive_all(session, project, chunk := ids[start : start + CHUNK])
             recalls.catch_up(session, project, chunk)
             job.progress = start / len(ids)
-    _done(run, f"The labels of {len(ids):,} items are up to date.", items=len(ids))
+    with run.read() as (session, _):
+        freed = team.stake(session, run.arguments["source_id"]).unlabelled
+    summary = f"The labels of {len(ids):,} items are up to date."
+    _done(run, f"{summary} {freed:,} are back in the pool." if freed else summary, items=len(ids))
