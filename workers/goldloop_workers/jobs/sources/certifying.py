@@ -12,14 +12,14 @@ from goldloop.errors import Refusal
 from goldloop.store.states import ItemState, Origin, Split
 from goldloop.store.tables import Answer, AuditItem, Certification, Item, Label, Project
 from goldloop.tasks import TASKS, Value
-from goldloop.values import from_micros
-from goldloop_workers.learning.crowd.votes import Floats
 from goldloop.tasks.marks import pack, unpack
+from goldloop.values import from_micros
 from goldloop_workers.jobs.rounds.corpus import Ids, Part
 from goldloop_workers.jobs.rounds.material import Material
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.jobs.sources import sourcing
 from goldloop_workers.learning import certification
+from goldloop_workers.learning.crowd.votes import Floats
 from goldloop_workers.learning.model import Guesses, Model
 
 PREDICTED_AT_ONCE = 4_096
