@@ -73,6 +73,7 @@ class Prospect(View):
     band: float
     price: float
     """Of one more label."""
+    unlabelled: int
     curve: list[Ahead]
     slices: list[Slice]
     cost_to_target: list[float | None] | None
@@ -134,6 +135,7 @@ def prospect(
     return Prospect(
         band=BAND,
         price=price,
+        unlabelled=unlabelled,
         curve=list(map(ahead, sorted(set(steps.round().astype(int).tolist())))),
         slices=[
             Slice(

@@ -1,6 +1,7 @@
 """Everything on the dashboard, in one reply."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -54,6 +55,7 @@ class Counts(View):
     copies: int
     """Labels that the latest round left out, since their items copy evaluation items."""
     tiers: dict[str, int]
+    excluded: int
     queued: int
     leased: int
 
@@ -124,6 +126,11 @@ class Progress(scores.Scores):
     notices: list[notices.Notice]
 
 
+def _in_state(session: Session, project: Project, state: ItemState, within: Sequence[Split]) -> int:
+    wanted = (items.published(project), Item.state == state, Item.split.in_(within))
+    return session.scalars(select(func.count()).select_from(Item).where(*wanted)).one()
+
+
 def counts(session: Session, project: Project) -> Counts:
     sizes = items.split_sizes(session, project)
     kinds = [Label.origin == Origin.MODEL, *(Label.tier == tier for tier in Tier)]
@@ -139,6 +146,7 @@ def counts(session: Session, project: Project) -> Counts:
         model_made=model_made,
         copies=round_notes.latest(session, project).get("twins", 0),
         tiers=tiers,
+        excluded=_in_state(session, project, ItemState.EXCLUDED, list(Split)),
         queued=items.count_in_pool(session, project, ItemState.QUEUED, 2 * projects.MAX_BATCH),
         leased=rounds.open_assignments(session, project),
     )
@@ -173,14 +181,14 @@ def _people(session: Session, project: Project) -> list[Person]:
 def _advice(
     session: Session, project: Project, measured: scores.Measured, counted: Counts
 ) -> tuple[outlook.Advice, outlook.Situation]:
-    held_out = select(func.count()).select_from(Item).where(items.published(project))
-    held_out = held_out.where(Item.state == ItemState.LABELLED, Item.split.in_(EVALUATION))
-    in_train = counted.silver + counted.gold - session.scalars(held_out).one()
+    held_out = _in_state(session, project, ItemState.LABELLED, list(EVALUATION))
+    done = counted.silver + counted.gold - held_out
+    done += _in_state(session, project, ItemState.EXCLUDED, [Split.TRAIN])
     more = (
         counted.queued or counted.leased or items.count_in_pool(session, project, ItemState.FREE, 1)
     )
     now = outlook.Situation(
-        unlabelled=max(counted.splits.get(Split.TRAIN, 0) - in_train, 0) if more else 0,
+        unlabelled=max(counted.splits.get(Split.TRAIN, 0) - done, 0) if more else 0,
         can_label=bool(budget.answers_left(project) or counted.leased),
         silver_error=review_queue.silver_error(session, project),
     )
@@ -215,7 +223,7 @@ def report(session: Session, project: Project) -> Progress:
         advice=advice,
         target=outlook.target(project),
         forecast=outlook.prospect(project, measured.scores, measured.forecast, now.unlabelled),
-        test_offers=testing.offers(session, project, curve[-1].score if curve else None),
+        test_offers=testing.offers(session, project, curve[-1] if curve else None),
         reviewer_disagreement=testing.reviewer_disagreement(session, project),
         splits=parts,
         seal=seal.view(session, project),

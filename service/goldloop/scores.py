@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from goldloop import budget, evaluation, items, retracing, stats
 from goldloop.estimates import forecast, sampling
 from goldloop.evaluation import Predictions, Sample, Scored
-from goldloop.store.states import SILVER
+from goldloop.store.states import GOLD, SILVER
 from goldloop.store.tables import Project, Round
 from goldloop.tasks import TASKS
 from goldloop.values import HOUR, View, from_micros
@@ -48,6 +48,8 @@ class TestSample(View):
     """Items in the labelled prefix, which agreement rests on."""
     silver: int
     """Items with a label that nobody has reviewed, wherever they are in the order."""
+    held_up: int
+    """Gold items that do not count yet, since one before them in the order is not Gold."""
     skipped: int
     covers: float
     """The share of the pool that is in imports with a Gold test item so far."""
@@ -120,6 +122,7 @@ def measure(session: Session, project: Project, only: int | None = None) -> Meas
             groups=test.gold.group_count,
             labelled=len(test.labelled.used),
             silver=sum(each.tier in SILVER for each in test.members),
+            held_up=sum(each.tier in GOLD for each in test.members) - len(test.gold.used),
             skipped=sum(each.state in evaluation.SKIPPED for each in test.members),
             covers=test.gold.covers,
         ),

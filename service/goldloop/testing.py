@@ -1,6 +1,7 @@
 """Paying for the test sample: what each size buys, and keeping its cost back."""
 
 from itertools import accumulate
+from math import sqrt
 
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
@@ -8,12 +9,15 @@ from sqlalchemy.orm import Session
 from goldloop import budget, items
 from goldloop.errors import Conflict
 from goldloop.estimates import sampling
+from goldloop.scores import Point
 from goldloop.stats import Estimate, wilson
 from goldloop.store.states import GOLD, Chosen, ItemState, Split
 from goldloop.store.tables import Assignment, Item, Label, Project, Review
+from goldloop.tasks import TASKS
 from goldloop.values import View, from_micros
 
 SIZES = (50, 77, 100, 200, 400, 1_000, 2_500, 10_000)
+SCALED_FROM = 30
 # Someone alone labels too little for the usual share to give a score in time.
 EARLY_SHARE, EARLY_ITEMS = 1 / 3, 100
 
@@ -42,12 +46,19 @@ def _costs(session: Session, project: Project, most: int) -> list[int]:
     return [round(units * each) for each in accumulate(prices, initial=0)]
 
 
-def offers(session: Session, project: Project, score: float | None) -> list[Offer]:
+def _precision(project: Project, size: int, today: Point | None) -> float:
+    """An item has several marks, so for F1 today's interval says more than the binomial one."""
+    if today and today.n >= SCALED_FROM and not TASKS[project.task].EXACT:
+        return (today.high - today.low) / 2 * sqrt(today.n / size)
+    return sampling.precision(size, today.score if today else None)
+
+
+def offers(session: Session, project: Project, today: Point | None) -> list[Offer]:
     costs = _costs(session, project, max(*SIZES, project.test_goal or 0))
     most = len(costs) - 1
     sizes = sorted({size for size in (*SIZES, most, project.test_goal or 0) if 0 < size <= most})
     return [
-        Offer(size=size, precision=sampling.precision(size, score), cost=from_micros(costs[size]))
+        Offer(size=size, precision=_precision(project, size, today), cost=from_micros(costs[size]))
         for size in sizes
     ]
 

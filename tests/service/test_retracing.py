@@ -32,6 +32,17 @@ def test_fifty_reviews_give_a_score_and_a_forecast(site):
     assert progress["forecast"]["curve"][0]["labels"] == point["labels"]
 
 
+def test_excluded_items_are_not_forecast_to_get_labels(sqlite_site):
+    project = arrive(sqlite_site)
+    review_test(project, 50)
+    free = [
+        key for key, row in project.export().items() if row["split"] == "train" and not row["tier"]
+    ]
+    project.admin.post(project.path("/actions"), action="exclude", items=free[:20])
+    sqlite_site.run_jobs()
+    assert project.get("/progress")["forecast"]["unlabelled"] == len(free) - 20
+
+
 def test_parts_are_fitted_again_only_once_the_labels_have_changed(sqlite_site):
     project = arrive(sqlite_site)
     review_test(project, 50)

@@ -33,7 +33,8 @@ def test_only_the_gold_prefix_counts_and_excluded_items_do_not_hold_it_up(site):
     order = in_test_order(project)
     for item in order[:2] + order[3:6]:
         project.gold(item)
-    assert project.get("/progress")["curve"][0]["n"] == 2
+    progress = project.get("/progress")
+    assert (progress["curve"][0]["n"], progress["test"]["held_up"]) == (2, 3)
     project.gold(order[2], exclude=True)
     progress = project.get("/progress")
     assert (progress["curve"][0]["n"], progress["test"]["skipped"]) == (5, 1)

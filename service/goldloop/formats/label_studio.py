@@ -93,7 +93,8 @@ class LabelStudio:
             who = who.get("email") or who.get("id")
         skipped = _is_set(annotation, "was_cancelled") or _is_set(annotation, "skipped")
         return {
-            "annotator": who,
+            # A bare number would read as a count wherever it is shown.
+            "annotator": f"annotator {who}" if str(who).isdecimal() else who,
             "label": None if skipped else value,
             "gold": _is_set(annotation, "ground_truth"),
         }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor, log10
+from typing import TypeVar
 
 from goldloop.outlook import Ahead
 from goldloop.pages.filters import metric_title
@@ -10,6 +11,8 @@ from goldloop.progress import Progress
 from goldloop.scores import Point
 from goldloop.values import View
 from goldloop.words import money
+
+Shown = TypeVar("Shown", bound=Point | Ahead)
 
 # A budget further off than so many times the curve's length would squash the curve.
 FARTHEST_BUDGET = 1.5
@@ -48,7 +51,8 @@ def chart(report: Progress) -> Chart | None:
         return None
     agreement = report.agreement if report.test.labelled > curve[-1].n else []
     ahead = report.forecast.curve if report.forecast and report.forecast.slices else []
-    parts = [each for each in report.retraced if each.labels < curve[0].labels]
+    first = _latest(curve, "labels")[0]
+    parts = [each for each in report.retraced if each.labels < first.labels]
     target = report.target.score if report.target else None
     titles = {
         "spent": f"Spent ({report.currency})" if report.currency else "Spent",
@@ -57,10 +61,11 @@ def chart(report: Progress) -> Chart | None:
     }
 
     def axis(name: str) -> Axis:
-        banded, dotted = _latest(curve, name) + _latest(ahead, name), _latest(agreement, name)
+        banded: list[Point | Ahead] = [*_latest(curve, name), *_latest(ahead, name)]
+        dotted = _latest(agreement, name)
         banded += parts if name == "labels" else []
         lows = [target or 1, *(each.low for each in banded), *(each.score for each in dotted)]
-        end = max(getattr(point, name) for point in banded + dotted)
+        end = max(getattr(point, name) for point in (*banded, *dotted))
         budget = _budget_on(name, report.budget, ahead)
         if budget is not None and budget <= FARTHEST_BUDGET * end:
             end = max(end, budget)
@@ -72,7 +77,7 @@ def chart(report: Progress) -> Chart | None:
     return Chart(
         name=f"Test {metric_title(report.metric)}" if report.curve else "Agreement",
         curve=curve,
-        retraced=parts and [*parts, curve[0]],
+        retraced=parts and [*parts, first],
         agreement=agreement,
         forecast=ahead,
         target=target,
@@ -84,9 +89,16 @@ def chart(report: Progress) -> Chart | None:
     )
 
 
-def _latest(points: Sequence[Point | Ahead], axis: str) -> list[Point | Ahead]:
-    """Of rounds at one place on the axis, the last: it is what had been bought by then."""
-    return list({getattr(point, axis): point for point in points}.values())
+def _latest(points: Sequence[Shown], axis: str) -> list[Shown]:
+    """Of rounds at one place on the axis, the last: it is what had been bought by then.
+
+    Excluding items lowers the labels, and the line must not turn back.
+    """
+    kept: list[Shown] = []
+    for point in reversed(points):
+        if not kept or getattr(point, axis) < getattr(kept[-1], axis):
+            kept.append(point)
+    return kept[::-1]
 
 
 def _budget_on(axis: str, budget: float | None, ahead: Sequence[Ahead]) -> float | None:

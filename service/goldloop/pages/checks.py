@@ -4,7 +4,7 @@ from typing import Literal
 
 from flask import Blueprint, Response
 
-from goldloop import checkups, difficulty, findings, jobs
+from goldloop import checkups, difficulty, findings, jobs, review_queue
 from goldloop.access import Rule, allow, reading
 from goldloop.jobs import Kind
 from goldloop.pages.layout import query, render
@@ -29,6 +29,7 @@ def checks(project: str) -> Response:
             kinds=findings.KINDS,
             learnability=checkups.Learnability.read(session, row),
             rules=checkups,
+            flagged=review_queue.waiting(session, row).flag,
             jobs=checkups.activity(session, row, Kind.CHECK, Kind.LEARNABILITY, Kind.BULK),
             unserved=jobs.unserved_queues(session),
         )

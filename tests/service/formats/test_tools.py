@@ -45,8 +45,12 @@ def test_label_studio_keeps_annotators_skips_and_gold(read):
         ("2", ("sad",), True, {}),
         ("3", (), False, {}),
     ]
-    assert rows[0].opinions == (("1", "sad"), ("b@x.test", "glad"), ("3", "glad"))
-    assert rows[1].opinions[2] == ("3", None)
+    assert rows[0].opinions == (
+        ("annotator 1", "sad"),
+        ("b@x.test", "glad"),
+        ("annotator 3", "glad"),
+    )
+    assert rows[1].opinions[2] == ("annotator 3", None)
     assert not any(row.labels or row.opinions for row in read(STUDIO, ignore_labels=True))
 
 
@@ -75,14 +79,18 @@ def test_rows_of_one_task_become_one_item_wherever_they_stand(read, as_csv):
     rows.append(flat(3, None))
     table = write_table(list(rows[0]), ([row.get(name) for name in rows[0]] for row in rows))
     found = {row.id: row for row in read(b"".join(table) if as_csv else json.dumps(rows))}
-    assert found["1"].opinions == (("1", ["a", "b"]), ("2", ["a"]))
+    assert found["1"].opinions == (("annotator 1", ["a", "b"]), ("annotator 2", ["a"]))
     assert (found["2"].labels, found["3"].labels, found["1"].extra) == (([],), (), {})
 
 
 def test_a_label_studio_table_that_was_tidied_keeps_its_annotators(read):
     content = "Annotation ID,ANNOTATOR,ID,Mood,Text\n1.0,1.0,7,sad,Hi\n2.0,2.0,7,glad,Hi\n,,8,,Ho\n"
     first, second = read(content)
-    assert (first.id, first.opinions, first.extra) == ("7", (("1", "sad"), ("2", "glad")), {})
+    assert (first.id, first.opinions, first.extra) == (
+        "7",
+        (("annotator 1", "sad"), ("annotator 2", "glad")),
+        {},
+    )
     assert (second.text, second.labels) == ("Ho", ())
 
 
@@ -94,7 +102,7 @@ def test_label_studio_tasks_that_nobody_has_answered_yet(items):
 def test_label_studio_images_are_found_by_file_name(read, zip_of, png):
     export = [task(7, said(1, "cat"), image="/data/upload/3/0a1b2c3d-my%20pet.png")]
     (row,) = read(zip_of({"all/my pet.png": png, "project.json": json.dumps(export)}), "a.zip")
-    assert (row.id, row.labels, row.opinions) == ("7", ("cat",), (("1", "cat"),))
+    assert (row.id, row.labels, row.opinions) == ("7", ("cat",), (("annotator 1", "cat"),))
 
 
 def test_a_prodigy_reject_is_not_that_label(read):

@@ -15,9 +15,9 @@ const literal = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const number = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 1 ? 4 : 2 });
 
-/** Of rounds at one place on the axis, the last: it is what that money or those labels bought. */
+/** The rounds that no later one has overtaken on this axis, as `_latest` in pages/charts.py. */
 const latest = (points, axis) =>
-  points.filter((point, place) => point[axis] !== points[place + 1]?.[axis]);
+  points.filter((point, place) => points.slice(place + 1).every((it) => it[axis] > point[axis]));
 
 function series(points, axis, name, currency, line, symbol) {
   const describe = ({ score, low, high, n, round, labels, spent, hours }) =>

@@ -126,5 +126,14 @@ def _mark_chances(chances: NDArray[np.float32], marks: set[Mark]) -> dict[Mark, 
 
 
 def _change(data: Data, row: int, given: Value, suggested: Value, score: float) -> str:
-    verdict = next(words for least, words in VERDICTS if score >= least)
-    return f"Labelled {data.described(row, given)}. {verdict}: {data.described(row, suggested)}."
+    task, labelled = TASKS[data.task], f"Labelled {data.described(row, given)}."
+    if task.EXACT:
+        verdict = next(words for least, words in VERDICTS if score >= least)
+        return f"{labelled} {verdict}: {data.described(row, suggested)}."
+    made, guessed = set(task.marks(given)), set(task.marks(suggested))
+    hedge = "Likely" if score >= VERDICTS[0][0] else "Perhaps"
+    return labelled + "".join(
+        f" {hedge} {fault}: {data.described(row, task.of_marks(sorted(marks)))}."
+        for fault, marks in (("wrong", made - guessed), ("missing", guessed - made))
+        if marks
+    )
