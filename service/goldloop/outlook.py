@@ -159,6 +159,10 @@ def advise(project: Project, scores: Scores, forecast: Forecast | None, now: Sit
     return Advice(action=action, reason=reason, lane=lane)
 
 
+def _counted(project: Project) -> str:
+    return f"{'answered' if project.alone else 'reviewed'} test items"
+
+
 def _can_narrow(test: TestSample) -> bool:
     return test.size - test.skipped >= NARROWING * test.gold
 
@@ -197,12 +201,7 @@ def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None
     if reason := _worth_reviewing(project, scores):
         return Action.REVIEW, reason
     if not scores.curve or test.gold < MIN_GOLD:
-        kind = (
-            "of the test items that are mixed into your work"
-            if project.alone
-            else "reviewed test items"
-        )
-        needs = f"{MIN_GOLD} {kind}, and has {test.gold}"
+        needs = f"{MIN_GOLD} {_counted(project)}, and has {test.gold}"
         return Action.WAIT, f"Advice needs a model and {needs}."
     if test.covers < 0.9:
         return Action.TEST, f"The score speaks for only {test.covers:.0%} of the pool so far."
@@ -223,7 +222,7 @@ def _on_labelling(
     if not now.unlabelled:
         return Action.STOP, "The pool is used up. Only new items or reviews can add to the model."
     if forecast is None:
-        needs = f"{MIN_ITEMS} reviewed test items, and {retracing.MIN_LABELS} labels to learn from"
+        needs = f"{MIN_ITEMS} {_counted(project)}, and {retracing.MIN_LABELS} labels to learn from"
         if test.gold >= MIN_ITEMS and last.labels >= retracing.MIN_LABELS:
             needs = "models of more or fewer labels to compare"
         return Action.WAIT, f"A forecast needs {needs}."

@@ -79,6 +79,8 @@ class Summary(View):
     agreement: scores.Point | None
     target: outlook.Target | None
     advice: outlook.Advice
+    priced: bool
+    """False for someone alone with no budget, to whom money means nothing."""
     currency: str
     spent: int | float
     budget: int | float | None
@@ -101,6 +103,7 @@ class Progress(scores.Scores):
     seal: Seal
     thresholds: list[round_notes.Threshold]
     rare_combinations: round_notes.RareCombinations | None
+    priced: bool
     currency: str
     spent: int | float
     spent_on: dict[budget.Purpose, int | float]
@@ -195,6 +198,10 @@ def _advice(
     return outlook.advise(project, measured.scores, measured.forecast, now), now
 
 
+def _priced(project: Project) -> bool:
+    return not project.alone or project.budget is not None
+
+
 def summary(session: Session, project: Project) -> Summary:
     measured, counted = scores.measure(session, project), counts(session, project)
     return Summary(
@@ -205,6 +212,7 @@ def summary(session: Session, project: Project) -> Summary:
         agreement=next(reversed(measured.scores.agreement), None),
         target=outlook.target(project),
         advice=_advice(session, project, measured, counted)[0],
+        priced=_priced(project),
         currency=project.currency,
         spent=from_micros(project.spent),
         budget=None if project.budget is None else from_micros(project.budget),
@@ -232,6 +240,7 @@ def report(session: Session, project: Project) -> Progress:
         metric=TASKS[project.task].METRIC,
         thresholds=round_notes.thresholds(session, project),
         rare_combinations=round_notes.rare_combinations(session, project),
+        priced=_priced(project),
         currency=project.currency,
         spent=from_micros(project.spent),
         spent_on={purpose: from_micros(each) for purpose, each in budget.spending(project).items()},

@@ -4,6 +4,7 @@ import zipfile
 from playwright.sync_api import expect
 
 from tests.browser.support import Project, button, card, press, saved, tab
+from tests.support.services import eventually
 
 CLASSES = ["天気", "料理", "スポーツ", "映画", "家電", "旅行", "音楽", "経済", "恋愛・美容"]
 ROWS = [f"{CLASSES[n % 9]}についての記事、その{n}です,2012/4/{n % 28 + 1}" for n in range(90)]
@@ -34,8 +35,10 @@ def test_five_actions_give_the_first_label_and_labelling_alone_gives_a_scored_mo
     button(page, "Create project").click()
     answer(page)
     saved(page)
-    assert len(Project(server.api(), "ニュース").labelled()) == 1
+    project = Project(server.api(), "ニュース")
+    assert len(project.labelled()) == 1
 
+    eventually(lambda: project.api.get(project.path("/rounds"))["rounds"])
     for _ in range(14):
         answer(page)
     saved(page)

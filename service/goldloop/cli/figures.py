@@ -44,7 +44,8 @@ def _ahead(report: dict[str, Any]) -> list[tuple[str, str]]:
         )
     for each in forecast.get("slices", ()):
         gain = "{score:+.1%} ({low:+.1%} to {high:+.1%})".format(**each["gain"])
-        rows.append((f"{_money(each['cost'], report)} more", gain))
+        more = _money(each["cost"], report) if report["priced"] else f"{each['labels']:,} labels"
+        rows.append((f"{more} more", gain))
     return rows
 
 
@@ -64,10 +65,13 @@ def status(project: str | None, as_json: bool) -> None:
         return
     gold, silver = ((report[name] or [None])[-1] for name in ("curve", "agreement"))
     parts = ", ".join(f"{name} {number(each)}" for name, each in report["spent_on"].items())
-    rows = [
-        (f"{METRIC_TITLES[report['metric']]} on Gold", _figure(gold, "no Gold test labels yet")),
+    of_teams = [
         ("agreement on Silver", _figure(silver, "no test labels yet")),
         ("spent", f"{_spent(report)} ({parts})"),
+    ]
+    rows = [
+        (f"{METRIC_TITLES[report['metric']]} on Gold", _figure(gold, "no Gold test labels yet")),
+        *(of_teams if report["priced"] else ()),
         ("advice", "{action}. {reason}".format(**report["advice"])),
         *_ahead(report),
         ("items", "{items:,}: {silver:,} Silver, {gold:,} Gold".format(**report["counts"])),

@@ -85,7 +85,7 @@ def chart(report: Progress) -> Chart | None:
         currency=report.currency,
         axes={name: axis(name) for name in titles},
         # Imported labels cost nothing, so against money their rounds would all be one point.
-        first_axis="spent" if curve[-1].spent and not parts else "labels",
+        first_axis="spent" if report.priced and curve[-1].spent and not parts else "labels",
     )
 
 

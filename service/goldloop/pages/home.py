@@ -19,7 +19,6 @@ pages = Blueprint("home", __name__)
 class Entry:
     name: str
     guidelines: str
-    alone: bool
     role: Role
     may: set[str]
     # None for an annotator, who is not shown the figures.
@@ -57,7 +56,6 @@ def index() -> Response:
             Entry(
                 project.name,
                 project.guidelines,
-                project.alone,
                 role,
                 rights(role),
                 progress.summary(session, project) if access.permits(role, Rule.WATCH) else None,
