@@ -100,7 +100,10 @@ def label(file: Path, name: str | None, host: str, port: int, browser: bool, **g
                 api.post("/projects", name=name, task=task, **adjusted(settings))
             job = api.upload(name, file, **reading, **shown)
             job = api.follow(job)
-        click.echo(job["result"]["summary"])
+        result = job["result"]
+        click.echo(
+            f"Going on with {name}." if exists and not result["added"] else result["summary"]
+        )
         announce(server, project_path(name, "/label"), browser=browser)
         server.run()
 
