@@ -5,18 +5,26 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table, func, select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from goldloop import archives, atlas
 from goldloop.archives import FILES
 from goldloop.errors import Conflict, Refusal
+from goldloop.jobs import Kind
 from goldloop.search import segments
-from goldloop.store import Store, copies, triggers
+from goldloop.store import Store, copies, scratch, triggers
 from goldloop.store.copies import DATABASE
+from goldloop.store.files import DRAFT
 from goldloop.store.migrating import Newer
-from goldloop.store.tables import Base, Project, User
+from goldloop.store.states import JobState
+from goldloop.store.tables import Base, Job, Project, User
+
+DISTURBED = (
+    "No backup was written: an item was being erased or a project deleted, which takes files away. "
+    "Run it again."
+)
 
 
 def _tables() -> list[Table]:
@@ -26,15 +34,28 @@ def _tables() -> list[Table]:
 
 def write(store: Store, path: Path) -> int:
     """Returns the number of rows. Files are written before the rows that name them, so go last."""
-    with _blaming(path, "cannot be written"), TemporaryDirectory(dir=path.parent) as scratch:
-        database = Path(scratch, DATABASE)
+    with _blaming(path, "cannot be written"), TemporaryDirectory(dir=path.parent) as folder:
+        database = Path(folder, DATABASE)
         with store.snapshot() as session, copies.opened(database) as target:
+            removals = _removals(session)
             count = copies.copy_tables(session.connection(), target, _tables())
         with copies.packed(database, path) as archive:
             for name in (*store.files.inside("projects"), *store.files.inside("archives")):
                 if set(name.split("/")[2:3]).isdisjoint(copies.DERIVED_FOLDERS):
                     copies.copy_file(store.files, name, archive, FILES + name)
+            with store.read() as session:
+                if _removals(session) != removals:
+                    raise Conflict(DISTURBED)
     return count
+
+
+def _removals(session: Session) -> tuple[float | None, ...]:
+    """Changes when files may have gone that rows named a moment before. Pruning waits an hour."""
+    erasing = select(Job.id).filter_by(kind=Kind.ERASE, state=JobState.RUNNING)
+    if session.scalar(erasing.limit(1)):
+        raise Conflict(DISTURBED)
+    erased = select(func.max(Job.heartbeat_at)).filter_by(kind=Kind.ERASE)
+    return session.scalar(erased), session.scalar(select(func.max(Project.deleted_at)))
 
 
 @contextmanager
@@ -53,10 +74,14 @@ def restore(store: Store, path: Path) -> int:
         with (
             _blaming(path, "cannot be restored"),
             archives.opened(path) as archive,
-            TemporaryDirectory(dir=store.settings.home) as scratch,
-            copies.opened(Path(archive.extract(DATABASE, scratch))) as source,
+            scratch.folder(store.settings.home) as folder,
+            copies.opened(Path(archive.extract(DATABASE, folder))) as source,
         ):
-            for name in (each for each in archive.namelist() if each.startswith(FILES)):
+            names = [each for each in archive.namelist() if each.startswith(FILES)]
+            # The backup before a migration has no files, and is meant for the store that it had.
+            if names:
+                _require_own_store(store, {each.removeprefix(FILES) for each in names})
+            for name in names:
                 with archive.open(name) as file:
                     store.files.put(name.removeprefix(FILES), file)
             return _restore_rows(store, source)
@@ -71,6 +96,16 @@ def _require_empty(session: Session) -> None:
         raise Conflict(
             "This server has accounts or projects already. Restore into a new GOLDLOOP_HOME "
             "or an empty database, before its first start."
+        )
+
+
+def _require_own_store(store: Store, paths: set[str]) -> None:
+    """Two servers on one store would each prune the other's files. A failed try leaves its own."""
+    found = {each for each in store.files.inside("projects") if not DRAFT.fullmatch(each)}
+    if found - paths:
+        raise Conflict(
+            "The store has files that are not in this backup, and this server would delete them. "
+            "Set GOLDLOOP_STORE_URL to an empty folder, on a disk or in a bucket."
         )
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import jobs
+from goldloop import accounts, jobs
 from goldloop.errors import Refusal
 from goldloop.settings import Settings
 from goldloop.store import Store, migrating
@@ -117,7 +117,8 @@ def _of_records(settings: Settings, *, with_files: bool) -> Iterator[Check]:
 
 
 def _files_fault(store: Store, session: Session) -> str | None:
-    latest = select(Import.path).where(Import.published).order_by(Import.id.desc())
+    latest = select(Import.path).join(Project).order_by(Import.id.desc())
+    latest = latest.where(Import.published, Import.erased_at.is_(None), accounts.PRESENT)
     if (upload := session.scalar(latest.limit(1))) and not store.files.exists(upload):
         return "The store lacks one that the database names. Is GOLDLOOP_STORE_URL right?"
     return None

@@ -140,9 +140,9 @@ def _claimable() -> Select[Job]:
     An erasure runs alone, so that no job writes what it read before.
     """
     other = aliased(Job)
+    unfinished = other.state.in_(UNFINISHED), other.project_id == Job.project_id
     earlier = exists().where(
-        other.state.in_(UNFINISHED),
-        other.project_id == Job.project_id,
+        *unfinished,
         (other.kind == Job.kind)
         | ((Job.kind == Kind.FINETUNE) & (other.kind == Kind.ENCODE))
         | (other.kind == Kind.ERASE)
@@ -151,6 +151,9 @@ def _claimable() -> Select[Job]:
         Job.kind != Kind.ASSIST,
     )
     due = Job.retry_at.is_(None) | (Job.retry_at <= bindparam("now", callable_=time.time))
+    # Judging that was put off would hold up an erasure, and with that the project's rounds.
+    erasing = exists().where(*unfinished, other.kind == Kind.ERASE)
+    due |= (Job.kind == Kind.JUDGE) & Job.setback.is_(None) & erasing
     return select(Job).where(Job.state == JobState.QUEUED, due, ~earlier).order_by(Job.queued_at)
 
 

@@ -26,6 +26,8 @@ class Kept(View):
     refit: Refit
     files: dict[str, str]
     """By its name in the model's folder, each file's path in the store."""
+    played_at: float | None = None
+    """Its round's time. After a restore, another round may come to have that one's number."""
 
 
 def find_round(session: Session, project: Project, number: int | None = None) -> Round:
@@ -59,7 +61,8 @@ def folder(played: Round) -> str:
 
 def kept(store: Store, played: Round) -> Kept | None:
     path = f"{folder(played)}/{LISTING}"
-    return Kept.model_validate_json(store.files.read(path)) if store.files.exists(path) else None
+    found = Kept.model_validate_json(store.files.read(path)) if store.files.exists(path) else None
+    return found if found and found.played_at in (None, played.created_at) else None
 
 
 def start(session: Session, project: Project, number: int | None) -> Job:

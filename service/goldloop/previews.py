@@ -16,7 +16,7 @@ from goldloop.formats.context import GROUP
 from goldloop.formats.label_studio import LabelStudio
 from goldloop.formats.readers import read_entries, read_records, suffix_of, tool_in
 from goldloop.formats.reading import inspect
-from goldloop.formats.rows import SAMPLE_ROWS, ReadOptions, Row, Unreadable
+from goldloop.formats.rows import ReadOptions, Row, Unreadable, sample_of
 from goldloop.imports import ImportOptions
 from goldloop.tasks import TASKS
 from goldloop.values import View
@@ -164,7 +164,7 @@ def _find_columns(preview: Preview, path: Path, name: str, reading: ReadOptions)
     )
     for attempt in (reading, plain):
         with suppress(Unreadable):
-            entries = list(islice(read_entries(path, suffix_of(name), attempt), SAMPLE_ROWS))
+            entries = sample_of(read_entries(path, suffix_of(name), attempt))
             headings = dict.fromkeys(heading for _, record, _ in entries for heading in record)
             # A heading may hold half of a character, which no reply can.
             preview.headings = [each for each in headings if each.isprintable()][:SHOWN_HEADINGS]

@@ -17,8 +17,9 @@ from goldloop.values import DAY
 HEADER = "Idempotency-Key"
 MAX_KEY_CHARACTERS = 200
 KEPT_SECONDS = DAY
-# A request that has had no reply this long after its first change died with its server.
-PATIENCE_SECONDS = 600
+# A request that has had no reply this long after its first change is taken for dead.
+# The client's retries last longer.
+PATIENCE_SECONDS = 8
 
 
 @dataclass

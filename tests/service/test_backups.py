@@ -1,14 +1,17 @@
 import sqlite3
 from contextlib import closing
+from io import BytesIO
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
-from goldloop import backups
+from goldloop import backups, packages
 from goldloop.errors import Refusal
+from goldloop.store import copies
+from goldloop.store.tables import Project
 from tests.conftest import open_site
-from tests.support import texts
+from tests.support import models, texts
 from tests.support.site import Workplace
 
 
@@ -65,3 +68,45 @@ def test_a_damaged_or_newer_backup_is_refused_and_leaves_the_server_empty(
         with pytest.raises(Refusal, match=cause):
             backups.restore(sqlite_site.store, path)
     assert backups.restore(sqlite_site.store, whole) > 6
+
+
+@pytest.mark.parametrize("removal", ["erase", "delete"])
+def test_no_backup_is_written_if_files_are_removed_under_it(other, tmp_path, monkeypatch, removal):
+    project, packed = other.project(12), copies.packed
+    project.finished(project.admin.post(project.path("/releases"), name="v1")["job"])
+
+    def once_the_rows_are_read(*given):
+        if removal == "erase":
+            project.admin.post(project.path("/erasures"), item="t1")
+        else:
+            project.admin.call("DELETE", project.path(""), params={"confirm": "p"})
+        other.run_jobs()
+        return packed(*given)
+
+    with monkeypatch.context() as patch, pytest.raises(Refusal, match="No backup was written"):
+        patch.setattr(copies, "packed", once_the_rows_are_read)
+        backups.write(other.store, tmp_path / "backup.zip")
+    assert not (tmp_path / "backup.zip").exists()
+    assert backups.write(other.store, tmp_path / "backup.zip")
+
+
+def test_a_backup_is_not_restored_into_a_store_that_has_moved_on(sqlite_site, other, tmp_path):
+    other.project(6)
+    backups.write(other.store, path := tmp_path / "backup.zip")
+    sqlite_site.store.files.put(later := "projects/1/releases/later", BytesIO(b"rows"))
+    with pytest.raises(Refusal, match="GOLDLOOP_STORE_URL to an empty folder"):
+        backups.restore(sqlite_site.store, path)
+    sqlite_site.store.files.remove(later)
+    [upload] = other.store.files.inside("projects/1/uploads")
+    sqlite_site.store.files.put(upload, BytesIO(b"from an earlier try"))
+    assert backups.restore(sqlite_site.store, path)
+
+
+def test_a_round_never_gets_the_package_of_a_lost_one_with_its_number(sqlite_site):
+    project, _ = models.taught(sqlite_site)
+    models.exported(project)
+    with sqlite_site.store.read() as session:
+        played = packages.find_round(session, session.get_one(Project, 1))
+    assert packages.kept(sqlite_site.store, played)
+    played.created_at += 60
+    assert not packages.kept(sqlite_site.store, played)

@@ -65,3 +65,9 @@ def test_one_fault_hides_no_other_and_no_password_is_shown(tmp_path, closed_port
     assert all("Not a directory" in found[each] for each in ("home", "store"))
     assert all("refused" in found[each] for each in ("database", "Redis"))
     assert "sesame" not in done.stdout
+
+
+def test_an_upload_that_went_with_an_erased_item_is_no_fault(sqlite_site):
+    project = sqlite_site.project(6)
+    project.finished(project.admin.post(project.path("/erasures"), item="t1")["job"])
+    assert "files" not in faults(sqlite_site.store.settings)

@@ -61,9 +61,12 @@ def test_a_request_that_died_after_its_change_is_not_run_again(sqlite_site):
     api = sqlite_site.admin()
     keyed(api, "/me/tokens")
     with sqlite_site.store.write() as session:
-        session.execute(update(Receipt).values(status=None, reply=None, created_at=0))
+        lately = Receipt.created_at - 10
+        session.execute(update(Receipt).values(status=None, reply=None, created_at=lately))
     with pytest.raises(Conflict, match="reply is lost"):
         keyed(api, "/me/tokens")
+    with sqlite_site.store.write() as session:
+        session.execute(update(Receipt).values(created_at=0))
     keyed(api, "/me/tokens", "later")
     with sqlite_site.store.read() as session:
         assert len(session.scalars(select(Receipt)).all()) == 1

@@ -11,6 +11,7 @@ from goldloop.formats.columns import Columns, Entry, choose_columns
 from goldloop.formats.headings import heading_key, option
 from goldloop.formats.label_columns import label_names
 from goldloop.formats.rows import (
+    MAX_ROW_BRACKETS,
     MAX_ROW_CHARACTERS,
     SAMPLE_ROWS,
     ReadOptions,
@@ -110,6 +111,11 @@ def _objects(file: TextIO, *, cut: bool = False) -> Iterator[_Object]:
                 found = shown(buffer[start : start + 80].splitlines()[0])
                 raise Unreadable(f"{found} is not a JSON object. {_SHAPE}", start_line)
         parsed = _parse(buffer, start, start_line, exhausted and not cut)
+        end = parsed[1] if parsed else len(buffer)
+        long = end - start > MAX_ROW_BRACKETS
+        if long and sum(buffer.count(it, start, end) for it in "[{") > MAX_ROW_BRACKETS:
+            cause = f"This row has over {MAX_ROW_BRACKETS:,} lists and objects. Simplify it."
+            raise Unreadable(cause, start_line)
         if parsed is None and exhausted:
             return
         if parsed is None:

@@ -1,11 +1,13 @@
 """What every reader takes and gives, and the limits that all of them share."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from goldloop.errors import Refusal
 from goldloop.words import class_key
@@ -18,6 +20,9 @@ MAX_ID_CHARACTERS = 200
 MAX_ROW_CHARACTERS = 10_000_000
 # Readers look at this many rows to settle the layout and the columns.
 SAMPLE_ROWS = 200
+SAMPLE_MEMORY = 50_000_000
+# Each list or object takes some 60 bytes, however short it is in the file.
+MAX_ROW_BRACKETS = 200_000
 MAX_WORKBOOK_MEMORY = 2_000_000_000
 
 MAX_IMAGES = 500_000
@@ -29,6 +34,7 @@ MAX_UNPACKED_BYTES = 4_000_000_000
 Record = dict[str, Any]
 # A class name, a list of them, or a list of {"start", "end", "label"}.
 Answer = Any
+Sampled = TypeVar("Sampled")
 
 
 @dataclass(frozen=True)
@@ -138,3 +144,18 @@ def listed(values: Iterable[object], limit: int = 12) -> str:
     if len(names) > limit:
         names[limit:] = [f"{len(names) - limit} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def sample_of(rows: Iterator[Sampled]) -> list[Sampled]:
+    """The first rows, or fewer if they take much memory."""
+    head, size = [], 0
+    for row in islice(rows, SAMPLE_ROWS):
+        head.append(row)
+        parts: list[object] = [row]
+        while parts and size <= SAMPLE_MEMORY:
+            size += sys.getsizeof(part := parts.pop())
+            if isinstance(part, dict | list | tuple):
+                parts += part.values() if isinstance(part, dict) else part
+        if size > SAMPLE_MEMORY:
+            break
+    return head

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Protocol
 from urllib.parse import parse_qs, unquote
 
@@ -18,7 +18,7 @@ from goldloop.formats.doccano import Doccano
 from goldloop.formats.headings import ID, TEXT, heading_key
 from goldloop.formats.label_studio import LabelStudio, LabelStudioFlat
 from goldloop.formats.prodigy import Prodigy
-from goldloop.formats.rows import SAMPLE_ROWS, ReadOptions, Record, Unreadable
+from goldloop.formats.rows import ReadOptions, Record, Unreadable, sample_of
 
 # One of these is near the start of any such export, which spares other files a closer look.
 SIGNS = re.compile(
@@ -68,7 +68,7 @@ def as_they_come(options: ReadOptions) -> ReadOptions:
 
 def read_export(tool: Tool, records: Records, options: ReadOptions) -> Iterator[Entry]:
     items = _items(tool, records)
-    head = list(islice(items, SAMPLE_ROWS))
+    head = sample_of(items)
     columns = _columns([fields for _, fields, _ in head], tool, options)
     said = 0
     for line, fields, answers in chain(head, items):

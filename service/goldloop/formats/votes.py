@@ -34,6 +34,7 @@ from goldloop.formats.rows import (
     Unreadable,
     listed,
     refusing,
+    sample_of,
     shown,
 )
 from goldloop.formats.values import is_blank, parsed, string
@@ -105,7 +106,7 @@ def read_votes(
         if _lists_answers(path, suffix_of(name), plain, bool(annotator)):
             return _of_items(path, replace(options, ignore_labels=False), name, annotator)
         rows = ((line, record) for line, record, _ in read_entries(path, suffix_of(name), plain))
-        head = list(islice(rows, SAMPLE_ROWS))
+        head = sample_of(rows)
         if not head:
             raise Unreadable("The file has no votes. Add rows of item, annotator and label.")
         headings = list(dict.fromkeys(heading for _, record in head for heading in record))

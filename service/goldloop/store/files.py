@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,8 @@ from goldloop.store.cache import Cache
 KINDS = {"U": "u", "I": "i", "F": "f"}
 # Small files wait on the disk or the network, so several go at a time.
 THREADS = 8
+# What `Files.put` leaves when it is killed.
+DRAFT = re.compile(r".*\.[0-9a-f]{8}")
 S3_OPTIONS = {
     # Other processes write too, so no listing is remembered.
     "use_listings_cache": False,

@@ -15,6 +15,8 @@ from goldloop.store import copies
 from goldloop.store.database import make_engine
 from goldloop.store.migrating import migrate
 
+FOLDER = "backups"
+
 log = logging.getLogger(__name__)
 
 
@@ -30,9 +32,15 @@ def upgrade(settings: Settings) -> None:
             log.warning("Waiting for another process, which may be migrating the database.")
 
 
+def backups_left(settings: Settings) -> str:
+    """A sentence, if this machine has any. Nobody asked for them, so they are easily forgotten."""
+    left = any((settings.home / FOLDER).glob("schema-*.zip"))
+    return f"Backups from before upgrades remain in GOLDLOOP_HOME/{FOLDER}." if left else ""
+
+
 def _back_up(settings: Settings, schema: str) -> None:
     """The rows alone, in their own schema, as the version that wrote them would restore them."""
-    path = settings.home / "backups" / f"schema-{schema}-{time.strftime('%Y%m%d-%H%M%S')}.zip"
+    path = settings.home / FOLDER / f"schema-{schema}-{time.strftime('%Y%m%d-%H%M%S')}.zip"
     engine = make_engine(settings.database_url, migrating=True)
     if engine.dialect.name == "postgresql":
         engine = engine.execution_options(isolation_level="REPEATABLE READ")

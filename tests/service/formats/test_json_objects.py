@@ -2,7 +2,10 @@ import json
 
 import pytest
 
+from goldloop.errors import Refusal
 from goldloop.formats import json_objects
+from goldloop.formats.reading import read_rows
+from goldloop.formats.rows import MAX_ROW_BRACKETS, SAMPLE_MEMORY, sample_of
 
 RECORDS = [{"id": "a", "text": "One\u2028{line}\n", "label": "x"}, {"id": "b", "text": "東京 😀"}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -81,3 +84,17 @@ def test_a_bad_row_is_reported_with_its_line_and_cause(refusal, row, cause):
 
 def test_an_array_cut_short_is_refused(refusal):
     assert "cut short" in refusal('[{"text": "a"},\n', "items.json")
+
+
+@pytest.mark.parametrize("lists", [MAX_ROW_BRACKETS, 3_000_000])
+def test_a_row_of_very_many_lists_is_refused(tmp_path, lists):
+    row = '{"text": "a", "more": [' + "[]," * lists + "[]]}\n"
+    (path := tmp_path / "rows.jsonl").write_text('{"text": "b"}\n' + row)
+    with pytest.raises(Refusal, match=r"line 2.*200,000 lists"):
+        list(read_rows(path))
+
+
+def test_a_sample_of_large_rows_is_smaller():
+    large = [(1, {"more": ["x" * (SAMPLE_MEMORY // 10)]})] * 300
+    assert len(sample_of(iter(large))) == 10
+    assert len(sample_of(iter([(1, {"text": "a"})] * 300))) == 200

@@ -25,7 +25,7 @@ from tests.support.site import Workplace
 
 SAMPLES = {each.stem: each for each in Path(__file__).with_name("samples").glob("*.zip")}
 # Steps between two releases, which no server was left on.
-UNRELEASED = {"0002", "0003"}
+UNRELEASED = {"0002", "0003", "0005"}
 each_sample = pytest.mark.parametrize("schema", sorted(SAMPLES))
 
 

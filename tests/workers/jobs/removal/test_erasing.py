@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
-from goldloop import exports, jobs
+from goldloop import exports, jobs, projects, sources
 from goldloop.errors import Refusal
 from goldloop.formats.rows import Kind
 from goldloop.store.tables import Charge
@@ -229,3 +229,12 @@ def test_an_erasure_runs_alone_and_one_that_failed_half_way_resumes(sqlite_site,
     assert traces(sqlite_site, MARK)
     assert project.finished(project.admin.post(f"/jobs/{erasure['id']}/resume")["job"])["result"]
     assert traces(sqlite_site, MARK) == set()
+
+
+def test_an_erasure_waits_for_no_delay_and_names_the_backups_that_it_leaves(site):
+    project, home = site.project(6), site.store.settings.home
+    (home / "backups").mkdir()
+    (home / "backups" / "schema-0001-then.zip").touch()
+    with site.store.write() as session:
+        sources.judge(session, projects.lock(session, 1), delay=600)
+    assert "GOLDLOOP_HOME/backups" in erase(project, "t1")["summary"]

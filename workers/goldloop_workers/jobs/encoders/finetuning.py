@@ -2,11 +2,9 @@
 
 import json
 import math
-import tempfile
 import time
 import zlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ import numpy as np
 from goldloop import finetuning, items, jobs, rounds
 from goldloop.errors import Refusal
 from goldloop.finetuning import Tuned
+from goldloop.store import scratch
 from goldloop.store.states import Split
 from goldloop.store.tables import Project
 from goldloop_workers.jobs.encoders import encoding, features, offloading, weights
@@ -122,18 +121,16 @@ def _compete(run: Run, ground: Ground) -> None:
         "new_labels": len(np.unique(trial.labels.rows[new])),
     }
 
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch.folder(run.store.settings.home) as folder:
         start = features.open_encoder(run.store, project, parent.name if parent else base)
         if run.store.settings.modal_app:
             # After a crash the labels may have moved on from those that the call was made with.
             note = {"report": report, "taught": taught.tolist()}
-            training, note = offloading.fine_tune(run, project, start, examples, Path(folder), note)
+            training, note = offloading.fine_tune(run, project, start, examples, folder, note)
             report, taught = note["report"], np.array(note["taught"], dtype=np.int64)
         else:
-            training = train(
-                project.task, start, examples, Path(folder), _reporter(run, 0, TRAINED)
-            )
-        challenger = features.open_encoder(run.store, project, folder)
+            training = train(project.task, start, examples, folder, _reporter(run, 0, TRAINED))
+        challenger = features.open_encoder(run.store, project, str(folder))
         verdict = trial.contest(challenger, _reporter(run, TRAINED, TRIED))
         report |= {
             "metric": trial.deep.METRIC,
@@ -153,7 +150,7 @@ def _compete(run: Run, ground: Ground) -> None:
             device=training.device,
         )
         try:
-            weights.upload(run.store, winner.name, Path(folder))
+            weights.upload(run.store, winner.name, folder)
             run.store.files.put_arrays(weights.path(winner.name, TAUGHT), {"codes": taught})
             run.remember(winner=winner.model_dump(), report=report)
         except Exception:

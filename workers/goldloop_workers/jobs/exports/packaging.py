@@ -55,7 +55,7 @@ def keep(store: Store, project: Project, played: Round) -> packages.Kept:
         store.files.put(paths[name], BytesIO(content))
     for used in refit.encoders:
         paths |= _carry(store, project, used) if used.folder else {}
-    kept = packages.Kept(refit=refit, files=paths)
+    kept = packages.Kept(refit=refit, files=paths, played_at=played.created_at)
     listing = BytesIO(kept.model_dump_json().encode())
     store.files.put(f"{packages.folder(played)}/{packages.LISTING}", listing)
     return kept

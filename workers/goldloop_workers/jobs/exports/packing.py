@@ -1,7 +1,6 @@
 """The job that packs a project: its rows as a SQLite database, and its files."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from rich import filesize
@@ -10,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import archives
 from goldloop.jobs import Kind
-from goldloop.store import copies, ownership
+from goldloop.store import copies, ownership, scratch
 from goldloop.store.tables import Job, Project, User
 from goldloop_workers.jobs.running import Run
 
@@ -29,8 +28,8 @@ def carried() -> list[Table]:
 
 def pack(run: Run) -> None:
     files, home = run.store.files, f"projects/{run.project_id}/"
-    with TemporaryDirectory(dir=run.store.settings.home) as scratch:
-        database, packed = Path(scratch, archives.DATABASE), Path(scratch, "archive.zip")
+    with scratch.folder(run.store.settings.home) as folder:
+        database, packed = Path(folder, archives.DATABASE), Path(folder, "archive.zip")
         with run.store.snapshot() as session, copies.opened(database) as target:
             project = session.get_one(Project, run.project_id)
             archives.require_settled(session, project)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
 import numpy as np
@@ -13,7 +12,7 @@ from sqlalchemy.orm import Session
 from goldloop import accounts, archives, rounds
 from goldloop.errors import Refusal
 from goldloop.search import segments
-from goldloop.store import copies, outages, ownership
+from goldloop.store import copies, outages, ownership, scratch
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Assignment, Features, Job, Member, Round, User
 from goldloop_workers.jobs.encoders import features, weights
@@ -36,11 +35,11 @@ BUILT_IN = (
 def unpack(run: Run) -> None:
     try:
         _empty(run)
-        with TemporaryDirectory(dir=run.store.settings.home) as scratch:
-            run.store.files.download(run.arguments["path"], path := Path(scratch, "archive.zip"))
+        with scratch.folder(run.store.settings.home) as folder:
+            run.store.files.download(run.arguments["path"], path := Path(folder, "archive.zip"))
             with (
                 ZipFile(path) as archive,
-                copies.opened(Path(archive.extract(archives.DATABASE, scratch))) as source,
+                copies.opened(Path(archive.extract(archives.DATABASE, folder))) as source,
             ):
                 _fill(run, archive, source)
     except Superseded:

@@ -13,7 +13,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from goldloop import (
@@ -36,7 +35,7 @@ from goldloop.errors import Refusal
 from goldloop.formats.reading import inspect
 from goldloop.formats.rows import ReadOptions, Row
 from goldloop.imports import ImportOptions
-from goldloop.store import outages
+from goldloop.store import outages, scratch
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Job
 from goldloop.words import counted
@@ -89,7 +88,8 @@ def _checked(run: Run, upload: Import, found: Survey) -> Iterator[tuple[Writer, 
             raise Refusal(f"{upload.file_name}, line {line}: {cause}")
         found.faults.append((Row(line, None, ""), cause))
 
-    with TemporaryDirectory() as folder, Path(folder, "rows").open("w+b") as file, _fewer_sweeps():
+    home = run.store.settings.home
+    with scratch.folder(home) as folder, Path(folder, "rows").open("w+b") as file, _fewer_sweeps():
         run.store.files.download(upload.path, path := Path(folder, "upload"))
         (pictures := Path(folder, "pictures")).mkdir()
         reading = replace(_reading(run, upload, options, path), pictures=pictures)

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Table, bindparam, delete, select
 
 from goldloop import deletion
 from goldloop.jobs import Kind
-from goldloop.store import ownership
+from goldloop.store import ownership, scratch, upgrading
 from goldloop.store.tables import Job, Member
 from goldloop_workers.jobs.encoders import weights
 from goldloop_workers.jobs.running import Run, finish
@@ -20,6 +20,7 @@ FIRST_STEP = 16
 def delete_project(run: Run) -> None:
     """It finds its own work, and so resumes wherever it stopped."""
     _remove_files(run)
+    scratch.sweep(run.store.settings.home)
     kept = (ownership.PROJECTS, Member.__table__)
     tables = [each for each in reversed(ownership.tables()) if each not in kept]
     for done, table in enumerate(tables):
@@ -30,7 +31,8 @@ def delete_project(run: Run) -> None:
             run.give_way()
     with run.write() as (session, project, job):
         project.spent = project.reserved = 0
-        finish(session, job, "Deleted the project's rows and files.")
+        left = upgrading.backups_left(run.store.settings)
+        finish(session, job, f"Deleted the project's rows and files. {left}".strip())
 
 
 def _remove_files(run: Run) -> None:

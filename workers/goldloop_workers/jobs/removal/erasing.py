@@ -28,7 +28,7 @@ from goldloop.chunks import chunked
 from goldloop.erasure import ERASED
 from goldloop.errors import Refusal
 from goldloop.search import segments
-from goldloop.store import scrubbing
+from goldloop.store import scratch, scrubbing, upgrading
 from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import (
     Arrival,
@@ -81,10 +81,17 @@ def erase(run: Run) -> None:
     erasing_files.rewrite_releases(run, ids)
     run.report(0.9)
     summary = f"Erased {counted(len(ids), 'item')}, and removed {counted(uploads, 'kept upload')}."
-    traces = scrubbing.scrub(run.store.engine)
+    scratch.sweep(run.store.settings.home)
+    traces = scrubbing.scrub(run.store.engine), upgrading.backups_left(run.store.settings)
     with run.write() as (session, project, job):
         _make_again(session, project)
-        finish(session, job, f"{summary} {traces or ''}".strip(), items=len(ids), uploads=uploads)
+        finish(
+            session,
+            job,
+            " ".join([summary, *filter(None, traces)]),
+            items=len(ids),
+            uploads=uploads,
+        )
 
 
 def _load(session: Session, ids: Sequence[int]) -> Sequence[Item]:

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from goldloop import archives, certifications, items, modalities, packages, releases, retention
 from goldloop.jobs import Kind
 from goldloop.store import Store
+from goldloop.store.files import DRAFT
 from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import Atlas, Features, Import, Item, Job, Project, Release, Round
 from goldloop.vectors import Index
@@ -22,8 +23,6 @@ SWEPT = (
     *("rounds", "packages", "models", "features", "atlas"),
     *("certifications", "releases", "bulk", "uploads"),
 )
-# What `Files.put` leaves when it is killed.
-DRAFT = re.compile(r".*\.[0-9a-f]{8}")
 
 
 def find(run: Run) -> list[str]:

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from goldloop import retention
 from goldloop.chunks import chunked
 from goldloop.jobs import Kind
-from goldloop.store import Store
+from goldloop.store import Store, scratch
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Features, Import, Job, Project, Round
 from goldloop.words import counted
@@ -156,6 +156,7 @@ def keep_tidy(store: Store) -> NoReturn:
     while True:
         time.sleep(UPKEEP_SECONDS)
         try:
+            scratch.sweep(store.settings.home)
             retention.keep_up(store)
             weights.remove_idle_copies(store)
             offloading.cancel_orphans(store)

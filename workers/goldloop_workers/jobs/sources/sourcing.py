@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import Row, insert, select
 from sqlalchemy.orm import Session
@@ -14,6 +13,7 @@ from goldloop.chunks import chunked
 from goldloop.errors import Refusal
 from goldloop.formats.rows import ReadOptions
 from goldloop.formats.votes import read_votes
+from goldloop.store import scratch
 from goldloop.store.states import Origin, Split
 from goldloop.store.tables import Answer, Item, Job, Project, Source
 from goldloop.tasks import Value
@@ -127,7 +127,7 @@ def _source_of(session: Session, project: Project, job: Job) -> int:
 def _predictions(run: Run) -> tuple[dict[int, Value], int]:
     """By item id; and how many are for other splits than Train, or for generated items."""
     name, values, outside = run.arguments["file_name"], {}, 0
-    with TemporaryDirectory() as folder, run.read() as (session, project):
+    with scratch.folder(run.store.settings.home) as folder, run.read() as (session, project):
         run.store.files.download(run.arguments["path"], path := Path(folder, "upload"))
         scheme = classes.scheme(session, project)
         options = ReadOptions(task=project.task, classes=tuple(scheme.names.values()))
