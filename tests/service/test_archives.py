@@ -129,7 +129,7 @@ def test_a_bad_archive_leaves_nothing_and_can_be_sent_again(worked, other):
         unpack(other, b"text")
     with pytest.raises(Refusal, match="already exists"):
         unpack(other, archive)
-    with pytest.raises(Refusal, match="Only an admin"):
+    with pytest.raises(Refusal, match="needs an admin"):
         worked.person("e", "engineer").call("POST", "/archives", files={"file": archive})
     escaping = rewritten(archive, lambda files: files | {"files/../../x": b"x"})
     assert "outside" in unpack(other, escaping, name="copy")["error"]

@@ -1,6 +1,7 @@
 """One attempt at a job: how its body writes, reports and ends."""
 
 import logging
+import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -67,6 +68,10 @@ class Run:
         if (job := jobs.held(session, self.job_id, self.attempt)) is None:
             raise Superseded
         return job
+
+    def file_stem(self) -> str:
+        """For this attempt's files. A project that has moved may have some under the same id."""
+        return f"{self.job_id}-{secrets.token_hex(4)}"
 
     def chunks(self, rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
         """A transaction's worth at a time. While people label, they have most of the time."""

@@ -60,6 +60,8 @@ def _copy_rows(run: Run, session: Session, target: Connection) -> None:
         named = [it.name for it in table.c if it.references(User.metadata.tables["users"].c.id)]
         for chunk in copies.copy_rows(session.connection(), theirs, table, target):
             people.update(row[name] for row in chunk for name in named)
+            if table is Job.__table__:
+                people.update(row["arguments"].get("user_id") for row in chunk)
             run.report(done / len(tables) / 2)
     # Of an account, only its name travels.
     for user in session.execute(select(User.id, User.name).where(User.id.in_(people - {None}))):

@@ -19,16 +19,15 @@ Row = dict[str, Any]
 
 # Lists of ids, or single ones, in a JSON column: by their key, the table that they are of.
 KEYED = {
+    "item_id": "items",
+    "item_ids": "items",
     "imports": "imports",
     "import_id": "imports",
     "source_id": "sources",
     "job": "jobs",
 }
 ITEM_ARRAYS = {"item_ids", "outside"}
-PREDICTIONS = ("predictions", "slot_predictions", "retraced")
 SHARD = re.compile(r"features/(\w+)/(\d+)(-\d+\.safetensors)")
-# Their rows name items other than by a foreign key, so they are mended once the items have ids.
-MENDED = ("projects", "sources", "features", "rounds", "revisions", "jobs")
 
 
 @dataclass
@@ -112,23 +111,42 @@ class Numbers:
         return None
 
     def mended(self, table: str, row: Row) -> Row:
-        """The columns that name items, imports, sources or jobs other than by a foreign key."""
-        new: Row = {it: self.up_to(row[it]) for it in ("last_item_id", "reached") if row.get(it)}
-        new |= {it: self._keyed(row[it]) for it in ("inputs", "arguments", "tuned") if row.get(it)}
-        new |= {it: self.arrays(row[it]) for it in PREDICTIONS if row.get(it)}
-        if row.get("practice"):
-            new["practice"] = self.of("items", row["practice"])
-        if table == "rounds":
-            new["tested"] = self.of("imports", row["tested"])
-            new["groups"] = row["groups"] and [
-                [v, self.of("items", ids)] for v, ids in row["groups"]
-            ]
-            kept = row["findings"]["boundaries"]
-            swaps = [[*rest, self.of("items", ids)] for *rest, ids in kept["swaps"]]
-            new["findings"] = row["findings"] | {"boundaries": kept | {"swaps": swaps}}
-        return new
+        """The new values of its columns in `MENDED`."""
+        return {it: mend(self, row[it]) for it, mend in MENDED[table].items() if row[it]}
 
-    def _keyed(self, given: Row) -> Row:
+    def keyed(self, given: Row) -> Row:
         found = {key: self.of(KEYED[key], given[key]) for key in given.keys() & KEYED if given[key]}
+        if "user_id" in given:
+            found["user_id"] = self.users.get(given["user_id"])
         moved: Row = self.pointer(given | found)
         return moved
+
+    def ending_in_items(self, entries: list[list[Any]]) -> list[list[Any]]:
+        return [[*rest, self.of("items", ids)] for *rest, ids in entries]
+
+    def notes(self, given: Row) -> Row:
+        kept = given["boundaries"]
+        return given | {"boundaries": kept | {"swaps": self.ending_in_items(kept["swaps"])}}
+
+
+# The columns that name rows or files other than by a foreign key. They are mended once every row
+# has its id.
+MENDED: dict[str, dict[str, Callable[[Numbers, Any], Any]]] = {
+    "projects": {"last_item_id": Numbers.up_to, "tuned": Numbers.keyed},
+    "sources": {
+        "last_item_id": Numbers.up_to,
+        "practice": lambda numbers, ids: numbers.of("items", ids),
+    },
+    "features": {"last_item_id": Numbers.up_to},
+    "revisions": {"reached": Numbers.up_to},
+    "jobs": {"arguments": Numbers.keyed},
+    "rounds": {
+        "inputs": Numbers.keyed,
+        "tested": lambda numbers, ids: numbers.of("imports", ids),
+        "groups": Numbers.ending_in_items,
+        "findings": Numbers.notes,
+        "predictions": Numbers.arrays,
+        "slot_predictions": Numbers.arrays,
+        "retraced": Numbers.arrays,
+    },
+}

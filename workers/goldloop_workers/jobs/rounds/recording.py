@@ -43,8 +43,10 @@ def of(
     slot_model = slotting.fit(train, slot_names, slot_lesson, request.seed)
     slotted = slotting.predict(slot_model, material.held_out)
 
+    stem = run.file_stem()
+
     def keep(ending: str, arrays: Arrays) -> str:
-        path = f"projects/{project.id}/rounds/{run.job_id}-{run.attempt}{ending}.safetensors"
+        path = f"projects/{project.id}/rounds/{stem}{ending}.safetensors"
         run.store.files.put_arrays(path, arrays)
         return path
 

@@ -81,14 +81,13 @@ def _forecast(run: Run, pool: _Answers) -> None:
         labels=pool.labels,
         prospects=[Prospect(**vars(it), cost=from_micros(price * it.audit_size)) for it in found],
     )
-    with run.write() as (session, _, job):
-        finish(session, job, forecast.summary(), **forecast.model_dump())
+    run.finish(forecast.summary(), **forecast.model_dump())
 
 
 def _plan(run: Run, pool: _Answers) -> None:
     wanted = (run.arguments["error_rate"], run.arguments["audit_size"])
     plan = certification.plan(pool.sureness, *wanted, pool.attempt, np.random.default_rng())
-    path = f"projects/{pool.project.id}/certifications/{run.job_id}-{run.attempt}"
+    path = f"projects/{pool.project.id}/certifications/{run.file_stem()}"
     answers = {"item_ids": pool.item_ids, "marks": pack(TASKS[pool.project.task], pool.values)}
     answers["confidence"] = pool.sureness
     run.store.files.put_arrays(f"{path}-answers.safetensors", answers)
