@@ -54,7 +54,7 @@ class Forecast(View):
         text = f"The model learned from {self.labels:,} labels, and {self.pool:,} items have none."
         if self.prospects:
             return text
-        return f"{text} No audit within the budget is likely to certify any: label more first."
+        return f"{text} No audit that the pool and the budget allow is likely to pass."
 
 
 class LargerAudit(View):

@@ -99,10 +99,13 @@ def in_training(project: Project) -> ColumnElement[bool]:
 def silver(scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: Voices) -> Columns:
     """The provisional label of an item with these standing answers, by weighted vote.
 
-    Machines may share their mistakes, so they never outvote a person.
+    Machines may share their mistakes, so they never outvote a person, or a certified answer.
     """
     task = TASKS[scheme.task]
     origin = min((voices[each.source_id].origin for each in answers), key=ORIGINS.index)
+    certified = [each for each in answers if voices[each.source_id].origin == Origin.MODEL]
+    if certified and origin in MACHINES:
+        origin, answers = Origin.MODEL, certified[-1:]
     heard = [each for each in answers if is_heard(scheme.task, voices[each.source_id].origin)]
     voting = [
         each for each in heard if origin in MACHINES or voices[each.source_id].origin in HUMAN

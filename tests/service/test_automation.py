@@ -197,6 +197,19 @@ def test_a_spent_budget_leaves_reviewers_the_audit_even_of_an_item_just_answered
     assert audit(project, project.truth.get)["state"] == "done"
 
 
+@pytest.mark.parametrize("task", ["single", "spans"])
+def test_neither_a_rule_nor_predictions_replace_a_certified_label(sqlite_site, task):
+    project = taught(sqlite_site, task)
+    certify(project)
+    source = audit(project, project.truth.get)["source_id"]
+    made = by_origin(project, "model")
+    add_rule(project, label="weather", pattern=r"\w+$")
+    predict(project, [(item, "sport" if task == "single" else "[]") for item in made])
+    assert by_origin(project, "model") == made
+    withdraw(project, source)
+    assert set(by_origin(project, "predictions")) == set(made)
+
+
 def test_an_audit_that_is_too_small_or_too_dear_is_refused(sqlite_site):
     project = taught(sqlite_site, budget=60)
     assert "takes at least" in certify(project, audit_size=5)["error"]

@@ -15,16 +15,20 @@ def _share(estimate: dict[str, Any] | None) -> str:
 
 
 def _row(source: dict[str, Any]) -> list[Any]:
-    record = source["record"] or {}
-    states = [name.replace("_", " ") + "." for name in ("paused", "set_aside") if source[name]]
-    if source["unsettled"] and not states:
-        states = ["too few reviews to be sure."]
     return [
-        *(source[name] for name in ("id", "name", "origin", "answers")),
-        *(_share(record.get(name)) for name in ("accuracy", "blind", "assisted")),
+        *(source[name] for name in ("id", "name", "answers")),
+        _share((source["record"] or {}).get("accuracy")),
         source["cost_per_correct"] and f"{source['cost_per_correct']:.3g}",
-        " ".join([*map(str.capitalize, states), *(each["message"] for each in source["worries"])]),
     ]
+
+
+def _note(source: dict[str, Any]) -> str:
+    notes = [each["message"] for each in source["worries"]]
+    if source["set_aside"] or source["paused"]:
+        notes.insert(0, "Set aside." if source["set_aside"] else "Paused.")
+    elif source["unsettled"]:
+        notes.append("Could be far below the others. Reviews settle it.")
+    return f"\n{source['name']}: {' '.join(notes)}" if notes else ""
 
 
 @click.command()
@@ -34,8 +38,8 @@ def team(project: str, as_json: bool) -> None:
     """Show how accurate each person, file and rule is."""
     with connect() as api:
         reply = api.get(project_path(project, "/team"))
-    headings = ["id", "source", "origin", "answers", "accuracy", "blind", "assisted"]
-    text = table([*headings, "cost per correct", "notes"], map(_row, reply["sources"]))
+    headings = ["id", "source", "answers", "accuracy", "cost per correct"]
+    text = table(headings, map(_row, reply["sources"])) + "".join(map(_note, reply["sources"]))
     if found := reply["agreement"]:
         text += f"\n{reply['agreement_metric']}: " + "{score:.2f} over {n:,} items".format(**found)
     show(reply, as_json, text)

@@ -76,7 +76,10 @@ class Chosen(StrEnum):
 
 
 class Origin(StrEnum):
-    """The kinds of source. A label's origin is the first of these that has answered."""
+    """The kinds of source. A label's origin is the first of these that has answered.
+
+    Only people and files displace the model, though, whose answers an audit has certified.
+    """
 
     PERSON = "person"
     IMPORT = "import"

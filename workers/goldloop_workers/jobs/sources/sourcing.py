@@ -17,6 +17,7 @@ from goldloop.store import scratch
 from goldloop.store.states import Origin, Split
 from goldloop.store.tables import Answer, Item, Job, Project, Source
 from goldloop.tasks import Value
+from goldloop.words import counted
 from goldloop_workers.jobs.running import Run, finish
 
 CHUNK = 1_000
@@ -72,7 +73,7 @@ def apply_rules(run: Run) -> None:
                 job.progress = (done + after / project.last_item_id) / len(behind)
             answered += len(values)
             run.give_way()
-    _done(run, f"Rules gave {answered:,} answers.", answered=answered)
+    _done(run, f"Rules gave {counted(answered, 'answer')}.", answered=answered)
 
 
 def _answers(
