@@ -9,6 +9,7 @@ from werkzeug.security import generate_password_hash
 
 from goldloop import accounts, rounds
 from goldloop.app import create_app
+from goldloop.jobs import Kind
 from goldloop.settings import Settings
 from goldloop.store import Store, database
 from goldloop.store.migrating import migrate
@@ -36,6 +37,12 @@ def seeded(monkeypatch):
     """In this process, a test draws the same lots and the same rounds' seeds each time."""
     random.seed(0)
     monkeypatch.setattr(rounds.secrets, "randbelow", random.Random(0).randrange)
+
+
+@pytest.fixture(autouse=True)
+def marked_jobs_left_out(request, monkeypatch):
+    if request.node.get_closest_marker("no_exploring"):
+        monkeypatch.setattr(Site, "left_out", (Kind.CHECK, Kind.INDEX, Kind.MAP))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -9,8 +9,10 @@ from pathlib import Path
 import httpx
 import redis
 import rq
+from click.testing import CliRunner
 from rq.serializers import JSONSerializer
 
+from goldloop.cli import main
 from goldloop.store.dispatch import Dispatcher
 from tests.support import live, texts
 from tests.support.services import eventually
@@ -32,6 +34,13 @@ def test_an_engineer_needs_no_running_server(tmp_path):
     env = live.environment(tmp_path / "home")
 
     def run(*arguments):
+        """In this process, for commands that start no worker."""
+        given = [*map(str, arguments), "--json"]
+        done = CliRunner().invoke(main, given, env=env, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        return json.loads(done.stdout)
+
+    def run_apart(*arguments):
         return json.loads(live.command(env, *arguments, "--json").stdout)
 
     classes = ["--classes", "weather, cooking", "--class", "sport=Games, and who won"]
@@ -54,8 +63,8 @@ def test_an_engineer_needs_no_running_server(tmp_path):
     )
     run("import", "p", texts.write(tmp_path / "b.jsonl", texts.rows(30, 1, "b"), True), "--no-wait")
     assert run("jobs", "p")["jobs"][0]["state"] == "queued"
-    run("import", "p", texts.write(tmp_path / "c.jsonl", texts.rows(30, 2, "c")))
-    assert run("round", "p", "--size", "20")["job"]["result"]["queued"] == 9
+    run_apart("import", "p", texts.write(tmp_path / "c.jsonl", texts.rows(30, 2, "c")))
+    assert run_apart("round", "p", "--size", "20")["job"]["result"]["queued"] == 9
     assert "n = 30" in live.command(env, "status", "p").stdout
 
     live.command(env, "export", "p", "--with-test", "-o", out := tmp_path / "out.csv")

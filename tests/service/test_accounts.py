@@ -4,6 +4,8 @@ from click.testing import CliRunner
 from goldloop.cli import main
 from goldloop.errors import Refusal
 
+pytestmark = pytest.mark.no_exploring
+
 PASSWORD = "correct horse battery"
 
 

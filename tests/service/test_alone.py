@@ -4,6 +4,8 @@ from goldloop import testing
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def alone(site, count=200, **settings):
     project = site.project(count, **{"alone": True, "test_size": 1_000} | settings)

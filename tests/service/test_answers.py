@@ -5,6 +5,8 @@ import pytest
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.fixture
 def project(site):

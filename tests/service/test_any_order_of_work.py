@@ -4,6 +4,7 @@ import itertools
 import os
 from collections import Counter
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -21,6 +22,8 @@ from goldloop.store.states import GOLD, AssignmentState, ItemState
 from goldloop.store.tables import Answer, Assignment, Charge, Item, Label, Project, Review, User
 from goldloop.values import from_micros
 from tests.support import texts
+
+pytestmark = pytest.mark.no_exploring
 
 # Raise it for a longer search.
 EXAMPLES = int(os.environ.get("EXAMPLES", "6"))

@@ -7,6 +7,8 @@ from goldloop.errors import Refusal
 from goldloop_workers.jobs.rounds import lessons
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def ids(assignments):
     return [each["item"]["id"] for each in assignments]

@@ -11,6 +11,8 @@ from goldloop.store.states import ItemState
 from goldloop.store.tables import Item
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def add_rule(project, **rule):
     job = project.finished(project.admin.post(project.path("/rules"), **rule)["job"])

@@ -5,6 +5,8 @@ import pytest
 
 from goldloop.errors import Refusal
 
+pytestmark = pytest.mark.no_exploring
+
 
 def test_spend_never_passes_the_budget_when_everyone_works_at_once(site):
     project = site.project(200, answer_price="0.07", review_price="0.11")

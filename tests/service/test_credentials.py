@@ -4,6 +4,8 @@ from sqlalchemy import update
 from goldloop.store.tables import SignIn
 from tests.conftest import open_site
 
+pytestmark = pytest.mark.no_exploring
+
 PASSWORD = "correct horse battery"
 
 

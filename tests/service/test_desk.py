@@ -1,12 +1,15 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from sqlalchemy import select, update
 
 from goldloop import desk
 from goldloop.errors import Refusal
 from goldloop.store.tables import Answer, Charge, Job
 from tests.support.services import eventually
+
+pytestmark = pytest.mark.no_exploring
 
 
 def together(site, monkeypatch, first, *others):

@@ -9,6 +9,8 @@ from goldloop_workers.learning.encoders import sentences
 from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.fixture(autouse=True)
 def small_and_offline(monkeypatch):

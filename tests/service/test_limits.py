@@ -6,6 +6,8 @@ import pytest
 
 from goldloop.api.routing import MAX_JSON_BYTES
 
+pytestmark = pytest.mark.no_exploring
+
 
 def names(count):
     return [f"w{n}" for n in range(count)]

@@ -5,6 +5,8 @@ import pytest
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.mark.parametrize("task", ["single", "multilabel", "spans"])
 def test_each_item_gets_its_opinions_from_different_people_and_the_majority_wins(site, task):

@@ -12,6 +12,8 @@ from goldloop import metrics
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def with_test_set(site, count=200, **settings):
     project = site.project(count, **settings)

@@ -4,6 +4,8 @@ import pytest
 
 from goldloop.errors import Refusal
 
+pytestmark = pytest.mark.no_exploring
+
 
 def preview(api, data, name="a.csv", path="/preview", **form):
     return api.call("POST", path, data=form, files={"file": (name, data)})

@@ -4,6 +4,8 @@ from goldloop.class_writing import CODE_LETTERS
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.mark.parametrize(
     ("body", "cause"),

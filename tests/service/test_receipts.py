@@ -8,6 +8,8 @@ from goldloop import receipts
 from goldloop.errors import Conflict, Refusal, Unavailable
 from goldloop.store.tables import Receipt
 
+pytestmark = pytest.mark.no_exploring
+
 
 def keyed(api, path, key="k", **body):
     return api.call("POST", path, body, headers={"Idempotency-Key": key})

@@ -7,6 +7,8 @@ from goldloop.errors import Refusal
 from tests.support import texts
 from tests.support.exports import fetch, formats_of, rows, with_test
 
+pytestmark = pytest.mark.no_exploring
+
 
 def release(project, name):
     job = project.finished(project.admin.post(project.path("/releases"), name=name)["job"])

@@ -1,6 +1,10 @@
 """Arriving with labels: from Silver to a score and a forecast, with no new training label."""
 
+import pytest
+
 from tests.support import texts
+
+pytestmark = pytest.mark.no_exploring
 
 
 def arrive(site):

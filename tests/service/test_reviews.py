@@ -3,6 +3,8 @@ import pytest
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def test_doubtful_labels_come_first_with_who_said_what(site):
     project = site.project(60)

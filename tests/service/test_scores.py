@@ -1,7 +1,10 @@
+import pytest
 from scipy.stats import binomtest
 
 from goldloop import stats
 from tests.support import texts
+
+pytestmark = pytest.mark.no_exploring
 
 
 def in_test_order(project):

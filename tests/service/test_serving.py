@@ -15,6 +15,8 @@ from tests.support.models import exported, taught
 from tests.support.predicting import in_this_process
 from tests.support.services import eventually
 
+pytestmark = pytest.mark.no_exploring
+
 
 def predict(project, api=None, **body):
     return (api or project.admin).post(project.path("/predict"), **body)

@@ -17,6 +17,8 @@ from tests.support import texts
 from tests.support.models import taught
 from tests.support.predicting import in_this_process
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):

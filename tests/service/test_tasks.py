@@ -11,6 +11,8 @@ from PIL import Image
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def play(project, rounds=2, size=25):
     person = project.person("a")

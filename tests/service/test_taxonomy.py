@@ -6,6 +6,8 @@ from goldloop.cli import main
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 TASKS = list(texts.MAKERS)
 SIBLINGS = {"name": "sport", "into": ["tennis", "football"]}
 RECALLS = {

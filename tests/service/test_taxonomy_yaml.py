@@ -9,6 +9,8 @@ from goldloop.cli import main
 from goldloop.errors import Refusal
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 AWKWARD = ["no", "null", "007", "1e3", "~", "2024-01-01", "a: b", "*x", "請求", "<<"]
 BOMB = "a: &a [x, x]\n" + "".join(
     f"{'a' * n}a: &{'a' * n}a [*{'a' * n}, *{'a' * n}]\n" for n in range(1, 40)

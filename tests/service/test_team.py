@@ -7,6 +7,8 @@ from goldloop.records import Record, unsettled, worries
 from goldloop.stats import Estimate
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 TASKS = ["single", "multilabel", "spans"]
 
 

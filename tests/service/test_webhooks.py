@@ -13,6 +13,8 @@ from goldloop.errors import Refusal
 from goldloop.store.tables import Delivery
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.fixture
 def receiver():

@@ -22,6 +22,8 @@ class Site:
     store: Store
     app: Flask
     folder: Path
+    # Kinds of job that are cancelled as they come up.
+    left_out = ()
 
     def client(self, token):
         return local.in_process(self.app, token)
@@ -42,7 +44,11 @@ class Site:
             with self.store.read() as session:
                 if (job := session.scalars(jobs.CLAIMABLE).first()) is None:
                     return
-            worker.perform(job.id)
+            if job.kind in self.left_out:
+                with self.store.write() as session:
+                    jobs.cancel(session, job.id)
+            else:
+                worker.perform(job.id)
         raise AssertionError("jobs keep starting more jobs")
 
     def project(self, count=60, name="p", **settings):

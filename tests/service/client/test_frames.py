@@ -8,6 +8,8 @@ from goldloop import Refusal
 from goldloop.client import frames
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def cells(column):
     return column.astype(object).where(column.notna(), None).tolist()

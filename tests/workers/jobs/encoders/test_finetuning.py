@@ -17,6 +17,8 @@ from goldloop_workers.learning.spans import deep as span_deep
 from goldloop_workers.learning.spans import encoder as span_encoder
 from tests.support import texts, upkeep
 
+pytestmark = pytest.mark.no_exploring
+
 
 def short_rows():
     """Two words each, as training time goes by the token."""

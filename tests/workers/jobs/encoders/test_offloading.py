@@ -19,6 +19,8 @@ from modal_proto.api_pb2 import DATA_FORMAT_PICKLE, GenericResult  # noqa: E402
 
 from tests.support.cloud import Cloud  # noqa: E402
 
+pytestmark = pytest.mark.no_exploring
+
 # The fixtures come from the tests of fine-tuning.
 # ruff: noqa: F811
 

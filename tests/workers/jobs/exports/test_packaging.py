@@ -25,6 +25,8 @@ from goldloop_workers.learning.spans import encoder as span_encoder
 from tests.support import texts
 from tests.support.models import exported, taught
 
+pytestmark = pytest.mark.no_exploring
+
 
 def served(project):
     """The service's model, and the confidence that the round itself had in the test items."""

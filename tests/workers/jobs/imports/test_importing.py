@@ -5,6 +5,8 @@ from goldloop.store.tables import Item, Label
 from goldloop_workers.jobs.imports import importing, storing
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):

@@ -7,6 +7,8 @@ from goldloop import classes
 from goldloop.evaluation import Member, Sample
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def customers(count, size=4, prefix="t"):
     rows = texts.rows(count, prefix=prefix)

@@ -8,6 +8,8 @@ from goldloop.formats.rows import ClassNote, Opinion, Row
 from goldloop_workers.jobs.imports import importing
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 @pytest.fixture
 def add_rows(monkeypatch):

@@ -8,6 +8,8 @@ from goldloop_workers.learning.model import Classes, Request, class_text
 from goldloop_workers.learning.simulation import simulate
 from tests.support import texts
 
+pytestmark = pytest.mark.no_exploring
+
 
 def queued(project):
     return project.get("/progress")["counts"]["queued"]
