@@ -20,8 +20,9 @@ from benchmarks.live import percentiles, row, timed
 from benchmarks.round_time import Data, synthesise
 from benchmarks.scale import plant
 from benchmarks.shared import FOLDER, data_argument, opened
-from goldloop import atlas, jobs, vectors
+from goldloop import jobs
 from goldloop.store.tables import Atlas, Item, Project
+from goldloop.workshop import atlas, vectors
 from goldloop_workers.jobs.explore import mapping
 from goldloop_workers.jobs.worker import Worker
 from goldloop_workers.learning.atlas import clusters, compact

@@ -15,7 +15,10 @@ import click
 from sqlalchemy import insert, select
 
 from benchmarks.live import percentiles, row, settle, timed
-from goldloop import accounts, jobs, labels, members, projects, sources
+from goldloop import jobs, projects
+from goldloop.crowd import sources
+from goldloop.labelling import labels
+from goldloop.people import accounts, members
 from goldloop.store.states import AssignmentState, Errand, ItemState, JobState, Role, Split
 from goldloop.store.tables import Answer, Assignment, Charge, Item, Job, Round
 from tests.support import live, texts

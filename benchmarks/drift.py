@@ -18,10 +18,10 @@ import numpy as np
 
 from benchmarks.predicting import POOL, built
 from benchmarks.shared import lines
-from goldloop import drift, serving
 from goldloop.estimates import shift
 from goldloop.estimates.sieve import Sieve
-from goldloop.inquiries import Given
+from goldloop.models import drift, serving
+from goldloop.models.inquiries import Given
 
 STREAMS, LENGTH, AT_ONCE = 200, 1_000, 50
 USUAL, UNUSUAL = 2_000, 500

@@ -18,7 +18,7 @@ from sqlalchemy import delete, insert, select, update
 
 from benchmarks.live import row
 from benchmarks.shared import data_argument, lines, opened
-from goldloop import bulk, jobs
+from goldloop import jobs
 from goldloop.search import segments
 from goldloop.store.tables import (
     Finding,
@@ -31,6 +31,7 @@ from goldloop.store.tables import (
     Segment,
     StaleItem,
 )
+from goldloop.workshop import bulk
 from goldloop_workers.jobs.worker import Worker
 from tests.support import live
 

@@ -24,7 +24,7 @@ import click
 from benchmarks.explore import database_option, folder_argument, run
 from benchmarks.live import row
 from benchmarks.shared import data_argument, lines, opened
-from goldloop import accounts
+from goldloop.people import accounts
 from tests.support import live
 
 SIZES = (1_000, 1_000_000)

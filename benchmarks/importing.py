@@ -19,8 +19,8 @@ from sqlalchemy import select
 
 from benchmarks.live import THINK_SECONDS, percentiles, row, service, settle, timed
 from goldloop import jobs
-from goldloop.accounts import TokenKind
 from goldloop.client import project_path
+from goldloop.people.accounts import TokenKind
 from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import Job
 from tests.support import live

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from goldloop import jobs
-from goldloop.accounts import TokenKind
+from goldloop.people.accounts import TokenKind
 from tests.support import live, services
 from tests.support.services import eventually
 

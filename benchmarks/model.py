@@ -20,7 +20,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.curves import default_encoders, items_of, read_set
 from benchmarks.shared import data_argument, opened
 from goldloop.formats.reading import read_rows
-from goldloop.model_cards import UNFAMILIAR_SHARE
+from goldloop.models.model_cards import UNFAMILIAR_SHARE
 from goldloop_workers import load_model
 from goldloop_workers.learning.features.familiarity import find_familiarity
 from tests.support.models import exported

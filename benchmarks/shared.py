@@ -26,9 +26,9 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 def opened(home: Path, database: str | None = None) -> Iterator[Any]:
     """The service in this process, on SQLite unless a database's URL is given."""
     # Imported here, to stay out of the memory that the benchmarks of learning report.
-    from goldloop.app import create_app
     from goldloop.settings import Settings
     from goldloop.store import Store
+    from goldloop.web.app import create_app
     from tests.support.site import Site
 
     home = home.resolve()

@@ -18,7 +18,7 @@ from pathlib import Path
 import click
 
 from benchmarks.live import settle, timed
-from goldloop.app import create_app
+from goldloop.web.app import create_app
 from tests.support import live, texts
 
 PROJECT, SOURCES, REPEATS = "/projects/p", 20, 3

@@ -16,9 +16,9 @@ import numpy as np
 
 from benchmarks.curves import ROUNDS, batch_of, default_encoders, encoded, read_set
 from benchmarks.shared import FOLDER, data_argument, table
-from goldloop.classes import Scheme
+from goldloop.dashboard.evaluation import Evaluation, Member
 from goldloop.estimates import forecast, looks, sampling
-from goldloop.evaluation import Evaluation, Member
+from goldloop.scheme.classes import Scheme
 from goldloop.store.states import ItemState, Split, Tier
 from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items

@@ -17,7 +17,8 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
-from goldloop import deliveries, projects
+from goldloop import projects
+from goldloop.dashboard import deliveries
 from goldloop.store.tables import Atlas, Base
 from tests.conftest import open_site
 from tests.support import texts

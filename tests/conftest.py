@@ -7,12 +7,13 @@ import pytest
 from sqlalchemy import create_engine, make_url
 from werkzeug.security import generate_password_hash
 
-from goldloop import accounts, rounds
-from goldloop.app import create_app
 from goldloop.jobs import Kind
+from goldloop.models import rounds
+from goldloop.people import accounts
 from goldloop.settings import Settings
 from goldloop.store import Store, database
 from goldloop.store.migrating import migrate
+from goldloop.web.app import create_app
 from tests.support import live, services, shortcuts
 from tests.support.s3 import s3_endpoint, s3_url  # noqa: F401
 from tests.support.site import Site

@@ -7,9 +7,12 @@ from pydantic import Field, StringConstraints
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from goldloop import accounts, class_writing, classes, members, modalities, plugins
-from goldloop.classes import ClassView, NamedClass
 from goldloop.errors import Conflict, NotFound, Refusal
+from goldloop.models import plugins
+from goldloop.people import accounts, members
+from goldloop.pool import modalities
+from goldloop.scheme import class_writing, classes
+from goldloop.scheme.classes import ClassView, NamedClass
 from goldloop.settings import Settings
 from goldloop.store.states import Role
 from goldloop.store.tables import Member, Project, User

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.support import button
-from tests.service.test_boundaries import mixed
+from tests.service.workshop.test_boundaries import mixed
 from tests.support import texts
 
 

@@ -10,7 +10,7 @@ from werkzeug.serving import make_server
 
 from tests.browser import samples
 from tests.browser.support import button
-from tests.service.test_webhooks import allow_private, notify, receiver  # noqa: F401
+from tests.service.dashboard.test_webhooks import allow_private, notify, receiver  # noqa: F401
 from tests.support import texts
 from tests.support.live import Live
 

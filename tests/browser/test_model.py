@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.support import button
-from tests.service.test_streams import strange
+from tests.service.models.test_streams import strange
 from tests.support import texts
 
 

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.support import card, press, saved
-from tests.service.test_slots import CLASSES
+from tests.service.labelling.test_slots import CLASSES
 
 
 def test_an_annotator_sets_a_slot_and_a_reviewer_corrects_it(browse, make_project):

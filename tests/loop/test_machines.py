@@ -9,8 +9,10 @@ from contextlib import ExitStack, closing
 import pytest
 from sqlalchemy import text
 
-from goldloop import accounts, backups, jobs
+from goldloop import jobs
 from goldloop.client import Client
+from goldloop.operating import backups
+from goldloop.people import accounts
 from goldloop.settings import Settings
 from goldloop.store import Store
 from tests.browser import samples

@@ -7,8 +7,10 @@ import signal
 import pytest
 from click.testing import CliRunner
 
-from goldloop import accounts, cli, nearby
+from goldloop import cli
+from goldloop.people import accounts
 from goldloop.settings import Settings
+from goldloop.web import nearby
 from tests.support import live, texts
 
 SERVER_SIDE = {"sqlalchemy", "flask", "torch"}

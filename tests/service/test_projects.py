@@ -1,7 +1,7 @@
 import pytest
 
-from goldloop.class_writing import CODE_LETTERS
 from goldloop.errors import Refusal
+from goldloop.scheme.class_writing import CODE_LETTERS
 from tests.support import texts
 
 pytestmark = pytest.mark.no_exploring

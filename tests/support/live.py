@@ -10,8 +10,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from goldloop import accounts
 from goldloop.client import Client
+from goldloop.people import accounts
 from goldloop.settings import Settings
 from goldloop.store import Store
 

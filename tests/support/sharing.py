@@ -12,7 +12,7 @@ gc.disable()
 
 MOST_PROCESSES = 6
 # These take longest, and should not be left to one process at the end.
-FIRST = ("tests/browser/", "tests/loop/", "tests/service/test_api_fuzzing.py", "tests/workers/")
+FIRST = ("tests/browser/", "tests/loop/", "tests/service/web/test_api_fuzzing.py", "tests/workers/")
 
 
 @pytest.hookimpl(tryfirst=True)

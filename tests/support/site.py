@@ -8,11 +8,13 @@ from pathlib import Path
 from flask import Flask
 from sqlalchemy import func, select, update
 
-from goldloop import accounts, jobs, local
+from goldloop import jobs
 from goldloop.client import Client, project_path
+from goldloop.people import accounts
 from goldloop.store import Store
 from goldloop.store.tables import Assignment, Charge, Project
 from goldloop.tasks import TASKS
+from goldloop.web import local
 from goldloop_workers.jobs.worker import Worker
 from tests.support import texts
 

@@ -2,7 +2,7 @@
 
 import time
 
-from goldloop import retention
+from goldloop.operating import retention
 from goldloop.values import HOUR
 
 

@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
-from goldloop import accounts, audit
-from goldloop.access import Rule, base_url, caller, store
 from goldloop.api.routing import Done, Routes
+from goldloop.people import accounts, audit
+from goldloop.people.access import Rule, base_url, caller, store
 from goldloop.values import AddressName, Input, View
 
 route = Routes("admin")

@@ -3,9 +3,9 @@
 from flask import Response
 from flask_openapi import FileStorage
 
-from goldloop import archives
-from goldloop.access import Rule, caller, store, writing
 from goldloop.api.routing import MAX_UPLOAD_BYTES, ProjectPath, Routes, Started, attachment, started
+from goldloop.outputs import archives
+from goldloop.people.access import Rule, caller, store, writing
 from goldloop.values import AddressName, Input
 
 route = Routes("archives")

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from goldloop import atlas, bulk, suggestions
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import Input, ItemId, View
+from goldloop.workshop import atlas, bulk, suggestions
 
 route = Routes("atlas")
 

@@ -2,8 +2,6 @@
 
 from flask_openapi import FileStorage
 
-from goldloop import certifications, imports, rules, team
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import (
     MAX_UPLOAD_BYTES,
     Done,
@@ -13,6 +11,9 @@ from goldloop.api.routing import (
     started,
     uploaded,
 )
+from goldloop.crowd import certifications, rules, team
+from goldloop.people.access import Rule, caller, reading, store, writing
+from goldloop.pool import imports
 from goldloop.values import Input, RowId, View
 
 route = Routes("automation")

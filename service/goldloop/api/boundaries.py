@@ -1,8 +1,8 @@
 """Pairs of classes that the model confuses."""
 
-from goldloop import boundaries
-from goldloop.access import Rule, reading, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.people.access import Rule, reading, writing
+from goldloop.workshop import boundaries
 
 route = Routes("boundaries")
 

@@ -1,9 +1,9 @@
 """What the checks found, and how hard each item is."""
 
-from goldloop import bulk, checkups, difficulty, findings
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import View
+from goldloop.workshop import bulk, checkups, difficulty, findings
 
 route = Routes("checks")
 

@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import model_validator
 
-from goldloop import bulk, explore, selection
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.search import segments
+from goldloop.workshop import bulk, explore, selection
 
 route = Routes("explore")
 

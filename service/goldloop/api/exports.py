@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from flask import Response
 
-from goldloop import exports, items, seal
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, attachment
+from goldloop.outputs import exports
+from goldloop.people.access import Rule, caller, reading, store, writing
+from goldloop.pool import items, seal
 from goldloop.store.states import Split
 
 route = Routes("exports")

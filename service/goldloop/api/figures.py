@@ -4,9 +4,11 @@ from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy.orm import Session
 
-from goldloop import access, analysis, figures, members, metrics, progress, seal, splits
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes, csv_attachment
+from goldloop.dashboard import analysis, figures, metrics, progress
+from goldloop.people import access, members
+from goldloop.people.access import Rule, caller, reading, store, writing
+from goldloop.pool import seal, splits
 from goldloop.store.tables import Project
 from goldloop.values import View
 

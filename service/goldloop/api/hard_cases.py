@@ -1,9 +1,9 @@
 """Items that are generated from labelled ones."""
 
-from goldloop import hard_cases
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import View
+from goldloop.workshop import hard_cases
 
 route = Routes("hard_cases")
 

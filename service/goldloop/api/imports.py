@@ -6,8 +6,6 @@ from typing import Annotated
 from flask import Response
 from flask_openapi import FileStorage
 
-from goldloop import accounts, classes, imports, previews
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.routing import (
     FORM_BYTES,
     MAX_UPLOAD_BYTES,
@@ -18,6 +16,10 @@ from goldloop.api.routing import (
     started,
     uploaded,
 )
+from goldloop.people import accounts
+from goldloop.people.access import Rule, caller, reading, store, writing
+from goldloop.pool import imports, previews
+from goldloop.scheme import classes
 from goldloop.tasks import TASKS
 from goldloop.values import RowId, View, one_of
 

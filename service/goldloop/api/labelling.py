@@ -5,13 +5,16 @@ from typing import Annotated
 from flask import Response, request
 from pydantic import BaseModel, Field
 
-from goldloop import answers, assignments, desk, flags, grid, modalities, projects, receipts
-from goldloop.access import Rule, caller, reading, store, writing
+from goldloop import projects
 from goldloop.api.routing import Done, ProjectPath, Routes
 from goldloop.errors import NotFound
 from goldloop.formats.pictures import picture_type
+from goldloop.labelling import answers, assignments, desk, flags, grid
 from goldloop.languages import translate, translate_note
+from goldloop.people.access import Rule, caller, reading, store, writing
+from goldloop.pool import modalities
 from goldloop.values import RowId, View
+from goldloop.web import receipts
 
 route = Routes("labelling")
 

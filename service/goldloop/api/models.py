@@ -6,11 +6,11 @@ from typing import TypeVar
 from flask import request
 from pydantic import ValidationError
 
-from goldloop import serving
-from goldloop.access import Rule, caller, store
 from goldloop.api.routing import ProjectPath, Routes
 from goldloop.errors import Refusal
-from goldloop.inquiries import MAX_ITEMS, MAX_REQUEST_BYTES, Batch, Inquiry, Predictions
+from goldloop.models import serving
+from goldloop.models.inquiries import MAX_ITEMS, MAX_REQUEST_BYTES, Batch, Inquiry, Predictions
+from goldloop.people.access import Rule, caller, store
 from goldloop.values import describe
 
 Body = TypeVar("Body", bound=Batch)

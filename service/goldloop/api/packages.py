@@ -7,12 +7,12 @@ from typing import Annotated
 from flask import Response
 from pydantic import Field
 
-from goldloop import packages
-from goldloop.access import Rule, reading, store, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, attachment, started
 from goldloop.errors import Conflict
 from goldloop.formats.exported import rewound
-from goldloop.model_cards import Card
+from goldloop.models import packages
+from goldloop.models.model_cards import Card
+from goldloop.people.access import Rule, reading, store, writing
 from goldloop.values import Input
 
 route = Routes("packages")

@@ -5,11 +5,11 @@ from typing import Annotated
 from flask import Response, request
 from pydantic import BaseModel, Field
 
-from goldloop import accounts, audit, members, signins
-from goldloop.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
-from goldloop.accounts import Password, TokenKind
 from goldloop.api.routing import FORM_BYTES, Done, ProjectPath, Routes, json_response
-from goldloop.members import MemberView
+from goldloop.people import accounts, audit, members, signins
+from goldloop.people.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
+from goldloop.people.accounts import Password, TokenKind
+from goldloop.people.members import MemberView
 from goldloop.values import AddressName, Input, View
 
 route = Routes("people")

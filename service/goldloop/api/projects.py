@@ -2,22 +2,15 @@
 
 from pydantic import BaseModel
 
-from goldloop import (
-    assignments,
-    deletion,
-    erasure,
-    finetuning,
-    imports,
-    jobs,
-    members,
-    orders,
-    projects,
-    rounds,
-    targets,
-    testing,
-)
-from goldloop.access import Rule, caller, reading, store, writing
+from goldloop import jobs, projects
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.dashboard import targets, testing
+from goldloop.labelling import assignments, orders
+from goldloop.models import finetuning, rounds
+from goldloop.operating import deletion
+from goldloop.people import members
+from goldloop.people.access import Rule, caller, reading, store, writing
+from goldloop.pool import erasure, imports
 from goldloop.store.states import Role
 from goldloop.store.tables import Job
 from goldloop.values import View

@@ -2,11 +2,11 @@
 
 from flask import Response
 
-from goldloop import comparisons, exports, releases
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.exports import under_seal
 from goldloop.api.packages import model_zip
 from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.outputs import comparisons, exports, releases
+from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import AddressName, RowId
 
 route = Routes("releases")

@@ -1,9 +1,10 @@
 """The reviewer's routes."""
 
-from goldloop import flags, history, items, review_queue, reviews
-from goldloop.access import Rule, caller, reading, writing
 from goldloop.api.routing import Done, ItemPath, ProjectPath, Routes
+from goldloop.labelling import flags, history, review_queue, reviews
 from goldloop.languages import translate, translate_note
+from goldloop.people.access import Rule, caller, reading, writing
+from goldloop.pool import items
 
 route = Routes("review")
 

@@ -8,14 +8,15 @@ from flask import Response, current_app, request
 from flask_openapi import APIBlueprint, FileStorage
 from pydantic import BaseModel
 
-from goldloop import imports, receipts
-from goldloop.access import Rule, ViewFunction, allow, caller, store
 from goldloop.addresses import API_PREFIX, segment
 from goldloop.errors import Refusal
 from goldloop.formats.rows import MAX_FILE_BYTES
 from goldloop.jobs import JobView
+from goldloop.people.access import Rule, ViewFunction, allow, caller, store
+from goldloop.pool import imports
 from goldloop.store.tables import Job
 from goldloop.values import ItemId, View
+from goldloop.web import receipts
 
 MAX_JSON_BYTES = 5_000_000
 # A file's form has a few fields around it.

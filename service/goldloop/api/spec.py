@@ -12,9 +12,9 @@ from typing import Any, get_type_hints
 from flask import Response
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from goldloop.access import Rule
 from goldloop.addresses import API_PREFIX
 from goldloop.api.routing import ROUTES, Problem
+from goldloop.people.access import Rule
 
 Json = dict[str, Any]
 _BODIES = {"body": "application/json", "form": "multipart/form-data"}

@@ -1,11 +1,11 @@
 """Production items, and their drift."""
 
-from goldloop import arrivals, streams
-from goldloop.access import Rule, caller, reading, store, writing
 from goldloop.api.models import read_form, with_form
 from goldloop.api.routing import ProjectPath, Routes
-from goldloop.inquiries import MAX_REQUEST_BYTES
 from goldloop.jobs import JobView
+from goldloop.models import arrivals, streams
+from goldloop.models.inquiries import MAX_REQUEST_BYTES
+from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import View
 
 route = Routes("streams")

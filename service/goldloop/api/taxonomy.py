@@ -2,11 +2,11 @@
 
 from flask import Response
 
-from goldloop import classes, revisions, taxonomy, taxonomy_yaml
-from goldloop.access import Rule, caller, reading, writing
 from goldloop.api.routing import ProjectPath, Routes, Started, attachment, started
-from goldloop.class_changes import Change
 from goldloop.jobs import JobView
+from goldloop.people.access import Rule, caller, reading, writing
+from goldloop.scheme import classes, revisions, taxonomy, taxonomy_yaml
+from goldloop.scheme.class_changes import Change
 from goldloop.values import View
 
 route = Routes("taxonomy")

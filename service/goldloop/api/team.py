@@ -2,13 +2,14 @@
 
 from flask import Response
 
-from goldloop import classes, corrections, pilots, practice, sources, statements, team
-from goldloop.access import Rule, caller, reading, writing
-from goldloop.answers import Verdict
 from goldloop.api.people import MemberPath
 from goldloop.api.routing import ProjectPath, Routes, Started, csv_attachment, started
+from goldloop.crowd import corrections, pilots, practice, sources, statements, team
 from goldloop.formats.to_csv import write_table
 from goldloop.jobs import JobView
+from goldloop.labelling.answers import Verdict
+from goldloop.people.access import Rule, caller, reading, writing
+from goldloop.scheme import classes
 from goldloop.values import ItemId, View
 
 route = Routes("team")

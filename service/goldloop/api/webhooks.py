@@ -1,8 +1,8 @@
 """Webhooks."""
 
-from goldloop import deliveries, webhooks
-from goldloop.access import Rule, reading, store, writing
 from goldloop.api.routing import Done, ProjectPath, Routes
+from goldloop.dashboard import deliveries, webhooks
+from goldloop.people.access import Rule, reading, store, writing
 from goldloop.values import RowId, View
 
 route = Routes("webhooks")

@@ -34,7 +34,9 @@ def unpack(archive: Path, name: str | None, as_json: bool) -> None:
             report_job(api.follow(job), as_json)
         return
     store = open_store()
-    from goldloop import accounts, archives, audit, local
+    from goldloop.outputs import archives
+    from goldloop.people import accounts, audit
+    from goldloop.web import local
 
     with local.client(store, working=True) as api, archive.open("rb") as file:
         with store.write() as session:

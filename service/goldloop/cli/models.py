@@ -23,7 +23,7 @@ def model(project: str, number: int | None, output: Path, as_json: bool) -> None
     import json
 
     from goldloop.client import saving
-    from goldloop.model_cards import MANIFEST, README
+    from goldloop.models.model_cards import MANIFEST, README
 
     with connect() as api:
         summary = saving.model(api, project, output, number)

@@ -14,7 +14,8 @@ def backup(file: Path, as_json: bool) -> None:
     """Write everything on this server to one file, even while it runs."""
     store = open_store()
 
-    from goldloop import audit, backups
+    from goldloop.operating import backups
+    from goldloop.people import audit
 
     if not file.parent.is_dir():
         raise click.UsageError(f"There is no folder {click.format_filename(file.parent)}.")
@@ -30,7 +31,8 @@ def restore(file: Path, as_json: bool) -> None:
     """Put a backup on a server that has nothing yet."""
     store = open_store()
 
-    from goldloop import audit, backups
+    from goldloop.operating import backups
+    from goldloop.people import audit
 
     rows = backups.restore(store, file)
     audit.note(store, "restore", rows=rows)
@@ -43,7 +45,7 @@ def doctor(as_json: bool) -> None:
     """Name what is wrong with this set-up. It exits with 1 if anything is."""
     require_local()
 
-    from goldloop.doctor import examine
+    from goldloop.operating.doctor import examine
     from goldloop.settings import Settings
 
     checks = list(examine(Settings.from_environment()))

@@ -14,7 +14,7 @@ from goldloop.cli.project import adjusted, amend, settings_body, settings_option
 from goldloop.cli.shared import FILE_OR_FOLDER, address_options, column_options, open_store
 
 if TYPE_CHECKING:
-    from goldloop.server import Server
+    from goldloop.web.server import Server
 
 browser_option = click.option(
     "--browser/--no-browser", default=True, help="Open the page, when run from a terminal."
@@ -22,7 +22,7 @@ browser_option = click.option(
 
 
 def announce(server: "Server", path: str = "/", *, browser: bool = False) -> None:
-    from goldloop import accounts
+    from goldloop.people import accounts
 
     click.echo(
         f"Goldloop is running at {server.url}, with its data in {server.store.settings.home}"
@@ -45,8 +45,8 @@ def announce(server: "Server", path: str = "/", *, browser: bool = False) -> Non
 @address_options
 def serve(host: str, port: int) -> None:
     """Run the web service. With no Redis, it runs the workers too."""
-    from goldloop import logs
-    from goldloop.server import listening
+    from goldloop.operating import logs
+    from goldloop.web.server import listening
 
     logs.say_more()
     with listening(open_store("web"), host, port) as server:
@@ -66,10 +66,10 @@ def serve(host: str, port: int) -> None:
 @browser_option
 def label(file: Path, name: str | None, host: str, port: int, browser: bool, **given: Any) -> None:
     """Start labelling a file in the browser. Run it again to go on where you stopped."""
-    from goldloop import local
     from goldloop.formats.reading import inspect, read_rows
     from goldloop.formats.rows import ReadOptions
-    from goldloop.server import listening
+    from goldloop.web import local
+    from goldloop.web.server import listening
 
     columns = ("modality", "text_column", "label_column", "id_column", "encoding", "ignore_labels")
     reading = {option: given.pop(option) for option in (*columns, "sheet")}

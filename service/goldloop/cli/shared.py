@@ -75,7 +75,7 @@ def require_local() -> None:
 def open_store(process: str | None = None) -> "Store":
     """This machine's data, unless the user is working on a server. See `logs.start`."""
     require_local()
-    from goldloop import logs
+    from goldloop.operating import logs
     from goldloop.settings import Settings
     from goldloop.store import Store
 
@@ -100,9 +100,9 @@ def _remote_client(url: str, token: str) -> "Client":
 
 
 def _nearby_client() -> "Client | None":
-    from goldloop import nearby
     from goldloop.client import Client
     from goldloop.settings import Settings
+    from goldloop.web import nearby
 
     if (found := nearby.find(Settings.from_environment())) is None:
         return None
@@ -128,7 +128,7 @@ def connect() -> Iterator["Client"]:
         with api:
             yield api
         return
-    from goldloop import local
+    from goldloop.web import local
 
     with local.client(open_store(), working=True) as api:
         yield api

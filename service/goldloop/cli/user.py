@@ -15,7 +15,7 @@ ROLES = ["admin", "engineer", "reviewer", "annotator", "viewer"]
 
 
 def _invitation(settings: "Settings", secret: str) -> str:
-    from goldloop import accounts
+    from goldloop.people import accounts
 
     url = settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}"
     if not settings.public_url and settings.url_file.exists():
@@ -62,8 +62,9 @@ def add(name: str, role: str, project_name: str | None, existing: bool, as_json:
 
     from pydantic import ValidationError
 
-    from goldloop import accounts, audit, members, projects
-    from goldloop.accounts import TokenKind
+    from goldloop import projects
+    from goldloop.people import accounts, audit, members
+    from goldloop.people.accounts import TokenKind
     from goldloop.values import describe
 
     try:
@@ -100,7 +101,7 @@ def link(name: str, as_json: bool) -> None:
         # Not through the API, so that the only admin can get back in.
         store = open_store()
 
-        from goldloop import accounts, audit
+        from goldloop.people import accounts, audit
 
         with store.write() as session:
             secret = accounts.reset(session, accounts.get(session, name))

@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import Field
 
 from goldloop import stats
-from goldloop.model_cards import UNFAMILIAR_SHARE
-from goldloop.predicted import Baseline, Prediction, classes_of
+from goldloop.models.model_cards import UNFAMILIAR_SHARE
+from goldloop.models.predicted import Baseline, Prediction, classes_of
 from goldloop.values import View
 
 Verdict = Literal["too_few", "steady", "shifted", "stale"]

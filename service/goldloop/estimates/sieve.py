@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop.predicted import Prediction
+from goldloop.models.predicted import Prediction
 
 WINDOW = 1_000
 # The part of the rate that unfamiliar items may take, however sure the model is of them.

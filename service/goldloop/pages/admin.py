@@ -2,9 +2,9 @@
 
 from flask import Blueprint, Response
 
-from goldloop import accounts, audit
-from goldloop.access import Rule, allow, store
 from goldloop.pages.layout import query, render
+from goldloop.people import accounts, audit
+from goldloop.people.access import Rule, allow, store
 
 pages = Blueprint("admin_pages", __name__)
 

@@ -2,10 +2,11 @@
 
 from flask import Blueprint, Response
 
-from goldloop import jobs, suggestions
-from goldloop.access import Rule, allow, reading
+from goldloop import jobs
 from goldloop.pages.layout import render
+from goldloop.people.access import Rule, allow, reading
 from goldloop.store.states import JobState
+from goldloop.workshop import suggestions
 
 pages = Blueprint("atlas_pages", __name__, url_prefix="/projects/<project>")
 

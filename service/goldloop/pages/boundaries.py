@@ -2,9 +2,11 @@
 
 from flask import Blueprint, Response
 
-from goldloop import boundaries, classes, jobs
-from goldloop.access import Rule, allow, reading
+from goldloop import jobs
 from goldloop.pages.layout import query, render
+from goldloop.people.access import Rule, allow, reading
+from goldloop.scheme import classes
+from goldloop.workshop import boundaries
 
 pages = Blueprint("boundaries_pages", __name__, url_prefix="/projects/<project>")
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from math import floor, log10
 from typing import TypeVar
 
-from goldloop.outlook import Ahead
+from goldloop.dashboard.outlook import Ahead
+from goldloop.dashboard.progress import Progress
+from goldloop.dashboard.scores import Point
 from goldloop.pages.filters import metric_title
-from goldloop.progress import Progress
-from goldloop.scores import Point
 from goldloop.values import View
 from goldloop.words import money
 

@@ -4,10 +4,12 @@ from typing import Literal
 
 from flask import Blueprint, Response
 
-from goldloop import checkups, difficulty, findings, jobs, review_queue
-from goldloop.access import Rule, allow, reading
+from goldloop import jobs
 from goldloop.jobs import Kind
+from goldloop.labelling import review_queue
 from goldloop.pages.layout import query, render
+from goldloop.people.access import Rule, allow, reading
+from goldloop.workshop import checkups, difficulty, findings
 
 pages = Blueprint("checks_pages", __name__, url_prefix="/projects/<project>")
 

@@ -5,11 +5,11 @@ from urllib.parse import quote
 
 from flask import Blueprint, Response, request, url_for
 
-from goldloop import access, accounts, audit
-from goldloop.access import Rule, allow
-from goldloop.accounts import TokenKind
 from goldloop.errors import NotSignedIn
 from goldloop.pages.layout import go_to, render
+from goldloop.people import access, accounts, audit
+from goldloop.people.access import Rule, allow
+from goldloop.people.accounts import TokenKind
 from goldloop.words import phrase
 
 pages = Blueprint("entry", __name__)

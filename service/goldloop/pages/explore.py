@@ -6,12 +6,15 @@ from urllib.parse import urlencode
 from flask import Blueprint, Response, request
 from pydantic import ValidationError
 
-from goldloop import classes, explore, jobs, selection, sources
-from goldloop.access import Rule, allow, reading, store
+from goldloop import jobs
+from goldloop.crowd import sources
 from goldloop.errors import Refusal
 from goldloop.pages.layout import render
+from goldloop.people.access import Rule, allow, reading, store
+from goldloop.scheme import classes
 from goldloop.store.states import ItemState, Split
 from goldloop.values import describe
+from goldloop.workshop import explore, selection
 
 pages = Blueprint("explore_pages", __name__, url_prefix="/projects/<project>")
 

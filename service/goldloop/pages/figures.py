@@ -6,11 +6,11 @@ from io import BytesIO
 
 from flask import Blueprint, Response, render_template, send_file
 
-from goldloop import analysis, notices, progress, webhooks
-from goldloop.access import Rule, allow, reading
 from goldloop.api.routing import ProjectPath, Routes
+from goldloop.dashboard import analysis, notices, progress, webhooks
 from goldloop.pages import charts, matrix
 from goldloop.pages.layout import query, render
+from goldloop.people.access import Rule, allow, reading
 from goldloop.values import Name
 
 pages = Blueprint("insight", __name__, url_prefix="/projects/<project>")

@@ -6,13 +6,16 @@ from flask import Blueprint, Response
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import hard_cases, history, items, jobs, variants
-from goldloop.access import Rule, allow, caller, reading
+from goldloop import jobs
 from goldloop.errors import Refusal
+from goldloop.labelling import history
 from goldloop.pages.layout import query, render
+from goldloop.people.access import Rule, allow, caller, reading
+from goldloop.pool import items
 from goldloop.store.states import Split
 from goldloop.store.tables import Item, Label, Project
 from goldloop.values import Input, ItemId
+from goldloop.workshop import hard_cases, variants
 
 pages = Blueprint("hard_cases_pages", __name__, url_prefix="/projects/<project>")
 pages.add_app_template_global(hard_cases.offers, "can_seed")

@@ -6,9 +6,14 @@ from typing import Any
 
 from flask import Blueprint, Response, url_for
 
-from goldloop import access, accounts, deletion, members, modalities, plugins, progress, projects
-from goldloop.access import Rule, allow
+from goldloop import projects
+from goldloop.dashboard import progress
+from goldloop.models import plugins
+from goldloop.operating import deletion
 from goldloop.pages.layout import go_to, render, rights
+from goldloop.people import access, accounts, members
+from goldloop.people.access import Rule, allow
+from goldloop.pool import modalities
 from goldloop.store.states import Role
 from goldloop.tasks import TASKS
 

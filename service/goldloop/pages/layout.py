@@ -7,10 +7,11 @@ from urllib.parse import urlencode
 from flask import Response, g, make_response, redirect, render_template, request
 from pydantic import BaseModel, ValidationError
 
-from goldloop import access, languages
-from goldloop.access import Rule
+from goldloop import languages
 from goldloop.addresses import API_PREFIX
 from goldloop.errors import Refusal
+from goldloop.people import access
+from goldloop.people.access import Rule
 from goldloop.store.states import Role
 from goldloop.values import describe
 from goldloop.words import phrase

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from goldloop.analysis import Diagnosis
-from goldloop.breakdown import Cell
+from goldloop.dashboard.analysis import Diagnosis
+from goldloop.dashboard.breakdown import Cell
 
 MOST_CLASSES = 20
 # The list of mistakes is about as long as the matrix beside it.

@@ -2,9 +2,9 @@
 
 from flask import Blueprint, Response
 
-from goldloop import packages, rounds, streams
-from goldloop.access import Rule, allow, base_url, reading
+from goldloop.models import packages, rounds, streams
 from goldloop.pages.layout import render
+from goldloop.people.access import Rule, allow, base_url, reading
 
 pages = Blueprint("models_pages", __name__, url_prefix="/projects/<project>")
 

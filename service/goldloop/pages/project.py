@@ -2,28 +2,21 @@
 
 from flask import Blueprint, Response, request, url_for
 
-from goldloop import (
-    access,
-    exports,
-    findings,
-    history,
-    imports,
-    jobs,
-    members,
-    notices,
-    progress,
-    projects,
-    seal,
-    splits,
-)
-from goldloop.access import Rule, allow, reading
+from goldloop import jobs, projects
+from goldloop.dashboard import notices, progress
 from goldloop.errors import NotFound
-from goldloop.finetuning import TUNABLE
+from goldloop.labelling import history
+from goldloop.models.finetuning import TUNABLE
+from goldloop.models.rounds import recorded
+from goldloop.outputs import exports
 from goldloop.pages.charts import chart
 from goldloop.pages.home import setting_options
 from goldloop.pages.layout import go_to, query, render, with_inline_styles
-from goldloop.rounds import recorded
+from goldloop.people import access, members
+from goldloop.people.access import Rule, allow, reading
+from goldloop.pool import imports, seal, splits
 from goldloop.tasks import TASKS
+from goldloop.workshop import findings
 
 pages = Blueprint("project", __name__, url_prefix="/projects/<project>")
 

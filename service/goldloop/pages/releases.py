@@ -2,9 +2,10 @@
 
 from flask import Blueprint, Response
 
-from goldloop import comparisons, exports, jobs, releases
-from goldloop.access import Rule, allow, reading, store
+from goldloop import jobs
+from goldloop.outputs import comparisons, exports, releases
 from goldloop.pages.layout import render
+from goldloop.people.access import Rule, allow, reading, store
 from goldloop.store.states import JobState
 
 pages = Blueprint("releases_pages", __name__, url_prefix="/projects/<project>")

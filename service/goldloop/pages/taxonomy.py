@@ -2,9 +2,10 @@
 
 from flask import Blueprint, Response
 
-from goldloop import jobs, revisions, taxonomy, taxonomy_yaml
-from goldloop.access import Rule, allow, reading
+from goldloop import jobs
 from goldloop.pages.layout import render
+from goldloop.people.access import Rule, allow, reading
+from goldloop.scheme import revisions, taxonomy, taxonomy_yaml
 from goldloop.tasks import TASKS
 
 pages = Blueprint("taxonomy_pages", __name__, url_prefix="/projects/<project>")

@@ -7,10 +7,13 @@ from typing import Any
 from flask import Blueprint, Response
 from sqlalchemy.orm import Session
 
-from goldloop import budget, certifications, classes, jobs, records, statements, team
-from goldloop.access import Rule, allow, reading
+from goldloop import jobs
+from goldloop.crowd import certifications, records, statements, team
 from goldloop.errors import NotFound, Refusal
+from goldloop.labelling import budget
 from goldloop.pages.layout import query, render
+from goldloop.people.access import Rule, allow, reading
+from goldloop.scheme import classes
 from goldloop.store.states import Origin
 from goldloop.store.tables import Project
 from goldloop.tasks import TASKS

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from flask import Blueprint, Response, send_file
 
-from goldloop.access import Rule, allow
 from goldloop.errors import NotFound
 from goldloop.pages.layout import render, with_inline_styles
+from goldloop.people.access import Rule, allow
 from goldloop.values import DAY
 
 pages = Blueprint("vendor", __name__)

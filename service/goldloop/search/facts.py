@@ -11,7 +11,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop.attributes import Name
+from goldloop.pool.attributes import Name
 from goldloop.search.postings import Arrays, Ids, Mask, Row, among, look_up, mask, pack
 from goldloop.store.tables import Answer, Attribute, Import, Item, Label, Project, Score
 from goldloop.tasks import TASKS

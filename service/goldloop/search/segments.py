@@ -10,7 +10,8 @@ import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import items, jobs, projects
+from goldloop import jobs, projects
+from goldloop.pool import items
 from goldloop.search import facts, text
 from goldloop.search.postings import Arrays, Ids, Mask, mask
 from goldloop.store import Store

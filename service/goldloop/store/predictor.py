@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from goldloop import processes
 from goldloop.errors import Refusal, Unavailable
+from goldloop.operating import processes
 from goldloop.settings import Settings
 
 TIMEOUT = httpx.Timeout(600, connect=5)

@@ -1,7 +1,7 @@
 import pytest
 
-from goldloop import accounts
 from goldloop.client import Client, connection
+from goldloop.people import accounts
 from tests.support import texts
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from goldloop.estimates.sieve import Sieve
-from goldloop.predicted import Prediction
+from goldloop.models.predicted import Prediction
 
 
 def said(confidence, unfamiliarity=0.5):

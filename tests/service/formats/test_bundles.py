@@ -3,12 +3,12 @@ import json
 from io import BytesIO
 from zipfile import ZipFile
 
-from goldloop import attributes
 from goldloop.formats.archives import zip_folder
 from goldloop.formats.exported import About, Export
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import ClassNote, Kind
 from goldloop.formats.writers import WRITERS
+from goldloop.pool import attributes
 
 TREE = {
     "data/seeds/grade1/Move/def.md": "Go somewhere.\r\n",

@@ -12,8 +12,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
-from goldloop import backups
 from goldloop.errors import Refusal
+from goldloop.operating import backups
 from goldloop.settings import Settings
 from goldloop.store import Store, copies, migrating
 from goldloop.store.database import make_engine

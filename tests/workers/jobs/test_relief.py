@@ -1,4 +1,5 @@
-from goldloop import jobs, processes, projects
+from goldloop import jobs, projects
+from goldloop.operating import processes
 from goldloop.store.tables import Project, Round
 from goldloop_workers.jobs import relief, running
 from goldloop_workers.jobs.worker import Worker

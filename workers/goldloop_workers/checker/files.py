@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop import attributes
 from goldloop.errors import Refusal
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import ReadOptions, Row, shown
+from goldloop.pool import attributes
 from goldloop.tasks import TASKS, Task, Value
 from goldloop.words import class_key
 from goldloop_workers.standalone.reading import commonest_names, settle

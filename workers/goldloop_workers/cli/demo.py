@@ -13,7 +13,7 @@ from goldloop.cli.shared import address_options, open_store
 @browser_option
 def demo(host: str, port: int, browser: bool) -> None:
     """Run the service with three demo projects."""
-    from goldloop.server import listening
+    from goldloop.web.server import listening
     from goldloop_workers.demo import projects, team
 
     store = open_store("web")

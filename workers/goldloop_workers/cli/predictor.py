@@ -23,10 +23,11 @@ def predictor(host: str, port: int, descriptor: int | None) -> None:
     """Answer the service's predictions on another machine."""
     from werkzeug import Request
 
-    from goldloop import gate, logs
-    from goldloop.inquiries import MAX_REQUEST_BYTES
-    from goldloop.processes import settle, stop_on_terminate
-    from goldloop.server import bind
+    from goldloop.models.inquiries import MAX_REQUEST_BYTES
+    from goldloop.operating import logs
+    from goldloop.operating.processes import settle, stop_on_terminate
+    from goldloop.web import gate
+    from goldloop.web.server import bind
     from goldloop_workers.predictor.app import Predictor
 
     def leave_with_parent() -> None:

@@ -18,9 +18,9 @@ NICENESS = {"rounds": 5, "heavy": 10}
 @click.option("--beside", type=int, hidden=True)
 def worker(queue: str | None, supervised: bool, beside: int | None) -> None:
     """Run jobs: rounds, imports and encoding."""
-    from goldloop import logs
     from goldloop.cli.shared import open_store
-    from goldloop.processes import stop_on_terminate, workers_running
+    from goldloop.operating import logs
+    from goldloop.operating.processes import stop_on_terminate, workers_running
     from goldloop_workers.jobs.relief import Relief, StandIn
     from goldloop_workers.jobs.worker import Worker
 

@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 from PIL import Image
 
-from goldloop.modalities import PIXELS
+from goldloop.pool.modalities import PIXELS
 
 DARKEST = 16
 PROJECT: dict[str, Any] = {

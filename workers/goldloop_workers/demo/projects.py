@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from goldloop import local
 from goldloop.client import project_path
 from goldloop.store import Store
+from goldloop.web import local
 from goldloop_workers.demo import digits
 
 DATA = Path(__file__).with_name("data")

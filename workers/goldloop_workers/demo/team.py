@@ -5,12 +5,14 @@ import time
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from goldloop import accounts, local, members, projects
+from goldloop import projects
 from goldloop.client import Client, project_path
 from goldloop.errors import Refusal
 from goldloop.formats.reading import read_rows
+from goldloop.people import accounts, members
 from goldloop.store import Store
 from goldloop.store.states import Role
+from goldloop.web import local
 from goldloop_workers.demo.projects import DATA, SIMULATED
 
 

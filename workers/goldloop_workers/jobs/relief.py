@@ -9,8 +9,9 @@ import subprocess
 import time
 from typing import NoReturn
 
-from goldloop import jobs, processes
+from goldloop import jobs
 from goldloop.jobs import Kind, Queue
+from goldloop.operating import processes
 from goldloop.store import Store
 from goldloop.store.states import JobState
 from goldloop.store.tables import Job

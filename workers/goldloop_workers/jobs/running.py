@@ -11,9 +11,11 @@ from typing import Any, TypeVar
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from goldloop import deletion, jobs, projects, rounds
+from goldloop import jobs, projects
 from goldloop.errors import Refusal
-from goldloop.logs import facts
+from goldloop.models import rounds
+from goldloop.operating import deletion
+from goldloop.operating.logs import facts
 from goldloop.store import Store, outages
 from goldloop.store.tables import Job, Project
 

@@ -16,8 +16,11 @@ from redis import Redis
 from rq.serializers import JSONSerializer
 from sqlalchemy import delete
 
-from goldloop import arrivals, assignments, deliveries, finetuning, jobs, projects, rounds
-from goldloop.processes import settle
+from goldloop import jobs, projects
+from goldloop.dashboard import deliveries
+from goldloop.labelling import assignments
+from goldloop.models import arrivals, finetuning, rounds
+from goldloop.operating.processes import settle
 from goldloop.search import segments
 from goldloop.store import Store, outages, tables
 from goldloop.store.dispatch import ENTRY, Bell

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from goldloop.errors import Refusal
-from goldloop.model_cards import CHECKSUMS, FORMAT, MANIFEST, OWN, Card, EncoderUsed
+from goldloop.models.model_cards import CHECKSUMS, FORMAT, MANIFEST, OWN, Card, EncoderUsed
 from goldloop_workers.learning.learners import Encoder, encoding
 from goldloop_workers.portable import trees
 from goldloop_workers.portable.model import Fitted, PortableModel

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from goldloop.errors import Refusal
 from goldloop.formats import pictures
 from goldloop.formats.rows import MAX_IMAGE_BYTES, MAX_TEXT_CHARACTERS, refusing
-from goldloop.model_cards import OWN, Card
+from goldloop.models.model_cards import OWN, Card
 
 Span = Sequence[int] | None
 

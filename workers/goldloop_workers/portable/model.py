@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from goldloop.model_cards import OWN, UNFAMILIAR_SHARE, Card, EncoderUsed
-from goldloop.predicted import PredictedSpan, Prediction
+from goldloop.models.model_cards import OWN, UNFAMILIAR_SHARE, Card, EncoderUsed
+from goldloop.models.predicted import PredictedSpan, Prediction
 from goldloop.tasks import TASKS, Value
 from goldloop.words import class_key
 from goldloop_workers.learning.features.familiarity import Familiarity

@@ -9,10 +9,10 @@ from statistics import fmean
 
 import numpy as np
 
-from goldloop import packages
 from goldloop.errors import Conflict
-from goldloop.inquiries import Likeness, Question, Reply
-from goldloop.predicted import Baseline, Prediction, classes_of
+from goldloop.models import packages
+from goldloop.models.inquiries import Likeness, Question, Reply
+from goldloop.models.predicted import Baseline, Prediction, classes_of
 from goldloop.store import Store
 from goldloop.store.tables import Project
 from goldloop_workers.jobs.exports import packaging

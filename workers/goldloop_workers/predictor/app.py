@@ -8,8 +8,8 @@ from werkzeug import Request, Response
 
 from goldloop.api.routing import Problem, json_response
 from goldloop.errors import NotSignedIn, Refusal
-from goldloop.inquiries import Question, Reply
-from goldloop.logs import facts
+from goldloop.models.inquiries import Question, Reply
+from goldloop.operating.logs import facts
 from goldloop.store import Store
 from goldloop_workers.predictor.shelf import Shelf, Wanted
 

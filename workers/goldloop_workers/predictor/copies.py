@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import select
 
-from goldloop import items
+from goldloop.pool import items
 from goldloop.store import Store
 from goldloop.store.tables import Item, Project
 from goldloop_workers.learning.features.twins import plain_text

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from goldloop import finetuning, jobs
+from goldloop import jobs
+from goldloop.models import finetuning
 from goldloop.store.tables import Label
 from goldloop_workers.jobs.encoders import finetuning as job_body
 from goldloop_workers.jobs.worker import Worker

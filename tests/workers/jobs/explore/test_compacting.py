@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
-from goldloop import jobs, vectors
+from goldloop import jobs
 from goldloop.store.tables import Atlas
+from goldloop.workshop import vectors
 from goldloop_workers.jobs.explore import compacting, mapping
 from goldloop_workers.jobs.running import Run
 from goldloop_workers.learning.atlas import compact

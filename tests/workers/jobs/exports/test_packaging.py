@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
-from goldloop import finetuning, packages
+from goldloop.dashboard.evaluation import Predictions
 from goldloop.errors import Refusal
-from goldloop.evaluation import Predictions
+from goldloop.models import finetuning, packages
 from goldloop.store.tables import Project
 from goldloop_workers import load_model
 from goldloop_workers.jobs.exports.packaging import model_of

@@ -4,7 +4,7 @@ from goldloop import jobs
 from goldloop.store.tables import Item, Job, Round
 from goldloop_workers.jobs.exports import packing
 from goldloop_workers.jobs.exports.renumbering import MENDED
-from tests.service.test_archives import other, pack, unpack  # noqa: F401
+from tests.service.outputs.test_archives import other, pack, unpack  # noqa: F401
 from tests.support.site import Workplace
 
 # These hold no id of an item, import, source or job that is read again, and no path. Class ids

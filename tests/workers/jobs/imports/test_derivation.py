@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import select
 
-from goldloop import evaluation
+from goldloop.dashboard import evaluation
 from goldloop.store.tables import Project
 from goldloop_workers.jobs.imports import importing
 from tests.support import texts

@@ -3,8 +3,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from goldloop import classes
-from goldloop.evaluation import Member, Sample
+from goldloop.dashboard.evaluation import Member, Sample
+from goldloop.scheme import classes
 from tests.support import texts
 
 pytestmark = pytest.mark.no_exploring

@@ -2,9 +2,9 @@ import io
 
 import pytest
 
-from goldloop import imports
 from goldloop.errors import Refusal
 from goldloop.formats.rows import ClassNote, Opinion, Row
+from goldloop.pool import imports
 from goldloop_workers.jobs.imports import importing
 from tests.support import texts
 

@@ -4,8 +4,10 @@ import io
 import pytest
 from sqlalchemy import func, select
 
-from goldloop import imports, jobs, projects, retention
+from goldloop import jobs, projects
 from goldloop.errors import Refusal
+from goldloop.operating import retention
+from goldloop.pool import imports
 from goldloop.store import ownership
 from goldloop_workers.jobs import running
 from goldloop_workers.jobs.removal import deleting

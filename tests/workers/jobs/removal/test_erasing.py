@@ -7,9 +7,11 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
-from goldloop import exports, jobs, projects, sources
+from goldloop import jobs, projects
+from goldloop.crowd import sources
 from goldloop.errors import Refusal
 from goldloop.formats.rows import Kind
+from goldloop.outputs import exports
 from goldloop.store.tables import Charge
 from goldloop_workers.jobs.removal import erasing_files
 from goldloop_workers.jobs.worker import Worker

@@ -7,8 +7,10 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import func, select
 
-from goldloop import accounts, jobs, retention
+from goldloop import jobs
 from goldloop.errors import Refusal
+from goldloop.operating import retention
+from goldloop.people import accounts
 from goldloop.settings import Settings
 from goldloop.store.tables import Item, Job, Project, Token, Worker
 from goldloop.values import HOUR
@@ -21,8 +23,8 @@ from goldloop_workers.jobs.removal import leftovers
 from goldloop_workers.learning.encoders import sentences
 from goldloop_workers.learning.encoders.sentences import MINILM
 from tests.browser.samples import image_file
-from tests.service import test_automation as automation
-from tests.service.test_archives import pack, unpack
+from tests.service.crowd import test_automation as automation
+from tests.service.outputs.test_archives import pack, unpack
 from tests.support import exports, models, predicting, texts
 from tests.support.upkeep import let_hours_pass, put_forward
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from goldloop import vectors
+from goldloop.workshop import vectors
 from goldloop_workers.learning.atlas import compact, layout, telling
 
 

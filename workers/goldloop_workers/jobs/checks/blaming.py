@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from goldloop import findings
-from goldloop.classes import Scheme
+from goldloop.scheme.classes import Scheme
 from goldloop.store.states import Split
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import renumber
+from goldloop.workshop import findings
 from goldloop_workers.jobs.checks.noting import Noted
 from goldloop_workers.learning.checks import Data, Finding, Kind
 

@@ -7,10 +7,13 @@ from scipy.cluster.hierarchy import DisjointSet
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, checkups, classes, findings, items, jobs
-from goldloop.attributes import Name
+from goldloop import jobs
+from goldloop.pool import attributes, items
+from goldloop.pool.attributes import Name
+from goldloop.scheme import classes
 from goldloop.store.states import GOLD, UNFINISHED, ItemState, Split
 from goldloop.store.tables import Attribute, Item, Project, Review
+from goldloop.workshop import checkups, findings
 from goldloop_workers.jobs.checks import noting, scoring
 from goldloop_workers.jobs.checks.blaming import Context
 from goldloop_workers.jobs.encoders import features, weights

@@ -4,10 +4,11 @@ from collections import defaultdict
 
 from sqlalchemy import select
 
-from goldloop import attributes, bulk, difficulty
-from goldloop.attributes import Name
+from goldloop.pool import attributes
+from goldloop.pool.attributes import Name
 from goldloop.store.tables import Label, Score
 from goldloop.words import counted
+from goldloop.workshop import bulk, difficulty
 from goldloop_workers.jobs.running import Run
 
 GRADED_IN_A_TURN = 20_000

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, checkups, findings
-from goldloop.attributes import Name
 from goldloop.errors import Refusal
+from goldloop.pool import attributes
+from goldloop.pool.attributes import Name
 from goldloop.store.tables import Attribute, Project
 from goldloop.tasks import Value
+from goldloop.workshop import checkups, findings
 from goldloop_workers.jobs.checks import noting
 from goldloop_workers.jobs.checks.noting import Noted
 from goldloop_workers.jobs.rounds.corpus import Ids, Part

@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from goldloop.findings import Fix
 from goldloop.store.tables import Finding, FindingItem
+from goldloop.workshop.findings import Fix
 from goldloop_workers.jobs.running import Run
 
 # Items in one transaction, and so the most of one finding. The next check finds the rest.

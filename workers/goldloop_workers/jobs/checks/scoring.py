@@ -14,13 +14,15 @@ from scipy.stats import spearmanr
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, difficulty, labels
 from goldloop.chunks import chunked
-from goldloop.difficulty import AMBIGUOUS, BINS, SURE, TYPICAL, Band, Form
+from goldloop.labelling import labels
+from goldloop.scheme import classes
 from goldloop.store.states import Split
 from goldloop.store.tables import Label, Project, Score
 from goldloop.tasks import TASKS
 from goldloop.tasks.marks import pack
+from goldloop.workshop import difficulty
+from goldloop.workshop.difficulty import AMBIGUOUS, BINS, SURE, TYPICAL, Band, Form
 from goldloop_workers.jobs.encoders import features
 from goldloop_workers.jobs.rounds import evidence
 from goldloop_workers.jobs.rounds.corpus import Corpus, Ids, Part

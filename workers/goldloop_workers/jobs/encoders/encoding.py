@@ -6,11 +6,14 @@ from collections.abc import Callable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import atlas, checkups, classes, imports, items, modalities, rounds
 from goldloop.errors import Refusal
+from goldloop.models import rounds
+from goldloop.pool import imports, items, modalities
+from goldloop.scheme import classes
 from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item, Project
 from goldloop.words import counted
+from goldloop.workshop import atlas, checkups
 from goldloop_workers.jobs.encoders import features, offloading, shards, weights
 from goldloop_workers.jobs.encoders.features import Edition, size_of
 from goldloop_workers.jobs.rounds import rescoring

@@ -13,8 +13,9 @@ import numpy.typing as npt
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import finetuning, items
-from goldloop.classes import ClassView
+from goldloop.models import finetuning
+from goldloop.pool import items
+from goldloop.scheme.classes import ClassView
 from goldloop.store import Store
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Item, Project

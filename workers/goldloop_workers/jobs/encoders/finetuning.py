@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from goldloop import finetuning, items, jobs, rounds
+from goldloop import jobs
 from goldloop.errors import Refusal
-from goldloop.finetuning import Tuned
+from goldloop.models import finetuning, rounds
+from goldloop.models.finetuning import Tuned
+from goldloop.pool import items
 from goldloop.store import scratch
 from goldloop.store.states import Split
 from goldloop.store.tables import Project

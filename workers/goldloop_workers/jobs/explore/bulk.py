@@ -2,8 +2,8 @@
 
 import time
 
-from goldloop import bulk, selection
 from goldloop.search import segments
+from goldloop.workshop import bulk, selection
 from goldloop_workers.jobs.running import Run, finish
 
 PAUSE_SHARE = 0.5

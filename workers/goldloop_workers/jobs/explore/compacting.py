@@ -9,10 +9,11 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import items, vectors
+from goldloop.pool import items
 from goldloop.store.states import Split
 from goldloop.store.tables import Atlas, Import, Item, Project
-from goldloop.vectors import Ids, Index, Segment
+from goldloop.workshop import vectors
+from goldloop.workshop.vectors import Ids, Index, Segment
 from goldloop_workers.jobs.encoders import features, weights
 from goldloop_workers.jobs.encoders.features import Edition, size_of
 from goldloop_workers.jobs.running import Run

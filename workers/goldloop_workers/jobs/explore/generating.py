@@ -12,13 +12,14 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, hard_cases, imports, items
-from goldloop.attributes import Name
 from goldloop.errors import Refusal
 from goldloop.formats.pictures import picture_type
+from goldloop.pool import attributes, imports, items
+from goldloop.pool.attributes import Name
 from goldloop.store.states import EVALUATION
 from goldloop.store.tables import Item, Project
 from goldloop.words import counted
+from goldloop.workshop import hard_cases
 from goldloop_workers.jobs.encoders import features, weights
 from goldloop_workers.jobs.rounds.material import Material
 from goldloop_workers.jobs.running import Run, finish

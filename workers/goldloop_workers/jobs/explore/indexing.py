@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from sqlalchemy import delete, select
 
-from goldloop import items
+from goldloop.pool import items
 from goldloop.search import segments
 from goldloop.search.postings import Ids
 from goldloop.search.segments import Kind

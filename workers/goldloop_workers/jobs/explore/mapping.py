@@ -8,11 +8,12 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, suggestions, vectors
+from goldloop.scheme import classes
 from goldloop.store.states import HUMAN, AssignmentState, ItemState
 from goldloop.store.tables import Assignment, Atlas, Flag, Item, Label, Project
 from goldloop.tasks import TASKS
-from goldloop.vectors import Ids, Vectors
+from goldloop.workshop import suggestions, vectors
+from goldloop.workshop.vectors import Ids, Vectors
 from goldloop_workers.jobs.explore import compacting
 from goldloop_workers.jobs.running import Run, finish
 from goldloop_workers.learning.atlas import clusters, layout, telling

@@ -1,6 +1,9 @@
 """The job that brings the labels in line with a change of classes."""
 
-from goldloop import checkups, findings, recalls, rounds, sources
+from goldloop.crowd import sources
+from goldloop.models import rounds
+from goldloop.scheme import recalls
+from goldloop.workshop import checkups, findings
 from goldloop_workers.jobs.checks import noting
 from goldloop_workers.jobs.running import Run, finish
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from goldloop import packages
+from goldloop.dashboard.evaluation import Predictions
 from goldloop.errors import Refusal
-from goldloop.evaluation import Predictions
-from goldloop.model_cards import EncoderUsed, Refit
+from goldloop.models import packages
+from goldloop.models.model_cards import EncoderUsed, Refit
 from goldloop.store import Store
 from goldloop.store.tables import Project, Round
 from goldloop.tasks import TASKS

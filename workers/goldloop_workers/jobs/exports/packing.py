@@ -7,8 +7,8 @@ from rich import filesize
 from sqlalchemy import Connection, Table, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import archives
 from goldloop.jobs import Kind
+from goldloop.outputs import archives
 from goldloop.store import copies, ownership, scratch
 from goldloop.store.tables import Job, Project, User
 from goldloop_workers.jobs.running import Run

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from tempfile import TemporaryFile
 
-from goldloop import comparisons, export_records, packages, releases
 from goldloop.chunks import chunked
-from goldloop.comparisons import Pair
 from goldloop.errors import Refusal
 from goldloop.formats.exported import to_json
 from goldloop.formats.rows import Record
-from goldloop.releases import State
+from goldloop.models import packages
+from goldloop.outputs import comparisons, export_records, releases
+from goldloop.outputs.comparisons import Pair
+from goldloop.outputs.releases import State
 from goldloop.store.states import Split
 from goldloop.store.tables import Release
 from goldloop.words import counted

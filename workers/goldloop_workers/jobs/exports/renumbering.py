@@ -10,8 +10,8 @@ import numpy as np
 import safetensors.numpy
 from sqlalchemy import Table
 
-from goldloop import packages
 from goldloop.errors import Refusal
+from goldloop.models import packages
 from goldloop_workers.jobs.encoders import features, weights
 from goldloop_workers.jobs.rounds.corpus import Ids
 

@@ -9,8 +9,10 @@ import numpy as np
 from sqlalchemy import Connection, Table, func, insert, select, text, update
 from sqlalchemy.orm import Session
 
-from goldloop import accounts, archives, rounds
 from goldloop.errors import Refusal
+from goldloop.models import rounds
+from goldloop.outputs import archives
+from goldloop.people import accounts
 from goldloop.search import segments
 from goldloop.store import copies, outages, ownership, scratch
 from goldloop.store.states import UNFINISHED, JobState

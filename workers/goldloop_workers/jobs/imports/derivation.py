@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from goldloop import attributes, hard_cases, items
-from goldloop.attributes import Attributes, Name
 from goldloop.chunks import chunked
 from goldloop.errors import Refusal
 from goldloop.formats.rows import Row
+from goldloop.pool import attributes, items
+from goldloop.pool.attributes import Attributes, Name
 from goldloop.store.states import HUMAN, Split
 from goldloop.store.tables import Item
 from goldloop.words import counted
+from goldloop.workshop import hard_cases
 from goldloop_workers.jobs.running import Run
 
 PARAPHRASE = "paraphrase"

@@ -15,30 +15,22 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from goldloop import (
-    arrivals,
-    bulk,
-    classes,
-    imports,
-    items,
-    jobs,
-    modalities,
-    new_classes,
-    rounds,
-    rules,
-    sources,
-    targets,
-    testing,
-)
+from goldloop import jobs
 from goldloop.chunks import chunked
+from goldloop.crowd import rules, sources
+from goldloop.dashboard import targets, testing
 from goldloop.errors import Refusal
 from goldloop.formats.reading import inspect
 from goldloop.formats.rows import ReadOptions, Row
-from goldloop.imports import ImportOptions
+from goldloop.models import arrivals, rounds
+from goldloop.pool import imports, items, modalities, new_classes
+from goldloop.pool.imports import ImportOptions
+from goldloop.scheme import classes
 from goldloop.store import outages, scratch
 from goldloop.store.states import Split
 from goldloop.store.tables import Features, Import, Job
 from goldloop.words import counted
+from goldloop.workshop import bulk
 from goldloop_workers.jobs.imports import derivation, placing
 from goldloop_workers.jobs.imports.spool import Spool
 from goldloop_workers.jobs.imports.storing import Writer, Written, remove_unpublished

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import select
 
-from goldloop import groups, hard_cases, items
 from goldloop.formats.rows import Row
-from goldloop.groups import Tie
+from goldloop.pool import groups, items
+from goldloop.pool.groups import Tie
 from goldloop.store.states import Split
 from goldloop.store.tables import Attribute, Import, Item
+from goldloop.workshop import hard_cases
 from goldloop_workers.jobs.running import Run
 
 # The test sample takes this share of an import, or less to stay near the project's test size.

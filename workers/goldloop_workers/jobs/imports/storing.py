@@ -11,9 +11,13 @@ import numpy as np
 from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, classes, jobs, labels, new_classes, slots, sources
+from goldloop import jobs
+from goldloop.crowd import sources
 from goldloop.formats.rows import Row
-from goldloop.imports import ImportOptions
+from goldloop.labelling import labels, slots
+from goldloop.pool import attributes, new_classes
+from goldloop.pool.imports import ImportOptions
+from goldloop.scheme import classes
 from goldloop.store.inserting import insert_many, new_item_ids
 from goldloop.store.states import MACHINES, ItemState, Origin, Split, Tier
 from goldloop.store.tables import Answer, Attribute, Import, Item, Label, Project, Source

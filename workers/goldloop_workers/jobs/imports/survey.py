@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 from sqlalchemy import select
 
-from goldloop import attributes, classes, groups, items, modalities, new_classes, slots
-from goldloop.classes import ClassInput
 from goldloop.errors import Refusal
 from goldloop.formats.rows import ClassNote, Row
-from goldloop.imports import ImportOptions
+from goldloop.labelling import slots
+from goldloop.pool import attributes, groups, items, modalities, new_classes
+from goldloop.pool.imports import ImportOptions
+from goldloop.scheme import classes
+from goldloop.scheme.classes import ClassInput
 from goldloop.store.states import Split
 from goldloop.store.tables import Import, Item
 from goldloop.tasks import TASKS

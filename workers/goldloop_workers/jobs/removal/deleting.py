@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import ColumnElement, Table, bindparam, delete, select
 
-from goldloop import deletion
 from goldloop.jobs import Kind
+from goldloop.operating import deletion
 from goldloop.store import ownership, scratch, upgrading
 from goldloop.store.tables import Job, Member
 from goldloop_workers.jobs.encoders import weights

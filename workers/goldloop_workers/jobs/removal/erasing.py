@@ -11,22 +11,15 @@ from PIL import Image
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import (
-    atlas,
-    attributes,
-    certifications,
-    items,
-    jobs,
-    modalities,
-    moves,
-    packages,
-    rounds,
-    testing,
-)
-from goldloop.attributes import Name
+from goldloop import jobs
 from goldloop.chunks import chunked
-from goldloop.erasure import ERASED
+from goldloop.crowd import certifications
+from goldloop.dashboard import testing
 from goldloop.errors import Refusal
+from goldloop.models import packages, rounds
+from goldloop.pool import attributes, items, modalities, moves
+from goldloop.pool.attributes import Name
+from goldloop.pool.erasure import ERASED
 from goldloop.search import segments
 from goldloop.store import scratch, scrubbing, upgrading
 from goldloop.store.states import UNFINISHED
@@ -47,6 +40,7 @@ from goldloop.store.tables import (
     Score,
 )
 from goldloop.words import counted
+from goldloop.workshop import atlas
 from goldloop_workers.jobs.removal import erasing_files
 from goldloop_workers.jobs.removal.quotations import Quotations
 from goldloop_workers.jobs.running import Run, finish

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sqlalchemy import delete, select, update
 
-from goldloop import archives, attributes, export_records, items, packages, releases
 from goldloop.formats.rows import Record
 from goldloop.jobs import Kind
+from goldloop.models import packages
+from goldloop.outputs import archives, export_records, releases
+from goldloop.pool import attributes, items
 from goldloop.store import copies
 from goldloop.store.files import Files
 from goldloop.store.states import UNFINISHED, JobState, Split

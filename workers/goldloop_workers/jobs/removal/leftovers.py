@@ -7,13 +7,17 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import archives, certifications, items, modalities, packages, releases, retention
+from goldloop.crowd import certifications
 from goldloop.jobs import Kind
+from goldloop.models import packages
+from goldloop.operating import retention
+from goldloop.outputs import archives, releases
+from goldloop.pool import items, modalities
 from goldloop.store import Store
 from goldloop.store.files import DRAFT
 from goldloop.store.states import UNFINISHED
 from goldloop.store.tables import Atlas, Features, Import, Item, Job, Project, Release, Round
-from goldloop.vectors import Index
+from goldloop.workshop.vectors import Index
 from goldloop_workers.jobs.encoders import features, weights
 from goldloop_workers.jobs.encoders.features import Edition
 from goldloop_workers.jobs.running import Run

@@ -13,9 +13,9 @@ from typing import NoReturn, TypeVar
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from goldloop import retention
 from goldloop.chunks import chunked
 from goldloop.jobs import Kind
+from goldloop.operating import retention
 from goldloop.store import Store, scratch
 from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Features, Import, Job, Project, Round

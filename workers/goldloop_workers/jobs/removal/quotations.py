@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from goldloop import class_writing
-from goldloop.erasure import ERASED
+from goldloop.pool.erasure import ERASED
+from goldloop.scheme import class_writing
 from goldloop.store import ownership
 from goldloop.store.tables import Base
 from goldloop_workers.jobs.running import Run

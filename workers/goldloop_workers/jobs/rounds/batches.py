@@ -8,7 +8,8 @@ import numpy as np
 from sqlalchemy import ColumnElement, bindparam, false, func, select, true, update
 from sqlalchemy.orm import Session
 
-from goldloop import budget, modalities
+from goldloop.labelling import budget
+from goldloop.pool import modalities
 from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Item, Project, Round
 from goldloop.tasks import TASKS

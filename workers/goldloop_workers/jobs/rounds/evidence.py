@@ -7,7 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.orm import Session
 
-from goldloop import attributes, labels
+from goldloop.labelling import labels
+from goldloop.pool import attributes
 from goldloop.store.states import Split
 from goldloop.store.tables import Attribute, Label, Project
 from goldloop_workers.jobs.running import Run

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from goldloop.classes import ClassView, Scheme
-from goldloop.evaluation import Predictions
-from goldloop.finetuning import Tuned
+from goldloop.dashboard.evaluation import Predictions
+from goldloop.models.finetuning import Tuned
+from goldloop.scheme.classes import ClassView, Scheme
 from goldloop.store.states import Split
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import pack, renumber, unpack

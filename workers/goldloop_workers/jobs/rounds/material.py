@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from sqlalchemy.orm import Session
 
-from goldloop import classes, finetuning
+from goldloop.models import finetuning
+from goldloop.scheme import classes
 from goldloop.store import Store
 from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Project

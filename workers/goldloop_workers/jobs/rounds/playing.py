@@ -8,21 +8,13 @@ import numpy as np
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from goldloop import (
-    attributes,
-    budget,
-    classes,
-    finetuning,
-    items,
-    labels,
-    retracing,
-    rounds,
-    sources,
-    splits,
-    targets,
-    testing,
-)
+from goldloop.crowd import sources
+from goldloop.dashboard import retracing, targets, testing
 from goldloop.errors import Refusal
+from goldloop.labelling import budget, labels
+from goldloop.models import finetuning, rounds
+from goldloop.pool import attributes, items, splits
+from goldloop.scheme import classes
 from goldloop.store.states import ItemState, Split
 from goldloop.store.tables import Item, Label, Project, Round
 from goldloop.tasks import TASKS

@@ -9,15 +9,12 @@ import numpy as np
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from goldloop import (
-    boundaries,
-    budget,
-    classes,
-    round_notes,
-    slots,
-)
+from goldloop.labelling import budget, slots
+from goldloop.models import round_notes
+from goldloop.scheme import classes
 from goldloop.store.states import GOLD
 from goldloop.store.tables import Import, Project, Round
+from goldloop.workshop import boundaries
 from goldloop_workers.jobs.rounds import batches, evidence, rescoring, slotting
 from goldloop_workers.jobs.rounds.corpus import Part
 from goldloop_workers.jobs.rounds.lessons import Lesson

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from goldloop import items
-from goldloop.classes import ClassView
+from goldloop.dashboard.evaluation import Predictions
 from goldloop.errors import Conflict
-from goldloop.evaluation import Predictions
-from goldloop.finetuning import Tuned
+from goldloop.models.finetuning import Tuned
+from goldloop.pool import items
+from goldloop.scheme.classes import ClassView
 from goldloop.store import Store
 from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Project, Round

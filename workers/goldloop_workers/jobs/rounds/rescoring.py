@@ -7,10 +7,11 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop import items, jobs
-from goldloop.classes import ClassView
-from goldloop.evaluation import Predictions
-from goldloop.finetuning import Tuned
+from goldloop import jobs
+from goldloop.dashboard.evaluation import Predictions
+from goldloop.models.finetuning import Tuned
+from goldloop.pool import items
+from goldloop.scheme.classes import ClassView
 from goldloop.store.states import EVALUATION, Split
 from goldloop.store.tables import Import, Project, Round
 from goldloop_workers.jobs.encoders import features

@@ -3,7 +3,7 @@
 import numpy as np
 from sqlalchemy import update
 
-from goldloop import retracing
+from goldloop.dashboard import retracing
 from goldloop.store.tables import Round
 from goldloop_workers.jobs.rounds import replaying
 from goldloop_workers.jobs.running import Run, finish

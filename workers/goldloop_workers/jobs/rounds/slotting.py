@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from goldloop import slots
-from goldloop.classes import Scheme
-from goldloop.evaluation import Predictions
+from goldloop.dashboard.evaluation import Predictions
+from goldloop.labelling import slots
+from goldloop.scheme.classes import Scheme
 from goldloop.tasks import multilabel
 from goldloop.tasks.marks import pack
 from goldloop_workers.jobs.rounds.corpus import Part

@@ -6,14 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import func, insert, select, update
 
-from goldloop import budget, certifications, classes, hard_cases, items, rounds, sources
-from goldloop.certifications import Forecast, LargerAudit, Outcome, Prospect, Stage
+from goldloop.crowd import certifications, sources
+from goldloop.crowd.certifications import Forecast, LargerAudit, Outcome, Prospect, Stage
 from goldloop.errors import Refusal
+from goldloop.labelling import budget
+from goldloop.models import rounds
+from goldloop.pool import items
+from goldloop.scheme import classes
 from goldloop.store.states import ItemState, Origin, Split
 from goldloop.store.tables import Answer, AuditItem, Certification, Item, Label, Project
 from goldloop.tasks import TASKS, Value
 from goldloop.tasks.marks import pack, unpack
 from goldloop.values import from_micros
+from goldloop.workshop import hard_cases
 from goldloop_workers.jobs.rounds.corpus import Ids, Part
 from goldloop_workers.jobs.rounds.material import Material
 from goldloop_workers.jobs.running import Run, finish

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from sqlalchemy import Row, Select, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, labels, recalls, rules, sources
 from goldloop.chunks import chunked
+from goldloop.crowd import rules, sources
+from goldloop.labelling import labels
+from goldloop.scheme import classes, recalls
 from goldloop.store.states import GOLD, HUMAN, Chosen, ItemState, Origin, Tier
 from goldloop.store.tables import Answer, Flag, Item, Label, Project, Review, Source
 from goldloop.tasks import TASKS, Value

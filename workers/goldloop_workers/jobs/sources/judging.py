@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sqlalchemy import bindparam, update
 
-from goldloop import labels, orders
-from goldloop.records import Confusion, Drift, Record
+from goldloop.crowd.records import Confusion, Drift, Record
+from goldloop.labelling import labels, orders
 from goldloop.stats import Estimate, wilson
 from goldloop.store.states import HUMAN, SILVER, Origin, Split
 from goldloop.store.tables import Source

@@ -8,8 +8,11 @@ import numpy as np
 from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
-from goldloop import budget, classes, orders, projects, sources
-from goldloop.records import Record
+from goldloop import projects
+from goldloop.crowd import sources
+from goldloop.crowd.records import Record
+from goldloop.labelling import budget, orders
+from goldloop.scheme import classes
 from goldloop.store.states import SILVER, AssignmentState, Role
 from goldloop.store.tables import Assignment, Label, Member, Order, Project, Source
 from goldloop.tasks import TASKS

@@ -8,16 +8,21 @@ from pathlib import Path
 from sqlalchemy import Row, insert, select
 from sqlalchemy.orm import Session
 
-from goldloop import classes, hard_cases, items, labels, recalls, rounds, rules, sources, team
 from goldloop.chunks import chunked
+from goldloop.crowd import rules, sources, team
 from goldloop.errors import Refusal
 from goldloop.formats.rows import ReadOptions
 from goldloop.formats.votes import read_votes
+from goldloop.labelling import labels
+from goldloop.models import rounds
+from goldloop.pool import items
+from goldloop.scheme import classes, recalls
 from goldloop.store import scratch
 from goldloop.store.states import Origin, Split
 from goldloop.store.tables import Answer, Item, Job, Project, Source
 from goldloop.tasks import Value
 from goldloop.words import counted
+from goldloop.workshop import hard_cases
 from goldloop_workers.jobs.running import Run, finish
 
 CHUNK = 1_000

@@ -1,0 +1,1 @@
+"""Whoever answers, be it a person, a rule or the model, and how well."""

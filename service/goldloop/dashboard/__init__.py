@@ -1,0 +1,1 @@
+"""What the money bought and what more would buy, for people and for their programs."""

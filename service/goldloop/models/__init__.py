@@ -1,0 +1,1 @@
+"""Rounds, and their models as folders, predictions and streams."""

@@ -1,0 +1,1 @@
+"""Keeping a server: its processes, log, backups and pruning."""

@@ -1,0 +1,1 @@
+"""Labels as they leave: exports, releases and whole projects."""

@@ -1,0 +1,1 @@
+"""Accounts, roles and what each may do, and the record of what they did."""

@@ -1,0 +1,1 @@
+"""A project's items: how they come in, and where each belongs."""

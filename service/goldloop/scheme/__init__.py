@@ -1,0 +1,1 @@
+"""A project's classes, and how they change."""

@@ -1,0 +1,1 @@
+"""The Flask application and its server, and how a command reaches them."""

@@ -1,0 +1,1 @@
+"""Looking through the data, finding its faults and mending them."""
