@@ -35,17 +35,20 @@ def timed(action):
 
 
 @contextmanager
-def service(team):
-    """A new server whose workers have started, and a scratch folder."""
+def service(team, kept=None):
+    """A server whose workers have started, and its folder, which is new unless one is kept."""
 
     def ready():
         with server.store.read() as session:
             return sum(each.device != "starting" for each in jobs.live_workers(session)) == 2
 
     with ExitStack() as stack:
-        folder, parts = Path(stack.enter_context(tempfile.TemporaryDirectory())), {}
+        folder, parts = kept or Path(stack.enter_context(tempfile.TemporaryDirectory())), {}
         if team:
-            parts["database_url"] = stack.enter_context(services.postgres_server())()
+            (data := folder / "postgres").mkdir(parents=True, exist_ok=True)
+            # As root, PostgreSQL runs as another user.
+            folder.chmod(0o711)
+            parts["database_url"] = stack.enter_context(services.postgres_service(data)).url
             parts["redis_url"] = stack.enter_context(services.redis_server())
         server = stack.enter_context(live.serving(folder / "home", **parts))
         eventually(ready)

@@ -1,6 +1,6 @@
 """The service under load, on a million items with automatic rounds on.
 
-    python -m benchmarks.load DATA [--items N] [--team] [--soak MINUTES]
+    python -m benchmarks.load DATA [--items N] [--team] [--soak MINUTES] [--home FOLDER]
 
 Each client has an account and a connection of its own, takes one item, and answers it. The
 clients, the service, its workers and its databases all share this machine. Linux only.
@@ -22,6 +22,7 @@ from sqlalchemy import func, select
 
 from benchmarks.live import row, service, settle
 from benchmarks.scale import add_rows, pool
+from benchmarks.shared import data_argument
 from goldloop.store.tables import Answer, Assignment, Charge, Round
 from tests.support import texts
 
@@ -157,27 +158,39 @@ def idle(seconds=60):
     row("idle, all its processes", f"{(used() - before) / seconds:.2%} of a core")
 
 
-@click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+def fill(server, folder, data, count):
+    made, records = pool(data, count)
+    api = server.api()
+    api.post("/projects", name="big", classes=list(made.classes.texts), auto_rounds=False)
+    add_rows(server, folder, made, records, slice(0, count), labelled=False)
+    api.call("PATCH", "/projects/big", {"auto_rounds": True})
+    (folder / "truth.json").write_text(json.dumps(texts.truth(records)))
+
+
+@click.command(help=__doc__)
+@data_argument
 @click.option("--items", "count", default=1_000_000)
 @click.option("--team", is_flag=True, help="Use PostgreSQL, Redis and RQ.")
 @click.option("--seconds", default=60, help="Of each load.")
 @click.option("--soak", "minutes", default=20)
-def main(data, count, team, seconds, minutes):
-    made, records = pool(data, count)
-    truth = texts.truth(records)
-    with service(team) as (server, folder):
+@click.option("--home", type=Path, help="Keep the project here, and use it if it is there.")
+def main(data, count, team, seconds, minutes, home):
+    with service(team, home) as (server, folder):
         api = server.api()
-        api.post("/projects", name="big", classes=list(made.classes.texts), auto_rounds=False)
-        add_rows(server, folder, made, records, slice(0, count), labelled=False)
-        api.call("PATCH", "/projects/big", {"auto_rounds": True})
+        if not api.get("/projects")["projects"]:
+            fill(server, folder, data, count)
+        truth = json.loads((folder / "truth.json").read_text())
+        # The worker loads the pool in its first round.
+        api.wait(api.post("/projects/big/rounds")["job"])
         settle(api, "big")
         tokens = hire(server, THOUGHTFUL)
-        work(server, tokens[:HASTY], truth, 0, seconds)
-        work(server, tokens, truth, THINK_SECONDS, seconds)
-        soak(server, tokens, truth, minutes)
-        settle(api, "big")
-        idle()
+        if seconds:
+            work(server, tokens[:HASTY], truth, 0, seconds)
+            work(server, tokens, truth, THINK_SECONDS, seconds)
+        if minutes:
+            soak(server, tokens, truth, minutes)
+            settle(api, "big")
+            idle()
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ def _execute(url, statement):
 
 
 def postgres_service(folder, *options):
-    """With its data in an empty folder."""
+    """With its data in a folder that is empty, or that it has used before."""
     port, programs = free_port(), Path(find_program("postgresql")).resolve().parent
     url = f"postgresql://goldloop@127.0.0.1:{port}/postgres"
     # PostgreSQL refuses to run as root.
@@ -118,7 +118,9 @@ def postgres_service(folder, *options):
     if owner:
         shutil.chown(folder, "nobody")
     create = [programs / "initdb", "-D", folder, "-U", "goldloop", "-A", "trust", "-N"]
-    subprocess.run([*create, "-E", "UTF8", "--no-locale"], check=True, capture_output=True, **owner)
+    if not any(Path(folder).iterdir()):
+        create += ["-E", "UTF8", "--no-locale"]
+        subprocess.run(create, check=True, capture_output=True, **owner)
     command = [programs / "postgres", "-D", folder, "-p", str(port), "-h", "127.0.0.1", "-k", ""]
     ping = partial(_execute, url, "SELECT 1")
     return Service(
