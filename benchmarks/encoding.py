@@ -46,16 +46,21 @@ def compare(name, texts):
 
 @click.command(help=__doc__)
 @data_argument
-def main(data):
+@click.option("--encoder", "names", multiple=True, help="Only this one's cases.")
+@click.option("--whole", is_flag=True, help="Every text of each pool, as a GPU needs.")
+def main(data, names, whole):
     print(f"On {best_device()}, in {encoding_dtype(best_device())}.\n")
     print("| encoder | texts | Goldloop | sentence-transformers | ratio | least cosine |")
     print("| --- " * 6 + "|")
     for name, source, count in CASES:
-        texts = [each["text"] for each in lines(data / source / "pool.jsonl")[:count]]
+        if names and name not in names:
+            continue
+        texts = [each["text"] for each in lines(data / source / "pool.jsonl")]
+        texts = texts if whole else texts[:count]
         ours, theirs, cosine = compare(name, texts)
         print(
-            f"| {name.rpartition('/')[2]} | {count:,} of {source} | {ours:.0f}/s | {theirs:.0f}/s "
-            f"| {ours / theirs:.2f}× | {cosine:.4f} |",
+            f"| {name.rpartition('/')[2]} | {len(texts):,} of {source} | {ours:.0f}/s "
+            f"| {theirs:.0f}/s | {ours / theirs:.2f}× | {cosine:.4f} |",
             flush=True,
         )
 

@@ -8,13 +8,15 @@ It drives the HTTP API and the real jobs, all in this process.
 import json
 import random
 import tempfile
+import time
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import click
 
-from benchmarks.shared import data_argument, lines, opened
+from benchmarks.shared import data_argument, encoder_option, lines, opened
+from goldloop.jobs import Kind
 from goldloop.tasks import TASKS
 from tests.support.site import Site, Workplace
 
@@ -40,7 +42,8 @@ def compare(
     kind = "spans" if "spans" in pool[0] else "single"
     task = TASKS[kind]
     classes = sorted({name for row in pool for name in task.class_names(row[task.FIELD])})
-    project = site.project(0, task=kind, classes=classes, encoders=None)
+    encoders = list(site.store.settings.encoders) or None
+    project = site.project(0, task=kind, classes=classes, encoders=encoders)
     random.Random(0).shuffle(pool)
     if labels:
         totals = accumulate(task.units(row["text"]) for row in pool)
@@ -50,8 +53,11 @@ def compare(
     done(project.add(pool, labels=True, gold=True, split="train"))
     done(project.add(test, labels=True, gold=True, split="test"))
     score(project, "frozen")
+    site.left_out = (Kind.CHECK, Kind.INDEX, Kind.MAP)
+    clock = time.perf_counter()
     started = project.admin.post(project.path("/finetune"), curriculum=curriculum)
     print(json.dumps(done(project.finished(started["job"]))["result"], indent=2), flush=True)
+    print(f"The job, and the round that follows it: {time.perf_counter() - clock:.1f} s")
     score(project, "after fine-tuning")
 
 
@@ -61,8 +67,16 @@ def compare(
 @click.option("--labels", type=int, help="Use so many random items; for spans, tokens.")
 @click.option("--test", type=int, help="Score on so many random items of the test file.")
 @click.option("--curriculum", is_flag=True)
-def main(data: Path, name: str, labels: int | None, test: int | None, curriculum: bool) -> None:
-    with tempfile.TemporaryDirectory() as scratch, opened(Path(scratch)) as site:
+@encoder_option
+def main(
+    data: Path,
+    name: str,
+    labels: int | None,
+    test: int | None,
+    curriculum: bool,
+    encoders: tuple[str, ...],
+) -> None:
+    with tempfile.TemporaryDirectory() as scratch, opened(Path(scratch), encoders=encoders) as site:
         compare(site, data / name, labels, test, curriculum)
 
 

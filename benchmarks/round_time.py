@@ -33,7 +33,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from benchmarks.curves import encoded, read_set
-from benchmarks.shared import data_argument
+from benchmarks.shared import data_argument, encoder_option
 from goldloop_workers.learning.device import best_device
 from goldloop_workers.learning.features.pool import Pool, prepare_pool
 from goldloop_workers.learning.items import Items
@@ -87,9 +87,9 @@ FULL = (
 QUICK = (Case(1_000, real=True, peers=True), Case(3_000, labels=1_500))
 
 
-def load(folder: Path) -> Data:
+def load(folder: Path, encoders: tuple[str, ...] = ()) -> Data:
     dataset = read_set(folder / "banking77")
-    items, _, classes = encoded(replace(dataset, test=Part([""], [0])))
+    items, _, classes = encoded(replace(dataset, test=Part([""], [0])), encoders)
     return Data(items, np.array(dataset.pool.truth), classes)
 
 
@@ -207,22 +207,28 @@ def table_row(timing: Timing) -> str:
 @data_argument
 @click.option("--threads", type=click.IntRange(min=1), default=1, help="For both sides.")
 @click.option("--quick", is_flag=True, help="Small pools, only to check that it runs.")
-def main(data: Path, threads: int, quick: bool) -> None:
-    if not find_spec("skactiveml"):
+@click.option("--alone", is_flag=True, help="Without the peer.")
+@encoder_option
+def main(data: Path, threads: int, quick: bool, alone: bool, encoders: tuple[str, ...]) -> None:
+    if not (alone or find_spec("skactiveml")):
         raise click.ClickException("The peer is missing: pip install scikit-activeml==1.0.1")
-    real = in_own_process(load, data)
+    real = in_own_process(load, data, encoders)
     header = ["pool", "labels", "Goldloop", *PEERS, "our preparation", "our peak memory"]
     click.echo(f"| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     for case in QUICK if quick else FULL:
+        case = replace(case, peers=case.peers and not alone)
         click.echo(table_row(in_own_process(measure, real, case, threads)))
+    peer = "none"
+    if not alone:
+        release = version("scikit-activeml")
+        peer = f"scikit-activeml {release} with logistic regression on {PEER_WIDTH} dimensions"
     click.echo(
         f"\nRefit, score and select {BATCH}; {len(real.classes.texts)} classes; the median of up "
         f"to {MAX_REPEATS} rounds. In brackets: the peer's time over ours. Preparation is once a "
         "pool. Peak memory is the whole process, with texts and embeddings.\n"
         f"Goldloop scores a fresh random sample of a large pool, and the peer all of it. "
         f"Goldloop: {', '.join(real.items.embeddings)} and the texts, on {best_device()}. Peer: "
-        f"scikit-activeml {version('scikit-activeml')} with logistic regression on {PEER_WIDTH} "
-        f"dimensions. Threads: {threads}, on {platform.system()} {platform.machine()}."
+        f"{peer}. Threads: {threads}, on {platform.system()} {platform.machine()}."
     )
 
 

@@ -10,6 +10,9 @@ import click
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 data_argument = click.argument("data", type=FOLDER)
+encoder_option = click.option(
+    "--encoder", "encoders", multiple=True, help="In place of the defaults."
+)
 
 
 def lines(path: Path) -> list[dict[str, Any]]:
@@ -23,7 +26,7 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 @contextmanager
-def opened(home: Path, database: str | None = None) -> Iterator[Any]:
+def opened(home: Path, database: str | None = None, **settings: Any) -> Iterator[Any]:
     """The service in this process, on SQLite unless a database's URL is given."""
     # Imported here, to stay out of the memory that the benchmarks of learning report.
     from goldloop.settings import Settings
@@ -33,5 +36,5 @@ def opened(home: Path, database: str | None = None) -> Iterator[Any]:
 
     home = home.resolve()
     url = database or f"sqlite:///{home}/goldloop.db"
-    with closing(Store(Settings(home, url, str(home / "store")))) as store:
+    with closing(Store(Settings(home, url, str(home / "store"), **settings))) as store:
         yield Site(store, create_app(store), home)

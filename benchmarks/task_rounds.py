@@ -12,7 +12,7 @@ import click
 import numpy as np
 
 from benchmarks.curves import ROUNDS, batch_of, encoded, read_set
-from benchmarks.shared import data_argument
+from benchmarks.shared import data_argument, encoder_option
 from goldloop_workers.learning.learners import learner
 from goldloop_workers.learning.model import Request
 from goldloop_workers.learning.simulation import simulate
@@ -28,7 +28,7 @@ SETS = (
 @data_argument
 @click.option("--set", "names", multiple=True, default=SETS)
 @click.option("--head", default="default")
-@click.option("--encoder", "encoders", multiple=True, help="In place of the defaults.")
+@encoder_option
 def main(data: Path, names: tuple[str, ...], head: str, encoders: tuple[str, ...]) -> None:
     click.echo(
         "| set | one-off preparation | median round | slowest round |\n" + "| --- " * 4 + "|"

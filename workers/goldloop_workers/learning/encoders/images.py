@@ -14,6 +14,7 @@ from PIL import Image
 from torch.nn.functional import interpolate, normalize
 
 from goldloop.errors import Refusal
+from goldloop_workers.learning.device import within_memory
 from goldloop_workers.learning.encoders import hub
 from goldloop_workers.learning.encoders.hub import EncoderUnavailable
 from goldloop_workers.learning.features.readers import PIXELS as PIXELS
@@ -58,7 +59,7 @@ class Encoder:
             return self._embed(np.zeros((1, self.side, self.side, 3), dtype=np.uint8))[:0]
         batches = (files[start : start + self.batch] for start in range(0, len(files), self.batch))
         squares = (np.stack([_square(file, self.side) for file in batch]) for batch in batches)
-        return np.concatenate([self._embed(each) for each in squares])
+        return np.concatenate([within_memory(self._embed, each) for each in squares])
 
     def _embed(self, squares: NDArray[np.uint8]) -> NDArray[np.float16]:
         halves = self.describe(torch.from_numpy(squares).permute(0, 3, 1, 2) / 255)

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from goldloop_workers.learning.device import within_memory
 from goldloop_workers.learning.encoders import hub
 from goldloop_workers.learning.encoders.language import is_english
 
@@ -69,9 +70,8 @@ class Encoder:
         lengths = np.array([len(row) for row in ids])
         device = self.model.device
         budget = CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
-        batches = list(token_batches(lengths, budget))
-        vectors = []
-        for batch in batches:
+
+        def embed(batch: NDArray[np.int64]) -> NDArray[np.float16]:
             real = np.arange(lengths[batch].max()) < lengths[batch, None]  # [B, tokens]
             padded = np.full(real.shape, self.tokenizer.pad_token_id or 0)
             padded[real] = np.concatenate([ids[i] for i in batch])
@@ -81,8 +81,11 @@ class Encoder:
                 attention_mask=mask.long(),
                 output_hidden_states=True,
             )
-            vectors.append(pool_tokens(output.hidden_states, mask).half().cpu())
-        return torch.cat(vectors).numpy()[np.argsort(np.concatenate(batches))]
+            return pool_tokens(output.hidden_states, mask).half().cpu().numpy()
+
+        batches = list(token_batches(lengths, budget))
+        vectors = np.concatenate([within_memory(embed, batch) for batch in batches])
+        return vectors[np.argsort(np.concatenate(batches))]
 
 
 def pool_tokens(layers: Sequence[torch.Tensor], mask: torch.Tensor) -> torch.Tensor:

@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from torch.nn.functional import cross_entropy, normalize
 
 from goldloop.errors import Refusal
-from goldloop_workers.learning.device import encoding_dtype
+from goldloop_workers.learning.device import encoding_dtype, is_out_of_memory
 from goldloop_workers.learning.encoders.sentences import token_batches
 from goldloop_workers.learning.finetuning.schedule import Recipe, hardness, paces, plan
 from goldloop_workers.learning.gathering import gather
@@ -192,7 +192,7 @@ class _Trainer:
                     self.scaler.scale(loss).backward()
                 break
             except (RuntimeError, MemoryError) as error:
-                if not _is_out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
             # Outside the handler, whose traceback keeps the failed pass's tensors alive.
             self._shrink(len(some), int(lengths[some].max()))
@@ -234,10 +234,3 @@ def _training_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.bfloat16
     return encoding_dtype(device)
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA has an exception of its own for it."""
-    signs = ("out of memory", "can't allocate memory", "alloc_failed")
-    known = isinstance(error, torch.OutOfMemoryError | MemoryError)
-    return known or any(sign in str(error).lower() for sign in signs)

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from goldloop_workers.learning.device import within_memory
 from goldloop_workers.learning.encoders import hub, sentences
 from goldloop_workers.learning.encoders.language import is_english
 from goldloop_workers.learning.items import Ragged, Rows
@@ -53,13 +55,17 @@ class TokenEncoder:
         device = self.model.device
         budget = sentences.CPU_BATCH_TOKENS if device.type == "cpu" else sentences.GPU_BATCH_TOKENS
         vectors = np.empty((lengths.sum(), self.model.config.hidden_size), dtype=np.float16)
+
+        def embed(places: Rows) -> NDArray[np.float16]:
+            means = self.read([windows[place] for place in places])
+            # Some model families have a few dimensions too large for float16.
+            return means.clamp(-6e4, 6e4).half().cpu().numpy()
+
         # Smaller batches than for whole texts: a shard holds few windows of any one length.
         for places in sentences.token_batches(np.array([len(w.ids) for w in windows]), budget // 4):
             batch = [windows[place] for place in places]
-            means = self.read(batch)
             rows = np.concatenate([w.first + np.arange(len(w.pieces)) for w in batch])
-            # Some model families have a few dimensions too large for float16.
-            vectors[rows] = means.clamp(-6e4, 6e4).half().cpu().numpy()
+            vectors[rows] = within_memory(embed, places)
         return Ragged(vectors, lengths)
 
     def cut(self, texts: Sequence[str]) -> tuple[list[Window], Rows]:
