@@ -1,4 +1,4 @@
-"""The HTTP API. A route loads, authorises and delegates; the rules live in the noun modules."""
+"""The HTTP API. A route loads, authorises and delegates; the rules live in the other packages."""
 
 from goldloop.api import (
     admin,
@@ -13,12 +13,12 @@ from goldloop.api import (
     hard_cases,
     imports,
     labelling,
-    models,
     packages,
     people,
     projects,
     releases,
     review,
+    serving,
     streams,
     taxonomy,
     team,
@@ -30,6 +30,6 @@ BLUEPRINTS = [
     for module in (
         *(projects, labelling, review, people, admin, team, automation, figures, webhooks),
         *(explore, atlas, taxonomy, checks, boundaries, hard_cases),
-        *(imports, exports, releases, archives, models, packages, streams),
+        *(imports, exports, releases, archives, serving, packages, streams),
     )
 ]

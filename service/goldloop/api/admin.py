@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from goldloop.api.routing import Done, Routes
+from goldloop.api.shared import Done, Routes
 from goldloop.people import accounts, audit
 from goldloop.people.access import Rule, base_url, caller, store
 from goldloop.values import AddressName, Input, View

@@ -3,7 +3,7 @@
 from flask import Response
 from flask_openapi import FileStorage
 
-from goldloop.api.routing import MAX_UPLOAD_BYTES, ProjectPath, Routes, Started, attachment, started
+from goldloop.api.shared import MAX_UPLOAD_BYTES, ProjectPath, Routes, Started, attachment, started
 from goldloop.outputs import archives
 from goldloop.people.access import Rule, caller, store, writing
 from goldloop.values import AddressName, Input

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.shared import ProjectPath, Routes, Started, started
 from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import Input, ItemId, View
 from goldloop.workshop import atlas, bulk, suggestions

@@ -2,7 +2,7 @@
 
 from flask_openapi import FileStorage
 
-from goldloop.api.routing import (
+from goldloop.api.shared import (
     MAX_UPLOAD_BYTES,
     Done,
     ProjectPath,

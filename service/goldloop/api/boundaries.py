@@ -1,6 +1,6 @@
 """Pairs of classes that the model confuses."""
 
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.shared import ProjectPath, Routes, Started, started
 from goldloop.people.access import Rule, reading, writing
 from goldloop.workshop import boundaries
 

@@ -1,6 +1,6 @@
 """What the checks found, and how hard each item is."""
 
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.shared import ProjectPath, Routes, Started, started
 from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import View
 from goldloop.workshop import bulk, checkups, difficulty, findings

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.shared import ProjectPath, Routes, Started, started
 from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.search import segments
 from goldloop.workshop import bulk, explore, selection

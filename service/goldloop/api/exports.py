@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from flask import Response
 
-from goldloop.api.routing import ProjectPath, Routes, attachment
+from goldloop.api.shared import ProjectPath, Routes, attachment
 from goldloop.outputs import exports
 from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.pool import items, seal

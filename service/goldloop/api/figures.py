@@ -4,7 +4,7 @@ from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy.orm import Session
 
-from goldloop.api.routing import Done, ProjectPath, Routes, csv_attachment
+from goldloop.api.shared import Done, ProjectPath, Routes, csv_attachment
 from goldloop.dashboard import analysis, figures, metrics, progress
 from goldloop.people import access, members
 from goldloop.people.access import Rule, caller, reading, store, writing

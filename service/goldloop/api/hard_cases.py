@@ -1,6 +1,6 @@
 """Items that are generated from labelled ones."""
 
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.shared import ProjectPath, Routes, Started, started
 from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import View
 from goldloop.workshop import hard_cases

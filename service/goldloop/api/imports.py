@@ -6,7 +6,7 @@ from typing import Annotated
 from flask import Response
 from flask_openapi import FileStorage
 
-from goldloop.api.routing import (
+from goldloop.api.shared import (
     FORM_BYTES,
     MAX_UPLOAD_BYTES,
     ProjectPath,

@@ -6,9 +6,9 @@ from flask import Response, request
 from pydantic import BaseModel, Field
 
 from goldloop import projects
-from goldloop.api.routing import Done, ProjectPath, Routes
+from goldloop.api.shared import Done, ProjectPath, Routes
 from goldloop.errors import NotFound
-from goldloop.formats.pictures import picture_type
+from goldloop.formats.files.pictures import picture_type
 from goldloop.labelling import answers, assignments, desk, flags, grid
 from goldloop.languages import translate, translate_note
 from goldloop.people.access import Rule, caller, reading, store, writing

@@ -7,7 +7,7 @@ from typing import Annotated
 from flask import Response
 from pydantic import Field
 
-from goldloop.api.routing import ProjectPath, Routes, Started, attachment, started
+from goldloop.api.shared import ProjectPath, Routes, Started, attachment, started
 from goldloop.errors import Conflict
 from goldloop.formats.exported import rewound
 from goldloop.models import packages

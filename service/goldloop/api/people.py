@@ -5,7 +5,7 @@ from typing import Annotated
 from flask import Response, request
 from pydantic import BaseModel, Field
 
-from goldloop.api.routing import FORM_BYTES, Done, ProjectPath, Routes, json_response
+from goldloop.api.shared import FORM_BYTES, Done, ProjectPath, Routes, json_response
 from goldloop.people import accounts, audit, members, signins
 from goldloop.people.access import COOKIE, Rule, base_url, caller, reading, sign_in, store, writing
 from goldloop.people.accounts import Password, TokenKind

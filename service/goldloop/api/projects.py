@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from goldloop import jobs, projects
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.shared import ProjectPath, Routes, Started, started
 from goldloop.dashboard import targets, testing
 from goldloop.labelling import assignments, orders
 from goldloop.models import finetuning, rounds

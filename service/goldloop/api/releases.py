@@ -4,7 +4,7 @@ from flask import Response
 
 from goldloop.api.exports import under_seal
 from goldloop.api.packages import model_zip
-from goldloop.api.routing import ProjectPath, Routes, Started, started
+from goldloop.api.shared import ProjectPath, Routes, Started, started
 from goldloop.outputs import comparisons, exports, releases
 from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.values import AddressName, RowId

@@ -1,6 +1,6 @@
 """The reviewer's routes."""
 
-from goldloop.api.routing import Done, ItemPath, ProjectPath, Routes
+from goldloop.api.shared import Done, ItemPath, ProjectPath, Routes
 from goldloop.labelling import flags, history, review_queue, reviews
 from goldloop.languages import translate, translate_note
 from goldloop.people.access import Rule, caller, reading, writing

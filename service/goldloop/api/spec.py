@@ -13,7 +13,7 @@ from flask import Response
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from goldloop.addresses import API_PREFIX
-from goldloop.api.routing import ROUTES, Problem
+from goldloop.api.shared import ROUTES, Problem
 from goldloop.people.access import Rule
 
 Json = dict[str, Any]

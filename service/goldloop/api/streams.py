@@ -1,7 +1,7 @@
 """Production items, and their drift."""
 
-from goldloop.api.models import read_form, with_form
-from goldloop.api.routing import ProjectPath, Routes
+from goldloop.api.serving import read_form, with_form
+from goldloop.api.shared import ProjectPath, Routes
 from goldloop.jobs import JobView
 from goldloop.models import arrivals, streams
 from goldloop.models.inquiries import MAX_REQUEST_BYTES

@@ -2,7 +2,7 @@
 
 from flask import Response
 
-from goldloop.api.routing import ProjectPath, Routes, Started, attachment, started
+from goldloop.api.shared import ProjectPath, Routes, Started, attachment, started
 from goldloop.jobs import JobView
 from goldloop.people.access import Rule, caller, reading, writing
 from goldloop.scheme import classes, revisions, taxonomy, taxonomy_yaml

@@ -3,9 +3,9 @@
 from flask import Response
 
 from goldloop.api.people import MemberPath
-from goldloop.api.routing import ProjectPath, Routes, Started, csv_attachment, started
+from goldloop.api.shared import ProjectPath, Routes, Started, csv_attachment, started
 from goldloop.crowd import corrections, pilots, practice, sources, statements, team
-from goldloop.formats.to_csv import write_table
+from goldloop.formats.writing.to_csv import write_table
 from goldloop.jobs import JobView
 from goldloop.labelling.answers import Verdict
 from goldloop.people.access import Rule, caller, reading, writing

@@ -1,6 +1,6 @@
 """Webhooks."""
 
-from goldloop.api.routing import Done, ProjectPath, Routes
+from goldloop.api.shared import Done, ProjectPath, Routes
 from goldloop.dashboard import deliveries, webhooks
 from goldloop.people.access import Rule, reading, store, writing
 from goldloop.values import RowId, View

@@ -40,13 +40,16 @@ modality_option = click.option(
     type=click.Choice(MODALITIES),
     help="What the items are, if the file leaves that unclear.",
 )
-column_options = options(
-    modality_option,
+reading_options = options(
     click.option("--text-column", help="The column that holds the text."),
-    click.option("--label-column", help="The column that holds the label."),
     click.option("--id-column", help="The column that holds your ids."),
     click.option("--sheet", help="A workbook's sheet, by name or number."),
     click.option("--encoding", help="The file's encoding, if it is not found by itself."),
+)
+column_options = options(
+    modality_option,
+    click.option("--label-column", help="The column that holds the label."),
+    reading_options,
 )
 address_options = options(
     click.option("--host", default="127.0.0.1", help="The address to listen on."),

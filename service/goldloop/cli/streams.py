@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from goldloop.addresses import project_path
-from goldloop.cli.shared import FILE_OR_FOLDER, connect, json_option, show, table
+from goldloop.cli.shared import FILE_OR_FOLDER, connect, json_option, reading_options, show, table
 from goldloop.errors import Refusal
 
 if TYPE_CHECKING:
@@ -27,10 +27,7 @@ def _limit(text: str) -> int | str:
 @click.option("--total", type=_limit, metavar="N|none", help="Keep at most so many in all.")
 @click.option("--minutes", type=int, help="The least time between imports of kept items.")
 @click.option("--source", default="stream", help="What kept items are marked with.")
-@click.option("--text-column", help="The column that holds the text.")
-@click.option("--id-column", help="The column that holds your ids.")
-@click.option("--sheet", help="A workbook's sheet, by name or number.")
-@click.option("--encoding", help="The file's encoding, if it is not found by itself.")
+@reading_options
 @json_option
 def stream(project: str, file: Path | None, source: str, as_json: bool, **given: Any) -> None:
     """Keep the valuable ones of production items, and show drift.

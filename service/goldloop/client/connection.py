@@ -259,7 +259,7 @@ def attachment(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
         return
     with TemporaryFile() as copy:
         if path.is_dir():
-            from goldloop.formats.archives import zip_folder
+            from goldloop.formats.files.archives import zip_folder
 
             zip_folder(path, copy)
         else:

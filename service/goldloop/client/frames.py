@@ -12,7 +12,7 @@ from goldloop.chunks import chunked
 from goldloop.client.rows import asked as item_asked
 from goldloop.client.rows import encoded, plain
 from goldloop.errors import Refusal
-from goldloop.formats.headings import ID, heading_key
+from goldloop.formats.fields.headings import ID, heading_key
 from goldloop.words import FIELDS
 
 CHUNK_ROWS = 20_000

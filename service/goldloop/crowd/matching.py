@@ -9,7 +9,7 @@ from typing import Any
 import re2
 
 from goldloop.errors import Refusal
-from goldloop.formats.spans import UNSPACED
+from goldloop.formats.fields.spans import UNSPACED
 
 # RE2 takes time in proportion to the text and to its program, and never backtracks.
 MAX_PROGRAM = 5_000

@@ -11,7 +11,7 @@ from goldloop.crowd import team
 from goldloop.dashboard import analysis, progress
 from goldloop.dashboard.analysis import Diagnosis
 from goldloop.errors import NotFound
-from goldloop.formats.to_csv import write_table
+from goldloop.formats.writing.to_csv import write_table
 from goldloop.models import rounds
 from goldloop.store.tables import Project
 

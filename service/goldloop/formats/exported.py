@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import orjson
 
-from goldloop.formats.headings import MAX_HEADING_CHARACTERS, heading_key
+from goldloop.formats.fields.headings import MAX_HEADING_CHARACTERS, heading_key
 from goldloop.formats.rows import ClassNote, Kind, Record
 from goldloop.words import FIELDS
 

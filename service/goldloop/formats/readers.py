@@ -9,14 +9,14 @@ from pathlib import Path, PurePath
 from typing import TextIO
 
 from goldloop.formats import tools
-from goldloop.formats.archives import DAMAGE, is_workbook, unpacked
-from goldloop.formats.columns import Entry
-from goldloop.formats.conll import is_conll, read_conll
-from goldloop.formats.decoding import open_text
-from goldloop.formats.delimited import read_delimited
-from goldloop.formats.json_objects import read_json
-from goldloop.formats.json_shapes import read_any_json
-from goldloop.formats.plain_text import is_plain_text, read_lines
+from goldloop.formats.fields.columns import Entry
+from goldloop.formats.files.archives import DAMAGE, is_workbook, unpacked
+from goldloop.formats.files.conll import is_conll, read_conll
+from goldloop.formats.files.decoding import open_text
+from goldloop.formats.files.delimited import read_delimited
+from goldloop.formats.files.json_objects import read_json
+from goldloop.formats.files.json_shapes import read_any_json
+from goldloop.formats.files.plain_text import is_plain_text, read_lines
 from goldloop.formats.rows import ReadOptions, Record, Unreadable
 
 Reader = Callable[[TextIO, ReadOptions], Iterator[Entry]]
@@ -76,11 +76,11 @@ def _entries(path: Path, suffix: str, options: ReadOptions) -> Iterator[Entry]:
             path = stack.enter_context(unpacked(partial(gzip.GzipFile, path)))
         # These two libraries are slow to load, so only their own files wait for them.
         if is_workbook(path, suffix):
-            from goldloop.formats.sheets import read_sheet
+            from goldloop.formats.files.sheets import read_sheet
 
             yield from read_sheet(path, options)
         elif is_parquet(path):
-            from goldloop.formats.parquet import read_parquet
+            from goldloop.formats.files.parquet import read_parquet
 
             yield from read_parquet(path, options)
         else:

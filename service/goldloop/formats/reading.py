@@ -7,12 +7,13 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from goldloop.formats import bundles, images, opinions
-from goldloop.formats.archives import is_archive, open_members
-from goldloop.formats.columns import Entry
-from goldloop.formats.inference import kind_of
+from goldloop.formats.fields import opinions
+from goldloop.formats.fields.columns import Entry
+from goldloop.formats.fields.inference import kind_of
+from goldloop.formats.fields.records import split_named
+from goldloop.formats.files import bundles, images
+from goldloop.formats.files.archives import is_archive, open_members
 from goldloop.formats.readers import read_entries, suffix_of
-from goldloop.formats.records import split_named
 from goldloop.formats.rows import (
     MAX_FILE_BYTES,
     MAX_ID_CHARACTERS,
@@ -101,7 +102,7 @@ def _opened_up(
     rows = _pictured(path, suffix, options)
     with closing(rows):
         if first := next(rows, None):
-            from goldloop.formats import parquet
+            from goldloop.formats.files import parquet
 
             with parquet.as_folder(islice(chain([first], rows), most)) as folder:
                 yield folder
@@ -116,7 +117,7 @@ def _pictured(
         return
     column = None
     for file, split in bundles.parquet_files(path, suffix):
-        from goldloop.formats import parquet
+        from goldloop.formats.files import parquet
 
         if not (column := column or parquet.image_column(file, options)):
             return

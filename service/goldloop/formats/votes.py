@@ -7,9 +7,8 @@ from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
-from goldloop.formats import answers, spans
-from goldloop.formats.archives import is_archive
-from goldloop.formats.headings import (
+from goldloop.formats.fields import answers, spans
+from goldloop.formats.fields.headings import (
     ID,
     LABEL,
     SEVERAL,
@@ -20,9 +19,11 @@ from goldloop.formats.headings import (
     only,
     option,
 )
+from goldloop.formats.fields.records import checked_id
+from goldloop.formats.fields.values import is_blank, parsed, string
+from goldloop.formats.files.archives import is_archive
 from goldloop.formats.readers import read_entries, suffix_of, tool_in
 from goldloop.formats.reading import inspect, read_rows
-from goldloop.formats.records import checked_id
 from goldloop.formats.rows import (
     MAX_ROWS,
     MAX_TEXT_CHARACTERS,
@@ -37,7 +38,6 @@ from goldloop.formats.rows import (
     sample_of,
     shown,
 )
-from goldloop.formats.values import is_blank, parsed, string
 from goldloop.words import class_key, counted
 
 

@@ -23,7 +23,7 @@ class Writer:
     # An output's name chooses the first format with its suffix.
     suffix: str
     media_type: str
-    # As `module:function` in this package. It takes an `Export`, and yields the file's bytes.
+    # As `module:function` in `writing/`. It takes an `Export`, and yields the file's bytes.
     function: str
     tasks: tuple[str, ...] = tuple(FIELDS)
     modalities: tuple[str, ...] = MODALITIES
@@ -38,7 +38,7 @@ class Writer:
     note: str = ""
 
     def write(self, export: "Export") -> Iterator[bytes]:
-        blocks: Iterator[bytes] = resolve_name(f"{__package__}.{self.function}")(export)
+        blocks: Iterator[bytes] = resolve_name(f"{__package__}.writing.{self.function}")(export)
         return blocks
 
 

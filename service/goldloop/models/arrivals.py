@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, func, select, true, update
 from sqlalchemy.orm import Session
 
 from goldloop import projects
-from goldloop.formats.pictures import picture_type
+from goldloop.formats.files.pictures import picture_type
 from goldloop.pool import imports, items
 from goldloop.store import Store
 from goldloop.store.states import UNFINISHED, JobState

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, FiniteFloat, field_validator, model_validator
 
+from goldloop.formats.fields.values import json_safe
 from goldloop.formats.rows import MAX_TEXT_CHARACTERS, Unreadable
-from goldloop.formats.values import json_safe
 from goldloop.models.predicted import Baseline, Prediction
 from goldloop.pool.items import Stretch, stretch
 from goldloop.values import Input, ItemId, View

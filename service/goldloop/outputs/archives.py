@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs, projects
 from goldloop.errors import Conflict, NotFound, Refusal
-from goldloop.formats import archives as zips
+from goldloop.formats.files import archives as zips
 from goldloop.pool import seal
 from goldloop.store import Store
 from goldloop.store.states import UNFINISHED, JobState

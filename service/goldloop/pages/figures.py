@@ -6,7 +6,7 @@ from io import BytesIO
 
 from flask import Blueprint, Response, render_template, send_file
 
-from goldloop.api.routing import ProjectPath, Routes
+from goldloop.api.shared import ProjectPath, Routes
 from goldloop.dashboard import analysis, notices, progress, webhooks
 from goldloop.pages import charts, matrix
 from goldloop.pages.layout import query, render

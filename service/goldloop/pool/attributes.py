@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 
 from goldloop.chunks import chunked
 from goldloop.errors import Refusal
-from goldloop.formats.context import GROUP
+from goldloop.formats.fields.context import GROUP
 from goldloop.store.inserting import insert_many
 from goldloop.store.tables import Attribute, Item, Project
 from goldloop.words import class_key

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs, projects
 from goldloop.errors import NotFound, Refusal
-from goldloop.formats.context import with_context
+from goldloop.formats.fields.context import with_context
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import MAX_FILE_BYTES, ReadOptions, Row, refusing
 from goldloop.pool import items, seal

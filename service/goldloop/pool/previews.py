@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, Literal
 
 from goldloop.errors import Refusal
-from goldloop.formats.context import GROUP
-from goldloop.formats.label_studio import LabelStudio
+from goldloop.formats.fields.context import GROUP
 from goldloop.formats.readers import read_entries, read_records, suffix_of, tool_in
 from goldloop.formats.reading import inspect
 from goldloop.formats.rows import ReadOptions, Row, Unreadable, sample_of
+from goldloop.formats.tools.label_studio import LabelStudio
 from goldloop.pool.imports import ImportOptions
 from goldloop.tasks import TASKS
 from goldloop.values import View

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop.formats.tree import NONE_NAMES
+from goldloop.formats.files.tree import NONE_NAMES
 from goldloop.scheme.lineage import Lineage
 from goldloop.store.tables import Class, Project
 from goldloop.tasks import TASKS, Value

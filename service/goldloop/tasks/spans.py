@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from goldloop.errors import Refusal
-from goldloop.formats.spans import UNSPACED
+from goldloop.formats.fields.spans import UNSPACED
 from goldloop.models import plugins
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
 from goldloop.words import FIELDS, phrase

@@ -18,7 +18,7 @@ from werkzeug.routing import PathConverter, Rule
 import goldloop_ui
 from goldloop import api, pages
 from goldloop.addresses import API_PREFIX
-from goldloop.api.routing import Problem, json_response, limit_size
+from goldloop.api.shared import Problem, json_response, limit_size
 from goldloop.api.spec import description
 from goldloop.errors import Refusal
 from goldloop.formats.rows import MAX_FILE_BYTES

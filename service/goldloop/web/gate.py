@@ -15,7 +15,7 @@ from waitress.channel import HTTPChannel
 from waitress.parser import HTTPRequestParser
 from waitress.server import BaseWSGIServer
 
-from goldloop.api.routing import limit_size
+from goldloop.api.shared import limit_size
 from goldloop.people import access
 
 # Anyone may send this much, which stays in memory.

@@ -10,7 +10,7 @@ from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
 from goldloop import jobs
-from goldloop.api.routing import MAX_UPLOAD_BYTES
+from goldloop.api.shared import MAX_UPLOAD_BYTES
 from goldloop.errors import Refusal
 from goldloop.operating.processes import settle, stop_on_terminate, workers_running
 from goldloop.people import accounts

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from goldloop import jobs
 from goldloop.errors import Conflict, Refusal
-from goldloop.formats.pictures import picture_type
+from goldloop.formats.files.pictures import picture_type
 from goldloop.labelling import budget
 from goldloop.labelling.history import LabelView
 from goldloop.pool import attributes, items, modalities

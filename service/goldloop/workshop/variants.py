@@ -12,7 +12,7 @@ from PIL import Image, ImageFilter
 
 from goldloop.crowd import matching
 from goldloop.errors import Refusal
-from goldloop.formats.spans import UNSPACED
+from goldloop.formats.fields.spans import UNSPACED
 from goldloop.tasks.spans import TOKEN
 
 

@@ -3,8 +3,8 @@ import json
 from io import BytesIO
 from zipfile import ZipFile
 
-from goldloop.formats.archives import zip_folder
 from goldloop.formats.exported import About, Export
+from goldloop.formats.files.archives import zip_folder
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import ClassNote, Kind
 from goldloop.formats.writers import WRITERS

@@ -8,10 +8,10 @@ import zlib
 import pytest
 from PIL import Image
 
-from goldloop.formats import archives, pictures
-from goldloop.formats.archives import zip_folder
 from goldloop.formats.exported import Export
-from goldloop.formats.pictures import picture_type
+from goldloop.formats.files import archives, pictures
+from goldloop.formats.files.archives import zip_folder
+from goldloop.formats.files.pictures import picture_type
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import Kind, ReadOptions
 from goldloop.formats.writers import WRITERS

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop.formats import json_objects
+from goldloop.formats.files import json_objects
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import MAX_ROW_BRACKETS, SAMPLE_MEMORY, sample_of
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow.parquet import ParquetFile, write_table
 
-from goldloop.formats import parquet
+from goldloop.formats.files import parquet
 
 NAMES = {"_type": "ClassLabel", "names": ["O", "B-PER"]}
 

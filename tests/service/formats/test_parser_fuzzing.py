@@ -11,8 +11,8 @@ from goldloop.crowd import matching
 from goldloop.errors import Refusal
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import ReadOptions
-from goldloop.formats.to_csv import write_table
 from goldloop.formats.votes import read_votes
+from goldloop.formats.writing.to_csv import write_table
 from goldloop.operating import backups
 from goldloop.scheme import taxonomy_yaml
 from goldloop.scheme.classes import Scheme

@@ -5,7 +5,7 @@ import io
 import pytest
 import xlsxwriter
 
-from goldloop.formats import archives, sheets
+from goldloop.formats.files import archives, sheets
 
 
 def workbook(edit=None, **tables):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from goldloop.formats.to_csv import write_table
 from goldloop.formats.votes import read_votes
+from goldloop.formats.writing.to_csv import write_table
 
 
 def lines(*rows):

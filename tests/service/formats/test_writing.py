@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from goldloop.formats import answers
 from goldloop.formats.exported import About, Export
+from goldloop.formats.fields import answers
 from goldloop.formats.rows import ClassNote, Kind
 from goldloop.formats.writers import WRITERS
 from goldloop.words import FIELDS, class_key

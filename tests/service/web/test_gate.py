@@ -4,7 +4,7 @@ import httpx
 import pytest
 from waitress.buffers import OverflowableBuffer
 
-from goldloop.api.routing import MAX_JSON_BYTES
+from goldloop.api.shared import MAX_JSON_BYTES
 from goldloop.web import gate
 from goldloop.web.server import bind
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from goldloop.api.routing import MAX_JSON_BYTES
+from goldloop.api.shared import MAX_JSON_BYTES
 
 pytestmark = pytest.mark.no_exploring
 

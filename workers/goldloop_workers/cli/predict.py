@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from goldloop.cli.shared import FILE_OR_FOLDER, connect, json_option, show
+from goldloop.cli.shared import FILE_OR_FOLDER, connect, json_option, reading_options, show
 
 FORMATS = ("jsonl", "csv")
 
@@ -33,10 +33,7 @@ FORMATS = ("jsonl", "csv")
     help="A .csv or .jsonl file. Else standard output.",
 )
 @click.option("--format", type=click.Choice(FORMATS), help="Else by the output's suffix.")
-@click.option("--text-column", help="The column that holds the text.")
-@click.option("--id-column", help="The column that holds your ids.")
-@click.option("--sheet", help="A workbook's sheet, by name or number.")
-@click.option("--encoding", help="The file's encoding, if it is not found by itself.")
+@reading_options
 @json_option
 def predict(
     file: Path,

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from goldloop.formats.to_csv import write_table
+from goldloop.formats.writing.to_csv import write_table
 from goldloop.tasks import TASKS
 from goldloop.words import counted
 from goldloop_workers.consensus.ballot import Ballot

@@ -18,7 +18,7 @@ from goldloop.client.rows import batches
 from goldloop.errors import Refusal
 from goldloop.formats.reading import read_rows
 from goldloop.formats.rows import ReadOptions, Record, Row
-from goldloop.formats.to_csv import write_table
+from goldloop.formats.writing.to_csv import write_table
 from goldloop.models.predicted import Prediction
 from goldloop.tasks import TASKS
 from goldloop_workers import load_model

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldloop.errors import Refusal
-from goldloop.formats import pictures
+from goldloop.formats.files import pictures
 from goldloop.formats.rows import MAX_IMAGE_BYTES, MAX_TEXT_CHARACTERS, refusing
 from goldloop.models.model_cards import OWN, Card
 

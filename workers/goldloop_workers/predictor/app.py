@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from werkzeug import Request, Response
 
-from goldloop.api.routing import Problem, json_response
+from goldloop.api.shared import Problem, json_response
 from goldloop.errors import NotSignedIn, Refusal
 from goldloop.models.inquiries import Question, Reply
 from goldloop.operating.logs import facts

@@ -15,7 +15,7 @@ LIBRARIES = (
 SOURCES = {
     goldloop: (
         *("__init__.py", "errors.py", "plugins.py", "stats.py", "words.py", "tasks/*.py"),
-        *("formats/rows.py", "formats/spans.py", "formats/values.py"),
+        *("formats/rows.py", "formats/fields/spans.py", "formats/fields/values.py"),
     ),
     goldloop_workers: ("__init__.py", "learning/**/*.py", "remote/*.py"),
 }

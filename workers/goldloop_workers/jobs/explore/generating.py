@@ -13,7 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from goldloop.errors import Refusal
-from goldloop.formats.pictures import picture_type
+from goldloop.formats.files.pictures import picture_type
 from goldloop.pool import attributes, imports, items
 from goldloop.pool.attributes import Name
 from goldloop.store.states import EVALUATION

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop.formats.spans import UNSPACED
+from goldloop.formats.fields.spans import UNSPACED
 from goldloop_workers.learning.features.twins import MOST_HASHES, plain_text, signatures
 from goldloop_workers.learning.items import Rows
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from goldloop.formats.spans import UNSPACED
+from goldloop.formats.fields.spans import UNSPACED
 from goldloop_workers.learning.crowd.proposals import Proposals
 from goldloop_workers.learning.crowd.votes import Case, Flags, Floats, numbered, sums
 

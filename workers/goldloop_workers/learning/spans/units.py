@@ -10,7 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from goldloop.formats.spans import UNSPACED
+from goldloop.formats.fields.spans import UNSPACED
 from goldloop_workers.learning.items import Items, Ragged, Rows
 
 KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"

@@ -1,0 +1,1 @@
+"""What a row's fields mean, whatever file they came from."""

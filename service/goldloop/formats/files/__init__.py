@@ -1,0 +1,1 @@
+"""Each kind of file, as rows of fields. `formats.readers` picks among these."""
