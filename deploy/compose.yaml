@@ -12,8 +12,13 @@ x-goldloop: &goldloop
     GOLDLOOP_REDIS_URL: redis://redis
     GOLDLOOP_PUBLIC_URL: ${GOLDLOOP_PUBLIC_URL:-}
     GOLDLOOP_ENCODERS: ${GOLDLOOP_ENCODERS:-}
-    GOLDLOOP_HOSTS: web
-    # Passed on if they are set. Without them, the store is a folder in the volume.
+    GOLDLOOP_HOSTS: web,${GOLDLOOP_HOSTS:-}
+    # The rest are passed on if they are set.
+    GOLDLOOP_LOG_LEVEL:
+    GOLDLOOP_KEPT_ROUNDS:
+    GOLDLOOP_PRIVATE_WEBHOOKS:
+    GOLDLOOP_CACHE_GB:
+    # Without these, the store is a folder in the volume.
     GOLDLOOP_STORE_URL:
     AWS_ENDPOINT_URL:
     AWS_DEFAULT_REGION:

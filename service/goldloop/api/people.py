@@ -77,7 +77,10 @@ def close_session() -> Response:
 @route("POST", "/invitation", Rule.ANYONE, most_bytes=FORM_BYTES)
 def accept_invitation(body: Acceptance) -> Response:
     """Use an invitation: choose a password and sign in."""
-    password_hash = accounts.hash_password(body.password)
+    with store().read() as session:
+        invited = accounts.holder(session, body.token, TokenKind.INVITATION)
+    # Hashing is slow on purpose, so a stranger must not be able to ask for it.
+    password_hash = accounts.hash_password(body.password) if invited else ""
     with store().write() as session:
         user = accounts.redeem(session, body.token, TokenKind.INVITATION)
         audit.attribute(user.name)

@@ -32,11 +32,15 @@ def restore(file: Path, as_json: bool) -> None:
     store = open_store()
 
     from goldloop.operating import backups
+    from goldloop.operating.doctor import files_fault
     from goldloop.people import audit
 
     rows = backups.restore(store, file)
     audit.note(store, "restore", rows=rows)
-    show({"rows": rows}, as_json, f"Restored {rows:,} rows and their files.")
+    with store.read() as session:
+        if fault := files_fault(store, session):
+            click.echo(f"Warning: a backup from before an upgrade has no files. {fault}", err=True)
+    show({"rows": rows}, as_json, f"Restored {rows:,} rows{'' if fault else ' and their files'}.")
 
 
 @click.command()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import is_zipfile
 
 from sqlalchemy import Connection, Table, func, select
 from sqlalchemy.exc import OperationalError
@@ -11,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from goldloop.errors import Conflict, Refusal
 from goldloop.jobs import Kind
+from goldloop.operating import doctor
 from goldloop.outputs import archives
 from goldloop.outputs.archives import FILES
 from goldloop.search import segments
@@ -35,9 +37,11 @@ def _tables() -> list[Table]:
 
 def write(store: Store, path: Path) -> int:
     """Returns the number of rows. Files are written before the rows that name them, so go last."""
+    _require_replaceable(path := path.resolve())
     with _blaming(path, "cannot be written"), TemporaryDirectory(dir=path.parent) as folder:
         database = Path(folder, DATABASE)
         with store.snapshot() as session, copies.opened(database) as target:
+            _require_its_settings(store, session)
             removals = _removals(session)
             count = copies.copy_tables(session.connection(), target, _tables())
         with copies.packed(database, path) as archive:
@@ -48,6 +52,25 @@ def write(store: Store, path: Path) -> int:
                 if _removals(session) != removals:
                     raise Conflict(DISTURBED)
     return count
+
+
+def _require_replaceable(path: Path) -> None:
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_zipfile(path))):
+        raise Refusal(f"{path} is not an earlier backup, and would be lost. Name another file.")
+
+
+def _require_its_settings(store: Store, session: Session) -> None:
+    """A shell or a cron job that lacks the server's settings would back up nothing, and succeed."""
+    if _is_empty(session):
+        raise Refusal(
+            f"No backup was written: {store.engine.url} has no account or project. "
+            "Run this as the server's user, with its GOLDLOOP_HOME and GOLDLOOP_DATABASE_URL."
+        )
+    if doctor.files_fault(store, session) and not store.files.inside("projects"):
+        raise Refusal(
+            "No backup was written: the store has none of the files that the database names. "
+            "Run this with the server's GOLDLOOP_HOME and GOLDLOOP_STORE_URL."
+        )
 
 
 def _removals(session: Session) -> tuple[float | None, ...]:
@@ -92,8 +115,12 @@ def restore(store: Store, path: Path) -> int:
         raise Refusal(f"{path.name} is not a whole file from `goldloop backup`.") from error
 
 
+def _is_empty(session: Session) -> bool:
+    return not any(session.scalar(select(each.id).limit(1)) for each in (User, Project))
+
+
 def _require_empty(session: Session) -> None:
-    if session.scalar(select(User.id).limit(1)) or session.scalar(select(Project.id).limit(1)):
+    if not _is_empty(session):
         raise Conflict(
             "This server has accounts or projects already. Restore into a new GOLDLOOP_HOME "
             "or an empty database, before its first start."

@@ -110,18 +110,18 @@ def _of_records(settings: Settings, *, with_files: bool) -> Iterator[Check]:
         store.snapshot() as session,
     ):
         if with_files:
-            yield Check("files", _files_fault(store, session))
+            yield Check("files", files_fault(store, session))
         queues = " or ".join(jobs.unserved_queues(session))
         start = "goldloop worker" if settings.redis_url else "goldloop serve"
         yield Check("workers", f"None serves {queues} jobs. Run `{start}`." if queues else None)
         yield Check("ledger", _ledger_fault(session))
 
 
-def _files_fault(store: Store, session: Session) -> str | None:
+def files_fault(store: Store, session: Session) -> str | None:
     latest = select(Import.path).join(Project).order_by(Import.id.desc())
     latest = latest.where(Import.published, Import.erased_at.is_(None), accounts.PRESENT)
     if (upload := session.scalar(latest.limit(1))) and not store.files.exists(upload):
-        return "The store lacks one that the database names. Is GOLDLOOP_STORE_URL right?"
+        return "The store lacks a file that the database names. Is GOLDLOOP_STORE_URL right?"
     return None
 
 

@@ -2,9 +2,10 @@
 
 import hmac
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
+from ipaddress import ip_address
 from typing import Any, TypeVar
 
 from flask import Response, current_app, g, request
@@ -184,6 +185,15 @@ def csrf_token() -> str:
 
 def base_url() -> str:
     return store().settings.public_url or request.host_url.rstrip("/")
+
+
+def address() -> str:
+    """Behind a TLS proxy, whom it names as well. Whoever reaches the port can claim any name."""
+    peer, named = request.remote_addr or "", request.headers.get("X-Forwarded-For", "")
+    if (store().settings.public_url or "").startswith("https:"):
+        with suppress(ValueError):
+            return f"{ip_address(named.rpartition(',')[2].strip().partition('%')[0])} via {peer}"
+    return peer
 
 
 def sign_in(session: Session, user: User, response: Response) -> Response:

@@ -107,7 +107,7 @@ def record(response: Response) -> Response:
         project=(request.view_args or {}).get("project"),
         details=details,
         refused=status >= 400,
-        address=request.remote_addr or "",
+        address=access.address(),
     )
     if view.__name__ == "create_project":
         event.project = details.pop("name", None)

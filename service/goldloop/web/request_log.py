@@ -7,6 +7,7 @@ from typing import Any
 from flask import Flask, Response, g, request
 
 from goldloop.operating.logs import facts
+from goldloop.people import access
 
 SLOW_SECONDS = 1.0
 
@@ -46,5 +47,5 @@ def _facts(status: int) -> dict[str, Any]:
         seconds=round(time.monotonic() - g.started, 3),
         user=caller and caller.user.id,
         project=(caller and caller.project_id) or None,
-        peer=request.remote_addr,
+        peer=access.address(),
     )

@@ -91,6 +91,8 @@ def listening(store: Store, host: str, port: int) -> Iterator[Server]:
             asyncore_use_poll=True,
             max_request_body_size=MAX_UPLOAD_BYTES,
             ident="goldloop",
+            # Only `access.address` reads one, and it keeps the true peer beside it.
+            clear_untrusted_proxy_headers=False,
         )
         gate.guard(server, gate.allowance_of(app))
         store.settings.url_file.write_text(url, encoding="utf-8")

@@ -111,3 +111,21 @@ def test_a_round_never_gets_the_package_of_a_lost_one_with_its_number(sqlite_sit
     assert packages.kept(sqlite_site.store, played)
     played.created_at += 60
     assert not packages.kept(sqlite_site.store, played)
+
+
+def test_a_backup_without_the_servers_settings_is_refused(other, tmp_path):
+    with pytest.raises(Refusal, match="has no account or project"):
+        backups.write(other.store, path := tmp_path / "backup.zip")
+    other.project(6)
+    other.store.files.remove("projects")
+    with pytest.raises(Refusal, match="none of the files"):
+        backups.write(other.store, path)
+    assert not path.exists()
+
+
+def test_a_backup_replaces_only_another(other, tmp_path):
+    other.admin()
+    with pytest.raises(Refusal, match="not an earlier backup"):
+        backups.write(other.store, other.folder / "goldloop.db")
+    (path := tmp_path / "backup.zip").touch()
+    assert backups.write(other.store, path) == backups.write(other.store, path)

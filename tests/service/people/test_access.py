@@ -161,8 +161,17 @@ def test_behind_a_tls_proxy_cookies_are_secure_and_links_ignore_forwarded_names(
         start, _, token = added.json()["link"].rpartition("/invitation/")
         assert start == public
         accept = {"token": token, "password": PASSWORD}
-        reply = site.app.test_client().post("/api/v1/invitation", json=accept)
+        proxied = {"X-Forwarded-For": "claimed, 192.0.2.7"}
+        reply = site.app.test_client().post("/api/v1/invitation", json=accept, headers=proxied)
         assert ("Secure" in reply.headers["Set-Cookie"]) == (scheme == "https")
+        [event] = project.admin.get("/audit", person="new")["events"]
+        assert event["address"] == "192.0.2.7 via " * (scheme == "https") + "127.0.0.1"
+
+
+def test_no_password_is_hashed_for_a_stranger(sqlite_site, monkeypatch):
+    monkeypatch.setattr(accounts, "hash_password", pytest.fail)
+    accept = {"token": "gl_guessed", "password": PASSWORD}
+    assert sqlite_site.app.test_client().post("/api/v1/invitation", json=accept).status_code == 401
 
 
 def test_a_route_with_no_rule_is_closed_and_fails_these_tests(sqlite_site):

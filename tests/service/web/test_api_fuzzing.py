@@ -27,7 +27,7 @@ from goldloop.store.tables import Job
 from tests.support import texts
 from tests.support.fuzzing import EFFORT, NUMBERS, OTHERS, TEXTS, places, seeded, spoilt
 from tests.support.predicting import in_this_process
-from tests.support.seeding import busy_project
+from tests.support.seeding import busy_project, file_of
 
 # A webhook's address would be looked up and called. Signing in is slow on purpose.
 LEFT_OUT = {"add_webhook"}
@@ -43,9 +43,18 @@ CHECKS = [
 PAGE_FIELDS = ("next", "label", "item", "all", "true", "predicted", "start", "end", "q", "after")
 PAGE_FIELDS += ("count", "offset", "kind", "state", "tier", "split", "class", "tag", "like")
 PAGE_FIELDS += ("finding", "min_score", "annotator", "source", "order")
-SET_UPS = [("single", "postgresql"), ("multilabel", "sqlite"), ("spans", "postgresql")]
+SET_UPS = [
+    ("single", "image", "postgresql"),
+    ("multilabel", "table", "sqlite"),
+    ("spans", "text", "postgresql"),
+]
 if EFFORT > 1:
-    SET_UPS += [("single", "sqlite"), ("multilabel", "postgresql"), ("spans", "sqlite")]
+    SET_UPS += [
+        ("single", "table", "postgresql"),
+        ("multilabel", "image", "sqlite"),
+        ("single", "text", "sqlite"),
+        ("multilabel", "text", "postgresql"),
+    ]
 
 
 @pytest.fixture(autouse=True)
@@ -160,7 +169,7 @@ def request_for(case, path, query, body, file):
     given = {"query_string": urlencode([(raw(k), raw(it)) for k, v in listed for it in v])}
     if case.media_type == "multipart/form-data":
         fields = {k: raw(v).decode(errors="replace") for k, v in body.items() if v is not None}
-        given["data"] = fields | {"file": (io.BytesIO(file), "items.jsonl")}
+        given["data"] = fields | {"file": (io.BytesIO(file[1]), file[0])}
     elif case.media_type:
         given |= {"data": json.dumps(body), "content_type": case.media_type}
     return {"path": address, "method": case.method} | given
@@ -193,12 +202,12 @@ def failures(caplog):
     return "\n".join(found)
 
 
-@pytest.mark.parametrize(("task", "database_url"), SET_UPS, indirect=["database_url"])
-def test_no_request_fails_and_replies_are_as_described(site, task, caplog):
-    project, real = busy_project(site, task)
+@pytest.mark.parametrize(("task", "modality", "database_url"), SET_UPS, indirect=["database_url"])
+def test_no_request_fails_and_replies_are_as_described(site, task, modality, caplog):
+    project, real = busy_project(site, task, modality)
     site.app.testing, rng, browser = False, seeded(task), site.app.test_client(use_cookies=False)
     headers = {"Authorization": project.admin.http.headers["Authorization"]}
-    file = texts.write(site.folder / "more", texts.MAKERS[task](3, 2, "n"), True).read_bytes()
+    file = file_of(modality, texts.MAKERS[task](3, 2, "n"))
     faults, served = set(), set()
 
     def note(where, given, fault):
