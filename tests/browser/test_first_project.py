@@ -29,8 +29,13 @@ def answer(page):
 def test_five_actions_give_the_first_label_and_labelling_alone_gives_a_scored_model(server, browse):
     page = browse(server.link(), signed_in=False)
     page.route("**/api/v1/projects", without_encoder)
+    # As on a slow line, the file is chosen before the page's script has come.
+    held = []
+    page.route("**/pages/new.js", lambda route: held.append(route))
     page.get_by_role("link", name="New project").click()
     choose(page, "ニュース.csv")
+    eventually(lambda: page.title() and held)[0].continue_()
+    expect(page.get_by_role("textbox", name="Name", exact=True)).to_have_value("ニュース")
     page.get_by_role("textbox", name="Classes").fill("、".join(CLASSES))
     button(page, "Create project").click()
     answer(page)

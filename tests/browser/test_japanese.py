@@ -27,10 +27,12 @@ NAMES = {"Goldloop", "English", "Enter", "Esc", "Shift", "Alt", "Ctrl", "ID", "A
 # Hidden parts too, and what a screen reader is told.
 WORDS = """() => {
   const body = document.body.cloneNode(true);
+  const ids = [...body.querySelectorAll("code")].map((each) => each.textContent);
   body.querySelectorAll("kbd, code, noscript, local-time").forEach((each) => each.remove());
   const said = (name) => [...body.querySelectorAll(`[${name}]`)].map((it) => it.getAttribute(name));
   const spoken = ["aria-label", "placeholder", "title"].flatMap(said);
-  return [document.title, body.textContent, ...spoken];
+  const withoutIds = (words) => ids.reduce((rest, id) => rest.replaceAll(id, " "), words);
+  return [document.title, body.textContent, ...spoken.map(withoutIds)];
 }"""
 
 
@@ -59,6 +61,8 @@ def test_a_team_labels_with_an_ime_and_reviews_in_japanese(make_project, join):
     expect(page.locator("#matches .name")).to_have_text(["トウキョウ"])
     ime.finish("とうきょう")
     assert press(page, "Enter") == first
+    expect(page.locator("#text")).not_to_have_text(first)
+    card(page)
     # The IME types a full-width mark for the key of Flag.
     ime.compose("Digit1", "！")
     page.get_by_label("判断に迷った点").fill("どの県ですか")

@@ -20,6 +20,7 @@ def test_an_engineer_reads_selects_and_tags_points_and_adds_a_suggested_class(br
     page.keyboard.press("Enter")
     expect(page.locator("#selected")).to_have_text("This and 20 like it")
 
+    page.locator("#plot").evaluate("(plot) => plot.scrollIntoView({ block: 'center' })")
     box = page.locator("#plot").bounding_box()
     page.mouse.move(box["x"] + 3, box["y"] + 3)
     page.mouse.down()

@@ -89,7 +89,8 @@ def test_one_command_starts_labelling_and_a_restart_loses_nothing(tmp_path):
 
     with live.serving(tmp_path / "home", *command) as second:
         counts = second.api().get("/projects/my notes/progress")["counts"]
-        assert (counts["items"], counts["silver"]) == (30, 1)
+        # Someone who labels alone makes Gold, if the item is a test item.
+        assert (counts["items"], counts["silver"] + counts["gold"]) == (30, 1)
         workers = children(second.process)
         second.process.send_signal(signal.SIGINT)
         assert second.process.wait() == 0

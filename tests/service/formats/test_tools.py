@@ -162,8 +162,8 @@ def test_our_exports_may_list_answers(read):
 def test_an_export_is_a_file_of_votes(stored):
     file = read_votes(stored(STUDIO), name="a.json")
     assert [(vote.item, vote.annotator, vote.answer) for vote in file.votes[2:]] == [
-        ("1", "3", "glad"),
-        ("2", "1", "sad"),
-        ("2", "2", "glad"),
+        ("1", "annotator 3", "glad"),
+        ("2", "annotator 1", "sad"),
+        ("2", "annotator 2", "glad"),
     ]
     assert (file.task, file.texts["1"]) == ("single", "Text 1")

@@ -21,7 +21,7 @@ def test_health_and_the_api_description_need_no_token(sqlite_site):
         ("POST", "/projects/p/items", b"", 422, "file: Field required"),
         ("POST", "/projects/p/rounds", b'{"size": 10001}', 422, "less than or equal to 10000"),
         ("POST", "/projects/p/rounds", b"", 409, "no items yet"),
-        ("GET", "/projects/p/export?format=pdf", b"", 422, "jsonl, csv"),
+        ("GET", "/projects/p/export?format=pdf", b"", 422, "'jsonl', 'csv'"),
         ("GET", "/projects/%00/progress", b"", 404, "no project"),
         ("GET", f"/jobs/{10**30}", b"", 404, "no job"),
         ("PUT", "/projects/p/items/x/gold", b'{"label": "sport"}', 404, "no item with id 'x'"),

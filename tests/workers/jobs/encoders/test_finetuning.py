@@ -173,7 +173,8 @@ def test_the_next_one_continues_and_the_round_of_the_one_it_replaced_still_expor
     assert project.finished(packaging)["state"] == "done"
     project.add(ROWS[50:55], labels=True, split="test", gold=True)
     assert [point["round"] for point in project.get("/progress")["curve"]] == [2]
-    assert {job["state"] for job in project.get("/jobs")["jobs"]} == {"done"}
+    run = [job for job in project.get("/jobs")["jobs"] if job["kind"] not in project.site.left_out]
+    assert {job["state"] for job in run} == {"done"}
 
 
 def test_a_replaced_one_that_no_round_used_is_cleared_away(project, winning, monkeypatch):

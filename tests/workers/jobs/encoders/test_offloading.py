@@ -149,7 +149,7 @@ def test_the_job_says_why_a_call_failed(project, cloud, monkeypatch):
     def out_of_memory(*given):
         raise MemoryError("no room on the GPU")
 
-    monkeypatch.setattr(calls.challenge, "train", out_of_memory)
+    monkeypatch.setattr(calls.trial, "train", out_of_memory)
     assert cause() == "It failed on Modal: MemoryError('no room on the GPU')"
     cloud.looks.append(lambda call: call.request.update(code="older"))
     assert "Deploy it again" in cause()

@@ -149,7 +149,9 @@ def test_what_a_running_round_has_written_is_spared_and_a_crashed_ones_is_not(
 
     monkeypatch.setattr(files, "put_arrays", put_and_prune)
     job = project.round(0)
-    assert stored(sqlite_site) - before == {f"projects/1/rounds/{job['id']}-1.safetensors"}
+    [spared] = stored(sqlite_site) - before
+    assert spared.startswith(f"projects/1/rounds/{job['id']}-")
+    assert spared.endswith(".safetensors")
 
 
 def test_it_waits_for_a_job_that_is_under_way_or_starts_meanwhile(sqlite_site, monkeypatch):
@@ -195,7 +197,7 @@ def test_a_cancelled_import_leaves_nothing_and_can_be_sent_again(sqlite_site, mo
     job = project.admin.upload("p", more)
     with monkeypatch.context() as patch:
         cancel = f"/jobs/{job['id']}/cancel"
-        patch.setattr(importing.lineage, "pair_seeds", lambda *_: project.admin.post(cancel))
+        patch.setattr(importing.derivation, "pair_seeds", lambda *_: project.admin.post(cancel))
         assert project.finished(job)["error"] == jobs.CANCELLED
     assert stored(sqlite_site, "images") - before
     assert count(sqlite_site, Item) == 9

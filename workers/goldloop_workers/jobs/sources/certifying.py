@@ -93,8 +93,8 @@ def _plan(run: Run, pool: _Answers) -> None:
     wanted = (run.arguments["error_rate"], run.arguments["audit_size"])
     plan = certification.plan(pool.sureness, *wanted, pool.attempt, np.random.default_rng())
     path = f"projects/{pool.project.id}/certifications/{run.file_stem()}"
-    answers = {"item_ids": pool.item_ids, "marks": pack(TASKS[pool.project.task], pool.values)}
-    answers["confidence"] = pool.sureness
+    marks = pack(TASKS[pool.project.task], pool.values)
+    answers = {"item_ids": pool.item_ids, "marks": marks, "confidence": pool.sureness}
     run.store.files.put_arrays(f"{path}-answers.safetensors", answers)
     run.store.files.put_arrays(f"{path}-plan.safetensors", plan.to_arrays())
     audited = pool.item_ids[plan.audit].tolist()

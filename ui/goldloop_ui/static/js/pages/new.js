@@ -78,8 +78,11 @@ byId("task").onchange = () => {
 };
 // Until the user has typed a name, it is the file's.
 const { name } = byId("new").elements;
-fileField.addEventListener("change", () => {
+function nameAfterFile() {
   name.defaultValue = fileField.files[0]?.name.replace(/(.)\.\w+(\.gz)?$/, "$1") ?? "";
-});
+}
+fileField.addEventListener("change", nameAfterFile);
+// A file may be chosen before this script has come.
+addEventListener("pageshow", nameAfterFile);
 // A reload may bring back the task that was chosen.
 addEventListener("pageshow", showTaskFields);
