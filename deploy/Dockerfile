@@ -1,7 +1,7 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t goldloop .                        for the CPU
 #   docker build -f deploy/Dockerfile --build-arg TORCH=cuda -t goldloop:cuda .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 ARG TORCH=cpu
 WORKDIR /src
