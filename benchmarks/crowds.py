@@ -214,7 +214,7 @@ def of_spans(data):
         answers[item].append(value)
     ours = ballot.judge()
     for name, values in (
-        ("majority by word", [*map(token_majority, ballot.texts, answers)]),
+        ("majority by word", [*map(token_majority, ballot.texts, answers, strict=True)]),
         ("ours, votes alone", replace(ballot, texts=None).judge().values),
         ("ours, with texts", ours.values),
     ):

@@ -56,7 +56,7 @@ class Setting:
     subject: Subject
 
     @classmethod
-    def load(cls, folder: Path) -> "Setting":
+    def load(cls, folder: Path) -> Setting:
         items, test, classes = encoded(dataset := read_set(folder))
         subject = Subject("single", items, dataset.pool.truth, len(dataset.classes))
         return cls(dataset, single.prepare(items), test, classes, subject)

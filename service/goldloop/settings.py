@@ -45,7 +45,7 @@ class Settings:
         return self.home / "url"
 
     @classmethod
-    def from_environment(cls) -> "Settings":
+    def from_environment(cls) -> Settings:
         def get(name: str) -> str:
             return os.environ.get(f"GOLDLOOP_{name}", "").strip()
 

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from goldloop_workers.portable.model import PortableModel
 
 
-def load_model(folder: str | PathLike[str]) -> "PortableModel":
+def load_model(folder: str | PathLike[str]) -> PortableModel:
     """Load a folder that `goldloop model` wrote. It needs no server and no database."""
     from goldloop_workers.portable.folder import load
 

@@ -1,7 +1,6 @@
 """Predictions."""
 
 import base64
-from typing import TypeVar
 
 from flask import request
 from pydantic import ValidationError
@@ -12,8 +11,6 @@ from goldloop.models import serving
 from goldloop.models.inquiries import MAX_ITEMS, MAX_REQUEST_BYTES, Batch, Inquiry, Predictions
 from goldloop.people.access import Rule, caller, store
 from goldloop.values import describe
-
-Body = TypeVar("Body", bound=Batch)
 
 route = Routes("serving")
 
@@ -26,7 +23,7 @@ def read_form() -> None:
         request.get_data(parse_form_data=True)
 
 
-def with_form(body: Body) -> Body:
+def with_form[Body: Batch](body: Body) -> Body:
     """The body, or what came as a form in its place."""
     if not (request.files or request.form):
         return body

@@ -12,7 +12,7 @@ from goldloop.addresses import API_PREFIX, segment
 from goldloop.errors import Refusal
 from goldloop.formats.rows import MAX_FILE_BYTES
 from goldloop.jobs import JobView
-from goldloop.people.access import Rule, ViewFunction, allow, caller, store
+from goldloop.people.access import Rule, allow, caller, store
 from goldloop.pool import imports
 from goldloop.store.tables import Job
 from goldloop.values import ItemId, View
@@ -96,7 +96,7 @@ class Routes:
     def __init__(self, name: str) -> None:
         self.blueprint = APIBlueprint(name, __name__, url_prefix=API_PREFIX, doc_ui=False)
 
-    def __call__(
+    def __call__[ViewFunction: Callable[..., Any]](
         self,
         method: str,
         path: str,

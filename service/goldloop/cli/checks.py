@@ -15,12 +15,12 @@ BARS = " ▁▂▃▄▅▆▇█"
 run_option = click.option("--run", is_flag=True, help="Check and measure again first.")
 
 
-def _excerpt(row: "Json") -> str:
+def _excerpt(row: Json) -> str:
     labels = " or ".join(map(str, row["accepted"]))[:60] or "no label"
     return f"{row['item']['id']} [{labels}] {' '.join(row['item']['text'].split())[:80]}"
 
 
-def _listed(findings: list["Json"]) -> str:
+def _listed(findings: list[Json]) -> str:
     lines = []
     for each in findings:
         suggested = f" Suggested: {each['suggested']}." if each["suggested"] else ""
@@ -73,7 +73,7 @@ def findings(
     show(reply, as_json, text)
 
 
-def _overview(reply: "Json", state: str) -> str:
+def _overview(reply: Json, state: str) -> str:
     parts = [f"No {state} findings."]
     if reply["counts"]:
         parts = [table(["kind", state], reply["counts"].items())]
@@ -106,8 +106,8 @@ def difficulty(
     show(reply, as_json, reply["unavailable"] or _described(reply, form, label))
 
 
-def _described(reply: "Json", form: str, label: str | None) -> str:
-    def row(group: "Json") -> tuple[Any, ...]:
+def _described(reply: Json, form: str, label: str | None) -> str:
+    def row(group: Json) -> tuple[Any, ...]:
         spread = group["forms"][form]
         most = max(spread["histogram"])
         bars = "".join(BARS[-(-8 * count // most)] for count in spread["histogram"])
@@ -147,6 +147,6 @@ def learnability(project: str, last: bool, as_json: bool) -> None:
     show(reply, as_json, text)
 
 
-def _obstacles(api: "Client", path: str) -> list["Json"]:
+def _obstacles(api: Client, path: str) -> list[Json]:
     kinds = ("contradiction", "unlearned")
     return [each for kind in kinds for each in api.get(path, kind=kind)["findings"]]

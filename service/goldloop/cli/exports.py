@@ -36,7 +36,7 @@ def export(project: str, **given: Any) -> None:
 
 
 def save(
-    api: "Client", path: str, output: str, format: str | None, with_test: bool, **given: Any
+    api: Client, path: str, output: str, format: str | None, with_test: bool, **given: Any
 ) -> None:
     from goldloop.client import saving
 

@@ -55,14 +55,14 @@ def generate(project: str, dry_run: bool, as_json: bool, **given: Any) -> None:
     report_job(job, as_json)
 
 
-def _offer(proposal: "Json", currency: str) -> str:
+def _offer(proposal: Json, currency: str) -> str:
     kinds = ", ".join(f"{count} {kind}" for kind, count in proposal["counts"].items())
     text = counted(len(proposal["candidates"]), "candidate") + (f": {kinds}." if kinds else ".")
     text += f" Answering {proposal['keep']} costs about {money(proposal['cost'], currency)}"
     return text + ("." if proposal["affordable"] else ", which is more than the budget has left.")
 
 
-def _earlier(reply: "Json") -> str:
+def _earlier(reply: Json) -> str:
     outcomes = {True: "like its seed", False: "unlike its seed", None: "waits"}
     rows = [
         (

@@ -125,7 +125,7 @@ def adjusted(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def amend(
-    api: "Client", name: str, body: dict[str, Any], rename: tuple[str, str] | None = None
+    api: Client, name: str, body: dict[str, Any], rename: tuple[str, str] | None = None
 ) -> dict[str, Any]:
     """Change a project, keeping the classes that the command line did not mention."""
     from goldloop.words import class_key

@@ -91,6 +91,6 @@ def compare(project: str, old: str, new: str | None, as_json: bool) -> None:
     show(found, as_json, "\n\n".join(filter(None, [*parts, "\n".join(found["classes"])])))
 
 
-def _figures(state: "Json") -> tuple[Any, ...]:
+def _figures(state: Json) -> tuple[Any, ...]:
     score = state["score"] and "{score:.1%} ({low:.1%} to {high:.1%})".format(**state["score"])
     return *(f"{sum(state[it].values()):,}" for it in ("splits", "tiers")), state["round"], score

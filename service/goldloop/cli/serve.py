@@ -21,7 +21,7 @@ browser_option = click.option(
 )
 
 
-def announce(server: "Server", path: str = "/", *, browser: bool = False) -> None:
+def announce(server: Server, path: str = "/", *, browser: bool = False) -> None:
     from goldloop.people import accounts
 
     click.echo(

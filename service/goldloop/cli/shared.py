@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from goldloop.client import Client, Json
     from goldloop.store import Store
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 DEFAULT_PORT = 8000
 
 
-def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def options[Command: Callable[..., Any]](
+    *decorators: Callable[[Any], Any],
+) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -75,7 +76,7 @@ def require_local() -> None:
         )
 
 
-def open_store(process: str | None = None) -> "Store":
+def open_store(process: str | None = None) -> Store:
     """This machine's data, unless the user is working on a server. See `logs.start`."""
     require_local()
     from goldloop.operating import logs
@@ -88,7 +89,7 @@ def open_store(process: str | None = None) -> "Store":
     return store
 
 
-def _remote_client(url: str, token: str) -> "Client":
+def _remote_client(url: str, token: str) -> Client:
     from goldloop.client import Client
 
     if not url:
@@ -102,7 +103,7 @@ def _remote_client(url: str, token: str) -> "Client":
     return api
 
 
-def _nearby_client() -> "Client | None":
+def _nearby_client() -> Client | None:
     from goldloop.client import Client
     from goldloop.settings import Settings
     from goldloop.web import nearby
@@ -122,7 +123,7 @@ def _nearby_client() -> "Client | None":
 
 
 @contextmanager
-def connect() -> Iterator["Client"]:
+def connect() -> Iterator[Client]:
     """The API of the server that was named, or of the one on this machine, or else in-process."""
     # httpx would load its own command line, and with it rich and Pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
@@ -141,7 +142,7 @@ def show(value: Any, as_json: bool, text: str) -> None:
     click.echo(json.dumps(value, ensure_ascii=False) if as_json else text)
 
 
-def report_job(job: "Json", as_json: bool) -> None:
+def report_job(job: Json, as_json: bool) -> None:
     text = job["result"]["summary"] if job["result"] else f"Queued as job {job['id']}."
     show({"job": job}, as_json, text)
 

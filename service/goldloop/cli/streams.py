@@ -49,7 +49,7 @@ def stream(project: str, file: Path | None, source: str, as_json: bool, **given:
     show(found | {"sent": sent}, as_json, _described(found, sent))
 
 
-def _items(file: Path, project: "Json", reading: "Json") -> Iterator["Json"]:
+def _items(file: Path, project: Json, reading: Json) -> Iterator[Json]:
     import json
     from tempfile import TemporaryDirectory
 
@@ -68,7 +68,7 @@ def _items(file: Path, project: "Json", reading: "Json") -> Iterator["Json"]:
         click.echo(f"Note: {note}", err=True)
 
 
-def _send(api: "Client", path: str, items: Iterator["Json"], source: str) -> Counter[str]:
+def _send(api: Client, path: str, items: Iterator[Json], source: str) -> Counter[str]:
     from rich.console import Console
 
     from goldloop.client.rows import batches
@@ -87,7 +87,7 @@ def _send(api: "Client", path: str, items: Iterator["Json"], source: str) -> Cou
     return counts
 
 
-def _described(found: "Json", sent: Counter[str] | None) -> str:
+def _described(found: Json, sent: Counter[str] | None) -> str:
     limits, drift = found["limits"], found["drift"]
     most = [f"{100 * limits['share']:g}% of items"]
     most += [

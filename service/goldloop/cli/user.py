@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 ROLES = ["admin", "engineer", "reviewer", "annotator", "viewer"]
 
 
-def _invitation(settings: "Settings", secret: str) -> str:
+def _invitation(settings: Settings, secret: str) -> str:
     from goldloop.people import accounts
 
     url = settings.public_url or f"http://127.0.0.1:{DEFAULT_PORT}"

@@ -19,11 +19,11 @@ class Client(Connection):
     `get`, `post`, `put` and `call` reach any route that has no method of its own.
     """
 
-    def projects(self) -> list["Project"]:
+    def projects(self) -> list[Project]:
         """Those that you can open."""
         return [self._opened(each) for each in self.get("/projects")["projects"]]
 
-    def project(self, name: str) -> "Project":
+    def project(self, name: str) -> Project:
         return self._opened(self.get(project_path(name, "/guide")))
 
     def create_project(
@@ -34,7 +34,7 @@ class Client(Connection):
         task: str = "single",
         exist_ok: bool = False,
         **settings: Any,
-    ) -> "Project":
+    ) -> Project:
         """With `exist_ok`, a project of this name and task is opened as it is."""
         from goldloop.client.rows import class_name, plain
 
@@ -48,7 +48,7 @@ class Client(Connection):
             raise
         return self._opened(made)
 
-    def _opened(self, view: Json) -> "Project":
+    def _opened(self, view: Json) -> Project:
         from goldloop.client.project import Project
 
         return Project(self, view)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self
 
 import httpx
 
@@ -45,7 +45,6 @@ _REFUSALS = {
 }
 
 Json = dict[str, Any]
-Outcome = TypeVar("Outcome")
 
 
 class ClearTextWarning(UserWarning):
@@ -173,7 +172,7 @@ class Connection:
         notes: list[str] = json.loads(headers["Goldloop-Notes"])
         return notes
 
-    def _exchange(
+    def _exchange[Outcome](
         self, method: str, path: str, read: Callable[[httpx.Response], Outcome], **request: Any
     ) -> Outcome:
         if self.retries and method.upper() not in REPEATABLE_METHODS:

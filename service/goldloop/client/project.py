@@ -72,7 +72,7 @@ class Project:
 
     def add(
         self,
-        items: "Items | str | os.PathLike[str]",
+        items: Items | str | os.PathLike[str],
         *,
         text_column: Hashable | None = None,
         label_column: Hashable | None = None,
@@ -137,7 +137,7 @@ class Project:
         """Send the item to a reviewer."""
         self.api.put(f"/assignments/{assignment.id}/flag", note=note)
 
-    def make_gold(self, answers: "Mapping[Any, Answer] | pd.Series[Any]") -> int:
+    def make_gold(self, answers: Mapping[Any, Answer] | pd.Series[Any]) -> int:
         """Review items, given their answers by id, and return how many. Each review is paid for."""
         reviews = [
             {"item": str(rows.plain(id_)), **self._verdict(it)} for id_, it in answers.items()
@@ -157,7 +157,7 @@ class Project:
         """The dashboard's figures."""
         return Progress(self.api.get(self._path("/progress")))
 
-    def export(self, *, test: bool = False, **filters: Any) -> "pd.DataFrame":
+    def export(self, *, test: bool = False, **filters: Any) -> pd.DataFrame:
         """The items with their labels. `test` includes the sealed Test split, which is recorded.
 
         `filters` are those of `goldloop export`, such as `split="train"`.
@@ -169,11 +169,11 @@ class Project:
 
     def labelled(
         self,
-        frame: "pd.DataFrame",
+        frame: pd.DataFrame,
         *,
         id_column: Hashable | None = None,
         test: bool = False,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """A copy of a DataFrame that was added, with each row's answer and `tier` as columns."""
         from goldloop.client import frames
 
@@ -198,7 +198,7 @@ class Project:
     @overload
     def predict(self, items: One, **options: Any) -> Prediction: ...
     @overload
-    def predict(self, items: "pd.DataFrame", **options: Any) -> "pd.DataFrame": ...
+    def predict(self, items: pd.DataFrame, **options: Any) -> pd.DataFrame: ...
     @overload
     def predict(self, items: Iterable[One], **options: Any) -> list[Prediction]: ...
     def predict(self, items: Any, **options: Any) -> Any:
@@ -212,7 +212,7 @@ class Project:
     @overload
     def stream(self, items: One, **options: Any) -> Sifted: ...
     @overload
-    def stream(self, items: "pd.DataFrame", **options: Any) -> "pd.DataFrame": ...
+    def stream(self, items: pd.DataFrame, **options: Any) -> pd.DataFrame: ...
     @overload
     def stream(self, items: Iterable[One], **options: Any) -> list[Sifted]: ...
     def stream(self, items: Any, **options: Any) -> Any:
@@ -295,7 +295,7 @@ def _form_value(value: Any) -> Any:
     return value if isinstance(value, bool) else str(value)
 
 
-def _is_frame(items: object) -> "TypeGuard[pd.DataFrame]":
+def _is_frame(items: object) -> TypeGuard[pd.DataFrame]:
     return "pandas" in sys.modules and isinstance(items, sys.modules["pandas"].DataFrame)
 
 

@@ -5,13 +5,11 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, time, timedelta
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import orjson
 
 from goldloop.errors import Refusal
-
-_T = TypeVar("_T")
 
 # Past this, a float's digits are no longer those of one whole number.
 _EXACT = 2**53
@@ -89,10 +87,10 @@ def asked(item: Any, modality: str) -> dict[str, Any]:
     raise Refusal(f"An item of this project is {wanted}, and {repr(item)[:200]} is not.")
 
 
-def batches(
-    items: Iterable[_T], size_of: Callable[[_T], int] = lambda item: len(encoded(item))
-) -> Iterator[list[_T]]:
-    batch: list[_T] = []
+def batches[Each](
+    items: Iterable[Each], size_of: Callable[[Each], int] = lambda item: len(encoded(item))
+) -> Iterator[list[Each]]:
+    batch: list[Each] = []
     size = 0
     for item in items:
         length = size_of(item)

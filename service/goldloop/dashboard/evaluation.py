@@ -51,7 +51,7 @@ class Predictions:
         return safetensors.numpy.save(vars(self))
 
     @classmethod
-    def from_bytes(cls, data: bytes | None) -> "Predictions":
+    def from_bytes(cls, data: bytes | None) -> Predictions:
         return cls(**safetensors.numpy.load(data or b""))
 
 

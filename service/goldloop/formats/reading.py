@@ -110,9 +110,7 @@ def _opened_up(
             yield path
 
 
-def _pictured(
-    path: Path, suffix: str, options: ReadOptions
-) -> Generator[tuple[bytes, Record], None, None]:
+def _pictured(path: Path, suffix: str, options: ReadOptions) -> Generator[tuple[bytes, Record]]:
     if options.modality not in (None, "image") or path.stat().st_size > MAX_FILE_BYTES:
         return
     column = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from goldloop.errors import Refusal
 from goldloop.words import class_key
@@ -34,7 +34,6 @@ MAX_UNPACKED_BYTES = 4_000_000_000
 Record = dict[str, Any]
 # A class name, a list of them, or a list of {"start", "end", "label"}.
 Answer = Any
-Sampled = TypeVar("Sampled")
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,7 @@ def listed(values: Iterable[object], limit: int = 12) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def sample_of(rows: Iterator[Sampled]) -> list[Sampled]:
+def sample_of[Sampled](rows: Iterator[Sampled]) -> list[Sampled]:
     """The first rows, or fewer if they take much memory."""
     head, size = [], 0
     for row in islice(rows, SAMPLE_ROWS):

@@ -37,7 +37,7 @@ class Writer:
     # What to tell whoever exports it.
     note: str = ""
 
-    def write(self, export: "Export") -> Iterator[bytes]:
+    def write(self, export: Export) -> Iterator[bytes]:
         blocks: Iterator[bytes] = resolve_name(f"{__package__}.writing.{self.function}")(export)
         return blocks
 

@@ -4,7 +4,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Row, and_, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
@@ -37,7 +37,6 @@ ROUTED = 1e6
 ORIGINS = list(Origin)
 
 # An answer, or the few of its columns that a job reads in bulk.
-Said = TypeVar("Said", Answer, Row[*tuple[Any, ...]])
 SAID = select(Answer.item_id, Answer.source_id, Answer.value, Answer.slots, Answer.version)
 # A label's columns, all but those that say whose it is.
 Columns = dict[str, Any]
@@ -56,7 +55,9 @@ def answers_of(session: Session, item: Item) -> list[Answer]:
     return answers_by_item(session, [item.id])[item.id]
 
 
-def standing(answers: Iterable[Said], voices: Voices) -> dict[int, list[Said]]:
+def standing[Said: (Answer, Row[*tuple[Any, ...]])](
+    answers: Iterable[Said], voices: Voices
+) -> dict[int, list[Said]]:
     """By item, each source's latest answer, unless undone or set aside. Give the oldest first."""
     latest = {(each.item_id, each.source_id): each for each in answers}
     by_item = defaultdict(list)
@@ -66,7 +67,7 @@ def standing(answers: Iterable[Said], voices: Voices) -> dict[int, list[Said]]:
     return by_item
 
 
-def _current(
+def _current[Said: (Answer, Row[*tuple[Any, ...]])](
     scheme: classes.Scheme, answers: Iterable[Said], voices: Voices
 ) -> dict[int, list[Said]]:
     """The standing answers, less those that a change of classes has overtaken."""
@@ -99,7 +100,9 @@ def in_training(project: Project) -> ColumnElement[bool]:
     return and_(items.labelled(project), Label.split == Split.TRAIN, teaching(project))
 
 
-def silver(scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: Voices) -> Columns:
+def silver[Said: (Answer, Row[*tuple[Any, ...]])](
+    scheme: classes.Scheme, split: str, answers: Sequence[Said], voices: Voices
+) -> Columns:
     """The provisional label of an item with these standing answers, by weighted vote.
 
     Machines may share their mistakes, so they never outvote a person, or a certified answer.

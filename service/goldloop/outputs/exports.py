@@ -76,7 +76,7 @@ def filter_in(address: Mapping[str, list[str]]) -> dict[str, list[str]]:
 
 
 def of_project(store: Store, project_id: int, query: ExportQuery) -> Download:
-    def parts() -> Generator[Any, None, None]:
+    def parts() -> Generator[Any]:
         with export_records.snapshot(store, project_id) as (session, project):
             item_ids = None
             if query.filters().keys() - {"split", "tier"}:

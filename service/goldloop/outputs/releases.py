@@ -106,7 +106,7 @@ def start(session: Session, project: Project, user_id: int, new: NewRelease) -> 
 def latest_model(session: Session, project: Project) -> Round | None:
     try:
         return packages.find_round(session, project)
-    except (NotFound, Conflict):
+    except NotFound, Conflict:
         return None
 
 

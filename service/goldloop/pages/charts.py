@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor, log10
-from typing import TypeVar
 
 from goldloop.dashboard.outlook import Ahead
 from goldloop.dashboard.progress import Progress
@@ -11,8 +10,6 @@ from goldloop.dashboard.scores import Point
 from goldloop.pages.filters import metric_title
 from goldloop.values import View
 from goldloop.words import money
-
-Shown = TypeVar("Shown", bound=Point | Ahead)
 
 # A budget further off than so many times the curve's length would squash the curve.
 FARTHEST_BUDGET = 1.5
@@ -89,7 +86,7 @@ def chart(report: Progress) -> Chart | None:
     )
 
 
-def _latest(points: Sequence[Shown], axis: str) -> list[Shown]:
+def _latest[Shown: Point | Ahead](points: Sequence[Shown], axis: str) -> list[Shown]:
     """Of rounds at one place on the axis, the last: it is what had been bought by then.
 
     Excluding items lowers the labels, and the line must not turn back.

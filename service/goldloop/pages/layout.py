@@ -1,7 +1,7 @@
 """What every page has around it."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from flask import Response, g, make_response, redirect, render_template, request
@@ -15,8 +15,6 @@ from goldloop.people.access import Rule
 from goldloop.store.states import Role
 from goldloop.values import describe
 from goldloop.words import phrase
-
-Query = TypeVar("Query", bound=BaseModel)
 
 POLICY = "Content-Security-Policy"
 STRICT_POLICY = (
@@ -61,7 +59,7 @@ def rights(role: Role) -> set[str]:
     return {rule.value for rule in access.ROLES if access.permits(role, rule)}
 
 
-def query(model: type[Query]) -> Query:
+def query[Query: BaseModel](model: type[Query]) -> Query:
     """What the address asks for. A form's empty field is one that was left out."""
     given = {name: request.args[name] for name in model.model_fields if request.args.get(name)}
     try:

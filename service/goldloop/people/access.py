@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
 from ipaddress import ip_address
-from typing import Any, TypeVar
+from typing import Any
 
 from flask import Response, current_app, g, request
 from sqlalchemy import ColumnElement, Row, Select, and_, bindparam, select
@@ -24,8 +24,6 @@ from goldloop.words import phrase
 COOKIE = "goldloop_session"
 CSRF_HEADER = "X-CSRF-Token"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
-
-ViewFunction = TypeVar("ViewFunction", bound=Callable[..., Any])
 
 
 class Rule(Enum):
@@ -59,7 +57,7 @@ def permits(role: Role, rule: Rule) -> bool:
     return role == Role.ADMIN or role in ROLES[rule]
 
 
-def allow(rule: Rule) -> Callable[[ViewFunction], ViewFunction]:
+def allow[ViewFunction: Callable[..., Any]](rule: Rule) -> Callable[[ViewFunction], ViewFunction]:
     """Put this under the route's decorator."""
 
     def mark(view: ViewFunction) -> ViewFunction:

@@ -115,7 +115,7 @@ def record(response: Response) -> Response:
         with access.store().write() as session:
             if not (event.refused and _is_repeat(session, event)):
                 session.add(event)
-    except (SQLAlchemyError, sqlite3.Error):
+    except SQLAlchemyError, sqlite3.Error:
         # What was done stays done, so the caller must still hear of it.
         log.exception("Cannot write to the audit log")
     return response

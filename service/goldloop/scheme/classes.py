@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 from sqlalchemy import select
@@ -22,8 +22,6 @@ MAX_CLASSES = 1_000
 MAX_EXAMPLES = 20
 MAX_SLOTS = 4
 MAX_DEPTH = 10
-
-Kept = TypeVar("Kept")
 
 
 class ClassInput(Input):
@@ -60,7 +58,7 @@ class ClassView(View):
     threshold: float | None
 
 
-class _ById(dict[int, Kept]):
+class _ById[Kept](dict[int, Kept]):
     """Lists today's classes, and answers for one that is gone with its heir."""
 
     def __init__(self, today: Mapping[int, Kept], heirs: Mapping[int, int]) -> None:

@@ -42,7 +42,7 @@ class Lineage:
     times: Sequence[tuple[int, float]] = ()
 
     @classmethod
-    def read(cls, session: Session, project: Project, rows: Sequence[Class]) -> "Lineage":
+    def read(cls, session: Session, project: Project, rows: Sequence[Class]) -> Lineage:
         made = session.execute(
             select(Revision.version, Revision.created_at, Revision.recalled, Revision.reason)
             .where(Revision.project_id == project.id)

@@ -43,7 +43,7 @@ class StoreUnavailable(Unavailable, OSError):
     """A distant store did not answer, or refused."""
 
 
-def open_files(settings: Settings) -> "Files":
+def open_files(settings: Settings) -> Files:
     url = settings.store_url
     is_s3 = url.startswith(("s3://", "s3a://"))
     try:

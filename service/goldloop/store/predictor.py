@@ -96,7 +96,7 @@ def _content(response: httpx.Response) -> bytes:
         return response.content
     try:
         message = response.json()["error"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         message = f"The predictor answered {response.status_code} {response.reason_phrase}."
     refusal = Refusal(message)
     # The caller's own token is not what is wrong.

@@ -61,7 +61,7 @@ class _Request(Request):
             try:
                 with suppress(json.JSONDecodeError):
                     json.loads(value)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise Refusal(f"The field {name[:50]!r} is too long or too deep.") from None
 
     def get_json(self, *_: Any, **__: Any) -> Any:

@@ -77,7 +77,7 @@ class Outcome(View):
     skipped: dict[str, int] = Field(default_factory=dict)
     """How many items were left alone, by the reason."""
 
-    def __add__(self, other: "Outcome") -> "Outcome":
+    def __add__(self, other: Outcome) -> Outcome:
         skipped = Counter(self.skipped) + Counter(other.skipped)
         return Outcome(changed=self.changed + other.changed, skipped=skipped)
 

@@ -45,6 +45,7 @@ def _few_terms(query: str) -> str:
     return query
 
 
+# A `type` statement would hide the default and the list from pydantic and flask-openapi.
 Value = TypeVar("Value")
 AnyOf = Annotated[
     list[Value], Field(default_factory=list, max_length=MAX_VALUES), BeforeValidator(_listed)

@@ -62,7 +62,7 @@ def test_however_spans_are_written_they_are_the_same(read, kind, content):
     ],
 )
 def test_every_conll_scheme_gives_the_same_spans(read, tags, form, name):
-    sentence = "".join(map(form.format, TEXT.split(), tags))
+    sentence = "".join(map(form.format, TEXT.split(), tags, strict=False))
     rows = read(f"{sentence}\n{form.format('-DOCSTART-', 'O')}\n{sentence}", name)
     assert [(r.line, r.text, r.labels) for r in rows] == [(n, TEXT, (SPANS,)) for n in (1, 9)]
 

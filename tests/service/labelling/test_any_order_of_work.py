@@ -60,7 +60,7 @@ class Team(RuleBasedStateMachine):
         self.opinions = terms["opinions"]
         roles = {"a": "annotator", "b": "annotator", "c": "reviewer", "d": "reviewer"}
         self.names = [f"{self.name}{each}" for each in roles]
-        self.apis = list(map(self.project.person, self.names, roles.values()))
+        self.apis = list(map(self.project.person, self.names, roles.values(), strict=True))
         for person in range(3):
             self.lease(person, 1, resume=False)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -24,7 +24,6 @@ RECONNECT_SECONDS = 2
 ALONE, BESIDE_PEOPLE = (2_000, 0.1), (100, 3.0)
 LONGEST_GAP_SECONDS = 0.15
 
-Row = TypeVar("Row")
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +74,7 @@ class Run:
         """For this attempt's files. A project that has moved may have some under the same id."""
         return f"{self.job_id}-{secrets.token_hex(4)}"
 
-    def chunks(self, rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    def chunks[Row](self, rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
         """A transaction's worth at a time. While people label, they have most of the time."""
         with self.read() as (session, project):
             size, gap = BESIDE_PEOPLE if rounds.open_assignments(session, project) else ALONE

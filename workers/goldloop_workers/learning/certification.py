@@ -56,7 +56,7 @@ class Plan:
         return {each.name: np.atleast_1d(getattr(self, each.name)) for each in fields(self)}
 
     @classmethod
-    def of_arrays(cls, arrays: Arrays) -> "Plan":
+    def of_arrays(cls, arrays: Arrays) -> Plan:
         given: dict[str, Any] = {name: arrays[name].item() for name in ("error_rate", "attempt")}
         return cls(**{name: given.get(name, array) for name, array in arrays.items()})
 

@@ -30,7 +30,7 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, rows: Rows | NDArray[np.bool_]) -> "Ragged":
+    def __getitem__(self, rows: Rows | NDArray[np.bool_]) -> Ragged:
         lengths = self.lengths[rows]
         shifts = self.starts[rows] - (np.cumsum(lengths) - lengths)
         return Ragged(self.vectors[np.repeat(shifts, lengths) + np.arange(lengths.sum())], lengths)
@@ -77,7 +77,7 @@ class Items:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def take(self, rows: Rows) -> "Items":
+    def take(self, rows: Rows) -> Items:
         return Items(
             [self.texts[row] for row in rows.tolist()],
             {name: vectors[rows] for name, vectors in self.embeddings.items()},

@@ -82,7 +82,7 @@ class Guesses:
     # probability of each span that is not ruled out.
     chances: Any
 
-    def take(self, places: Rows) -> "Guesses":
+    def take(self, places: Rows) -> Guesses:
         wanted = places.tolist()
         dense = isinstance(self.chances, np.ndarray)
         chances = self.chances[places] if dense else [self.chances[place] for place in wanted]

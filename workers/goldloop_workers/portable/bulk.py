@@ -65,7 +65,7 @@ def of_project(api: Client, name: str) -> Oracle:
         }
 
     def ask(rows: list[Row], items: list[Any]) -> list[Prediction]:
-        given = list(map(sent, rows, items))
+        given = list(map(sent, rows, items, strict=False))
         reply = api.post(project_path(name, "/predict"), items=given, round=number)
         return [Prediction.model_validate(each) for each in reply["predictions"]]
 

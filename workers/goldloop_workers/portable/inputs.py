@@ -87,7 +87,7 @@ def own_embeddings(given: Any, count: int, card: Card) -> NDArray[np.float32] | 
         return None
     try:
         vectors = np.array(list(given), dtype=np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         vectors = np.empty(0, np.float32)
     if vectors.ndim != 2 or len(vectors) != count or not np.isfinite(vectors).all():
         raise Refusal(

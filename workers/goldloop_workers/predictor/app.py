@@ -23,7 +23,7 @@ class Predictor:
     def __init__(self, store: Store) -> None:
         self.store, self.shelf = store, Shelf(self._load)
 
-    def _load(self, wanted: Wanted) -> "Loaded":
+    def _load(self, wanted: Wanted) -> Loaded:
         from goldloop_workers.predictor import answering
 
         return answering.load(self.store, wanted)

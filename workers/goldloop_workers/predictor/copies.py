@@ -40,7 +40,7 @@ def _cell(value: Any) -> str:
     """A CSV file gives "2" where JSON gives 2.0."""
     try:
         return repr(float(value))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return str(value)
 
 

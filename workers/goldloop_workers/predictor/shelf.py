@@ -7,11 +7,9 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from goldloop.errors import Refusal, Unavailable
-
-Model = TypeVar("Model")
 
 WARM_MODELS = 6
 # After replacing a model, rest so many times as long as that took: at most a tenth of the time
@@ -30,7 +28,7 @@ class Wanted(NamedTuple):
 
 
 @dataclass
-class _Place(Generic[Model]):
+class _Place[Model]:
     wanted: Wanted
     loading: Future[Model]
     # What answers until that has succeeded.
@@ -38,7 +36,7 @@ class _Place(Generic[Model]):
     ended_at: float | None = None
 
 
-class Shelf(Generic[Model]):
+class Shelf[Model]:
     """Loads one model at a time, and only when someone has asked for it."""
 
     def __init__(self, load: Callable[[Wanted], Model]) -> None:

@@ -30,7 +30,7 @@ class Annotator:
     price: float  # For an item, or for a token of spans.
 
     @classmethod
-    def parse(cls, text: str) -> "Annotator":
+    def parse(cls, text: str) -> Annotator:
         skill, at, amount = (part.strip() for part in text.partition("@"))
         try:
             share = 100 if skill.endswith("%") else 1
@@ -96,7 +96,7 @@ class Workforce:
         plural = "s" * (self.opinions > 1)
         return f"{self.opinions} opinion{plural} each" + ", plain majority" * self.majority
 
-    def people(self, subject: "Subject", seed: int) -> list[Person]:
+    def people(self, subject: Subject, seed: int) -> list[Person]:
         made = (Simulated(each, subject, (seed, n)) for n, each in enumerate(self.annotators))
         return [*made, *self.replayed]
 

@@ -58,7 +58,7 @@ def _named(encoding: str) -> str:
     try:
         "".encode(encoding)
         codec = codecs.lookup(encoding).name
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise Unreadable(f"There is no encoding called {shown(encoding)}. {_FIX}") from None
     # What Windows calls Shift_JIS has characters such as ① that the standard lacks.
     return "cp932" if codec == "shift_jis" else codec

@@ -157,6 +157,6 @@ def _parse(buffer: str, start: int, line: int, exhausted: bool) -> tuple[Any, in
         column = error.pos - (buffer.rfind("\n", start, error.pos) if later else start - 1)
         where = f"line {line + later}, character {column}" if later else f"character {column}"
         message = f"This row is not valid JSON. {cause} ({where}). Correct or delete the row."
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         message = "This row has a number too long or nesting too deep to read. Simplify it."
     raise Unreadable(message, line)

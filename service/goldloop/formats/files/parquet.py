@@ -135,7 +135,7 @@ def _opened(path: Path) -> Iterator[Any]:
                     "files."
                 )
             yield file
-    except (pa.ArrowException, OSError, ValueError, OverflowError):
+    except pa.ArrowException, OSError, ValueError, OverflowError:
         raise Unreadable("This Parquet file is damaged or cut short. Write it again.") from None
 
 

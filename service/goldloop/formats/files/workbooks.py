@@ -108,7 +108,7 @@ def _has_heading(sheet: CalamineSheet, keys: frozenset[str]) -> bool:
     return any(heading_key(str(cell)) in keys for row in rows for cell in row)
 
 
-def _write(sheet: CalamineSheet, padding: _Padding, text: TextIO) -> "array[int]":
+def _write(sheet: CalamineSheet, padding: _Padding, text: TextIO) -> array[int]:
     """Returns the line on which each row starts."""
     text.write(f"sep={CELL_BREAK}\n")
     starts, line, ours = array("I"), 2, False

@@ -95,7 +95,7 @@ def _items(tool: Tool, records: Records) -> Iterator[tuple[int, Record, list[Rec
                 yield first, *tool.item(rows)
             else:
                 open_[key] = first, rows
-    except (AttributeError, LookupError, TypeError):
+    except AttributeError, LookupError, TypeError:
         raise Unreadable(
             f"The file starts as an export of {tool.name}, and this row is not laid out like one. "
             "Export it again, or delete the row.",

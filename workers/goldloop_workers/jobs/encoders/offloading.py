@@ -138,7 +138,7 @@ def _wait(call_id: str, look: Callable[[], None]) -> Message:
             heard = time.monotonic()
         except (errors.OutputExpiredError, errors.NotFoundError) as error:
             raise _Expired("Modal has lost the call's result. Try again.") from error
-        except (errors.ConnectionError, errors.ServiceError, errors.InternalError):
+        except errors.ConnectionError, errors.ServiceError, errors.InternalError:
             if time.monotonic() - heard > OUTAGE_SECONDS:
                 raise
             time.sleep(POLL_SECONDS)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
@@ -24,8 +24,6 @@ from goldloop_workers.jobs.encoders import features, offloading, weights
 from goldloop_workers.jobs.imports.storing import remove_unpublished
 from goldloop_workers.jobs.removal import leftovers
 from goldloop_workers.jobs.running import Run
-
-Part = TypeVar("Part")
 
 UPKEEP_SECONDS = 600
 # How long the project is locked at a time, and how long other writers then have it.
@@ -93,7 +91,7 @@ def _remove(run: Run, paths: Sequence[str]) -> None:
     _in_turns(run, empty, lambda _, __, folder: files.remove(folder))
 
 
-def _in_turns(
+def _in_turns[Part](
     run: Run, parts: Sequence[Part], act: Callable[[Session, Project, Part], None]
 ) -> None:
     done = 0

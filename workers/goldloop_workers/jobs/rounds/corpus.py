@@ -49,7 +49,7 @@ class Part:
         wanted = np.asarray(item_ids, dtype=np.int64)
         return np.searchsorted(self.ids, wanted[self.has(wanted)])
 
-    def take(self, rows: Ids) -> "Part":
+    def take(self, rows: Ids) -> Part:
         return Part(self.ids[rows], self.items.take(rows), self.task)
 
 

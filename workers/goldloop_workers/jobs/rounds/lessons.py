@@ -34,7 +34,7 @@ class Lesson:
     weights: npt.NDArray[np.float32]
 
     @classmethod
-    def of(cls, scheme: Scheme, known: Sequence[Known]) -> "Lesson":
+    def of(cls, scheme: Scheme, known: Sequence[Known]) -> Lesson:
         task = TASKS[scheme.task]
         pairs = [
             (each, value)
@@ -60,11 +60,11 @@ class Lesson:
         return kept | {"marks": pack(TASKS[self.task], self.values)}
 
     @classmethod
-    def of_arrays(cls, task: str, arrays: Arrays) -> "Lesson":
+    def of_arrays(cls, task: str, arrays: Arrays) -> Lesson:
         values = unpack(TASKS[task], arrays["marks"], len(arrays["item_ids"]))
         return cls(task, arrays["class_ids"], arrays["item_ids"], values, arrays["weights"])
 
-    def only(self, kept: npt.NDArray[np.bool_]) -> "Lesson":
+    def only(self, kept: npt.NDArray[np.bool_]) -> Lesson:
         values = list(compress(self.values, kept))
         return replace(
             self, item_ids=self.item_ids[kept], values=values, weights=self.weights[kept]

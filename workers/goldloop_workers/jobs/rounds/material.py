@@ -27,7 +27,7 @@ class Material:
     known: list[evidence.Known]
 
     @classmethod
-    def read(cls, store: Store, session: Session, project: Project) -> "Material":
+    def read(cls, store: Store, session: Session, project: Project) -> Material:
         scheme = classes.scheme(session, project)
         editions, imports = features.usable(session, project)
         corpus = Corpus(store, project, imports, editions)

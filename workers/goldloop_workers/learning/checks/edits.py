@@ -6,7 +6,6 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 from string import ascii_lowercase
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +34,6 @@ MATCHED_WORDS = 2_000
 OPPOSITES = frozenset({"un", "in", "im", "ir", "il", "dis", "de", "non", "anti", "mis"})
 LETTERS = frozenset(ascii_lowercase) - {"i"}
 
-Run = TypeVar("Run", str, list[str])
 
 # Punctuation and spacing, but not inside or before a number, as in 1.5 and -3.
 _MARKS = (
@@ -120,15 +118,15 @@ def _changes(one: str, other: str) -> Iterator[tuple[str, str]]:
                 yield "".join(a[start:end]), "".join(b[new_start:new_end])
 
 
-def _middles(one: Run, other: Run) -> tuple[Run, Run]:
+def _middles[Run: (str, list[str])](one: Run, other: Run) -> tuple[Run, Run]:
     """Without the start and the end that they share."""
     start = _common(one, other)
     end = _common(one[start:][::-1], other[start:][::-1])
     return one[start : len(one) - end], other[start : len(other) - end]
 
 
-def _common(one: Run, other: Run) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
+def _common[Run: (str, list[str])](one: Run, other: Run) -> int:
+    return sum(takewhile(bool, map(eq, one, other, strict=False)))
 
 
 def _is_typo(old: str, new: str) -> bool:

@@ -138,7 +138,7 @@ def _estimates(shares: Floats, cases: Floats, n: Floats) -> list[Estimate]:
     reach = np.sqrt(pull * shares * (1 - shares) + pull**2 / 4)
     low, high = (((shares + pull / 2 + each) / (1 + pull)).clip(0, 1) for each in (-reach, reach))
     columns = (shares, np.minimum(low, shares), np.maximum(high, shares), n.astype(np.int64))
-    return list(map(Estimate, *(each.tolist() for each in columns)))
+    return list(map(Estimate, *(each.tolist() for each in columns), strict=True))
 
 
 def _exact(record: Record) -> Flags:

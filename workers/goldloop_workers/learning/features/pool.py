@@ -59,7 +59,7 @@ class Describer:
             views[GRAPH] = self.smoothed.project(self.graph.smooth(points))
         return views
 
-    def serving(self, blend: Blend) -> "Describer":
+    def serving(self, blend: Blend) -> Describer:
         """Without the graph, which is large and dear to look up, unless the blend reads it."""
         return self if GRAPH in blend.weights else replace(self, graph=None)
 

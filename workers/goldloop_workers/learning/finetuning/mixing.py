@@ -113,7 +113,7 @@ class Fold:
     weights: Array  # [V]
     owners: Rows  # [V], each one's item
 
-    def take(self, chosen: NDArray[np.bool_]) -> "Fold":
+    def take(self, chosen: NDArray[np.bool_]) -> Fold:
         return Fold(self.accepted[chosen], self.weights[chosen], self.owners[chosen])
 
 

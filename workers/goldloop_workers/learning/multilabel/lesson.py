@@ -28,7 +28,7 @@ class Names:
     directions: torch.Tensor
     offsets: torch.Tensor
 
-    def take(self, classes: Rows) -> "Names":
+    def take(self, classes: Rows) -> Names:
         reading = self.reading.take(classes)
         return Names(reading, self.noise, self.directions[classes], self.offsets[classes])
 
@@ -46,7 +46,7 @@ class Lesson:
     # The kernel's fit, where it came with a table's metric.
     solution: Solution | None = None
 
-    def take(self, items: Rows, classes: Rows) -> "Lesson":
+    def take(self, items: Rows, classes: Rows) -> Lesson:
         if (len(items), len(classes)) == self.marks.shape:
             return self
         solution = None

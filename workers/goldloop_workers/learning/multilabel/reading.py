@@ -20,14 +20,14 @@ class Reading:
     views: Views  # A table's, which trees read. Otherwise none.
 
     @staticmethod
-    def of(views: Views, words: sparse.csr_array, blend: Blend, modality: str) -> "Reading":
+    def of(views: Views, words: sparse.csr_array, blend: Blend, modality: str) -> Reading:
         kept = blend.weights if modality == "table" else ()
         return Reading(blend.join(views), words, {name: views[name] for name in kept})
 
     def __len__(self) -> int:
         return len(self.features)
 
-    def take(self, places: Rows | slice) -> "Reading":
+    def take(self, places: Rows | slice) -> Reading:
         views = {name: view[places] for name, view in self.views.items()}
         return Reading(self.features[places], self.words[places], views)
 

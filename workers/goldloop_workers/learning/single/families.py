@@ -13,7 +13,7 @@ class Families:
     of_class: torch.Tensor  # [K], each class's family
 
     @classmethod
-    def of(cls, count: int, parents: Mapping[int, int], device: torch.device) -> "Families":
+    def of(cls, count: int, parents: Mapping[int, int], device: torch.device) -> Families:
         def top(each: int) -> int:
             return top(parents[each]) if each in parents else each
 

@@ -32,7 +32,7 @@ class Examples:
     weights: torch.Tensor  # [E], around 1
     is_name: torch.Tensor  # [E]
 
-    def take(self, rows: torch.Tensor) -> "Examples":
+    def take(self, rows: torch.Tensor) -> Examples:
         views = {name: view[rows] for name, view in self.views.items()}
         return Examples(views, self.targets[rows], self.weights[rows], self.is_name[rows])
 

@@ -37,7 +37,7 @@ class _Windows:
     own_end: Rows
 
     @staticmethod
-    def of(units: Units) -> "_Windows":
+    def of(units: Units) -> _Windows:
         own_first = np.flatnonzero(units.positions % STRETCH == 0)
         owners = units.owners[own_first]
         start, end = units.starts[owners], (units.starts + units.lengths)[owners]

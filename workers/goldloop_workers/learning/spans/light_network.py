@@ -65,7 +65,7 @@ class Text:
     spellings: Rows  # [V, SPELLED + 2, 2]; 1 marks a word's ends, and 0 pads
 
     @staticmethod
-    def of(units: Units, known: Rows) -> "Text":
+    def of(units: Units, known: Rows) -> Text:
         distinct, types = units.types
         half = SPELLED // 2
         cut = [word if len(word) <= SPELLED else word[:half] + word[-half:] for word in distinct]

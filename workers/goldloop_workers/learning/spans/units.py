@@ -47,7 +47,7 @@ class Units:
     lengths: Rows  # [N], each at least 1
 
     @staticmethod
-    def of(items: Items) -> "Units":
+    def of(items: Items) -> Units:
         found = [split(text) for text in items.texts]
         bounds = np.array([each for text in found for each in text], dtype=np.int64)
         return Units(items, bounds.reshape(-1, 2), np.array([len(f) for f in found], np.int64))
@@ -55,14 +55,14 @@ class Units:
     def __len__(self) -> int:
         return len(self.bounds)
 
-    def take(self, rows: Rows) -> "Units":
+    def take(self, rows: Rows) -> Units:
         return Units(self.items.take(rows), self.bounds[self.within(rows)], self.lengths[rows])
 
     def within(self, rows: Rows) -> Rows:
         """The units of these items, in their order."""
         return Ragged(np.arange(len(self)), self.lengths)[rows].vectors
 
-    def parts(self, size: int) -> Iterator[tuple[slice, "Units"]]:
+    def parts(self, size: int) -> Iterator[tuple[slice, Units]]:
         """Whole items, about `size` units at a time, each with its place among the units."""
         firsts = np.unique(self.starts // size, return_index=True)[1]
         for rows in np.split(np.arange(len(self.lengths)), firsts)[1:]:

@@ -41,7 +41,7 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.features)
 
-    def take(self, rows: NDArray[np.int64]) -> "Candidates":
+    def take(self, rows: NDArray[np.int64]) -> Candidates:
         """Only these candidates, in this order."""
         sketch = self.sketch
         return replace(

@@ -29,7 +29,7 @@ class _Marks:
     grams: sparse.csr_array  # [N, G], 1 for each n-gram that an item has
     points: torch.Tensor  # [N, d]
 
-    def __getitem__(self, part: slice) -> "_Marks":
+    def __getitem__(self, part: slice) -> _Marks:
         return _Marks(self.grams[part], self.points[part])
 
 

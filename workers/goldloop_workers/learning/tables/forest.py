@@ -38,7 +38,7 @@ class Forest:
             total += _leaves(tree, inputs)
         return total.to(self.left_out.device) / len(self.trees)
 
-    def portable(self) -> "PlainForest":
+    def portable(self) -> PlainForest:
         trees = [each.tree_ for each in self.trees]
         roots = np.cumsum([0, *(each.node_count for each in trees[:-1])])
         children = np.concatenate(
