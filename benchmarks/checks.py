@@ -87,7 +87,7 @@ def peer_precisions(vectors: Array, given: Array, wrong: Array) -> list[float]:
 
     qualities = [datalab(vectors, given).get_issues("label")["label_score"]]
     for strength in PEER_STRENGTHS:
-        model = LogisticRegression(C=strength, max_iter=300)
+        model = LogisticRegression(alpha=1 / strength, max_iter=300)
         chances = cross_val_predict(model, vectors, given, cv=5, method="predict_proba")
         qualities += [get_label_quality_scores(given, chances, method=m) for m in PEER_SCORES]
     plain, *others = (average_precision_score(wrong, -quality) for quality in qualities)

@@ -105,7 +105,9 @@ def check_fit(x: torch.Tensor, y: torch.Tensor) -> float:
     gaps = []
     for setting in SETTINGS:
         weight = "balanced" if setting.balanced else None
-        real = LogisticRegression(C=setting.strength, class_weight=weight, tol=1e-8, max_iter=5000)
+        real = LogisticRegression(
+            alpha=1 / setting.strength, class_weight=weight, tol=1e-8, max_iter=5000
+        )
         half = len(x) // 2
         start = fit(x[: half // 2], y[: half // 2], setting)
         ours = decide(x, fit(x[:half], y[:half], setting, start)).sigmoid().numpy()

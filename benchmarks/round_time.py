@@ -129,7 +129,7 @@ def peer_round(name: str, x: NDArray[np.float32], truth: Rows) -> Callable[[Rows
     def run(rows: Rows) -> Any:
         y = np.full(len(x), np.nan)
         y[rows] = truth[rows]
-        logistic = LogisticRegression(C=PEER_STRENGTH, max_iter=500)
+        logistic = LogisticRegression(alpha=1 / PEER_STRENGTH, max_iter=500)
         model = SklearnClassifier(logistic, classes=np.unique(truth), random_state=0).fit(x, y)
         if name in {"TypiClust", "MaxHerding"}:  # These select without the model.
             return getattr(pool, name)(random_state=0).query(x, y, batch_size=BATCH)

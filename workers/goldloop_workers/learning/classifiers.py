@@ -27,7 +27,7 @@ def logistic() -> Any:
     """Logistic regression. Features have unit length, so it needs little regularisation."""
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=100, max_iter=500)
+    return LogisticRegression(alpha=0.01, max_iter=500)
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,7 +62,7 @@ class Placer:
         if self.grams is not None and self.rarities is not None:
             counts = count_grams(texts, GRAMS)
             places = self.grams.searchsorted(counts.indices)
-            places[np.append(self.grams, -1)[places] != counts.indices] = -1
+            places[np.append(self.grams, [-1])[places] != counts.indices] = -1
             weights = counts.data * self.rarities[places] * (counts.indices % 2 * 2 - 1)
             folded = weights, counts.indices // 2 % SKETCH_WIDTH, counts.indptr
             sketch = sparse.csr_array(folded, (len(texts), SKETCH_WIDTH)).toarray()
