@@ -36,7 +36,10 @@ def wilson(right: float, n: float) -> Estimate:
 def f1(counts: NDArray[np.number]) -> NDArray[np.float64]:
     """From marks [..., 3] that are right, predicted and true. With none of any, it is 1."""
     total = counts[..., 1] + counts[..., 2]
-    return np.where(total > 0, 2 * counts[..., 0] / np.maximum(total, 1e-12), 1.0)
+    scores: NDArray[np.float64] = np.where(
+        total > 0, 2 * counts[..., 0] / np.maximum(total, 1e-12), 1.0
+    )
+    return scores
 
 
 def bootstrap_f1(

@@ -69,7 +69,7 @@ def parts(files: Files, rows: Sequence[Segment], without: Ids) -> list[Part]:
     found = _parts(files, tuple(row.path for row in rows))
     if not (len(without) and rows):
         return list(found)
-    kept = ~mask(max(rows[-1].last_item_id, without.max()) + 1, without)
+    kept = ~mask(max(rows[-1].last_item_id, int(without.max())) + 1, without)
     return [(each, alive & kept[each["ids"]]) for each, alive in found]
 
 

@@ -157,7 +157,7 @@ def _thresholds(
     """A plan's `ends`, `audited` and `allowed`, for a confidence that is in order."""
     count = len(confidence)
     expected = np.cumsum(1 - confidence, dtype=np.float64) / np.arange(1, count + 1)
-    hopeful = int(max((expected <= HOPE * error_rate).sum(), LEAST_SHARE * count))
+    hopeful = max(int((expected <= HOPE * error_rate).sum()), int(LEAST_SHARE * count))
 
     # An audit of more than half would leave too little for its errors to be a share of.
     sizes = np.arange(1, count // 2 + 1)

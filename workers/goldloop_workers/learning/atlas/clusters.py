@@ -151,4 +151,5 @@ def _parts(points: Points, smooth: Points, rows: Rows) -> list[Rows]:
 
 
 def _typical_first(points: Points, rows: Rows) -> Rows:
-    return rows[np.argsort(-points[rows] @ points[rows].mean(0), kind="stable")]
+    order: Rows = np.argsort(-points[rows] @ points[rows].mean(0), kind="stable")
+    return rows[order]

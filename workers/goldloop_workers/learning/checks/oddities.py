@@ -101,8 +101,9 @@ def imbalance(data: Data, members: list[list[int]]) -> Iterator[Finding]:
     # Against the others' mean, so that of two classes the larger sets the measure.
     usual = (sizes.sum() - sizes) / (len(sizes) - 1)
     for each in np.flatnonzero((sizes < RARE_SHARE * usual) & (usual >= 1 / RARE_SHARE)).tolist():
+        size = counted(len(members[each]), "labelled item")
         message = (
-            f"The class {shown(data.classes[each])} has {counted(sizes[each], 'labelled item')}, "
+            f"The class {shown(data.classes[each])} has {size}, "
             f"and the others have {usual[each]:,.0f} on average."
         )
         score = float(1 - sizes[each] / usual[each])
@@ -117,7 +118,8 @@ def length_outliers(data: Data) -> Iterator[Finding]:
     logs, usual = np.log1p(lengths), np.median(lengths)
     beyond = np.maximum(*(_beyond(side * logs, LEAST_LENGTH_SPREAD) for side in (1, -1)))
     for place, score in _worst(beyond, LENGTH_FENCE):
-        message = f"It has {counted(lengths[place], 'character')}, where {usual:,.0f} is usual."
+        length = counted(int(lengths[place]), "character")
+        message = f"It has {length}, where {usual:,.0f} is usual."
         yield Finding(Kind.LENGTH_OUTLIER, (int(rows[place]),), score, message)
 
 

@@ -103,7 +103,8 @@ class Confusions:
         right += TEAM_ROW * (team + (1 - team) * self._common)
         accuracy = np.average(right / (by_class + TEAM_ROW), weights=by_class + self._common)
         chance = self._common @ self._common
-        return np.float32(np.clip((accuracy - chance) / (1 - chance + TINY), 0.02, 0.999))
+        skill = float(np.clip((accuracy - chance) / (1 - chance + TINY), 0.02, 0.999))
+        return np.float32(skill)
 
     def _tune(self, *arrays: Floats) -> None:
         """Shrink as far as best predicts each vote from the source's others."""

@@ -20,7 +20,7 @@ SPREAD = 0.15  # How far Gold may be expected to move `alike`.
 def sharpness(
     votes: Floats,
     together: float,
-    apart: float,
+    apart: float | np.floating,
     gold_fit: Callable[[Floats], float] | None,
 ) -> Floats:
     """[N], what to multiply each item's log chances by, from its number of `votes`.

@@ -61,7 +61,7 @@ def copying_rates(case: Case, copied: Floats) -> Floats:
     return taken / (case.by_source(case.assisted) + COPYING_ANSWERS)
 
 
-def earned(item_count: int, claimed: float, found: float) -> float:
+def earned(item_count: int, claimed: float | np.floating, found: float | np.floating) -> float:
     """The model's say, from how far above chance it claims to foretell the votes, and does.
 
     Without this, a model that is sure and wrong could make out that everyone else is guessing.

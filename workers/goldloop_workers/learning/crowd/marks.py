@@ -100,7 +100,8 @@ class Posterior:
                 (say * (said > 0), 0.0, 1.0),
                 (say * ((said == 0) & modelled[owners]), -2.0, 1.5),
             ]
-        shown, helped = np.r_[proposals.shown, rest] > 0, case.by_item(case.assisted) > 0
+        suggested: Floats = np.r_[proposals.shown, rest]
+        shown, helped = suggested > 0, case.by_item(case.assisted) > 0
         if (modelled & helped).any():
             clues.append((shown & modelled[owners], 0.0, 0.5))
         if (alone := (helped & ~modelled)[owners]).any():

@@ -76,7 +76,7 @@ def propose(task: str, case: Case) -> Proposals:
     pair_votes, steps = runs(mine)
     offsets = (np.cumsum(mine) - mine - firsts)[made_votes]  # From a proposal to its pair.
 
-    marks_of, others = _neighbours(overlaps.pairs, of_made, count)
+    marks_of, others = _neighbours(overlaps.pairs, of_made, int(count))
     mark = of_made[marks_of]
     moved = (starts[mark] != starts[others]) | (ends[mark] != ends[others])
     kinds = (classes[mark] != classes[others]) * MISLABELLED + moved * MISBOUNDED

@@ -84,7 +84,8 @@ def attempt(
 def _likeness(pool: Prepared, model: Model, taught: Rows, missed: Rows) -> NDArray[np.float32]:
     """[missed, taught]. The spans of two items can be compared only where their text is equal."""
     if (vectors := features(pool, model, np.r_[missed, taught])) is not None:
-        return vectors[: len(missed)] @ vectors[len(missed) :].T
+        products: NDArray[np.float32] = vectors[: len(missed)] @ vectors[len(missed) :].T
+        return products
     items, numbers = pool.items.take(np.r_[missed, taught]), dict[object, int]()
     predicates = [()] * len(items) if items.predicates is None else map(tuple, items.predicates)
     inputs = zip(items.texts, predicates, strict=True)

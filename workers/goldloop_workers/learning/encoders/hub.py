@@ -48,7 +48,7 @@ def load_model(name: str, folder: Path) -> Any:
     import transformers
 
     device = best_device()
-    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.utils.logging.disable_progress_bar()
     with _loading(name):
         model = transformers.AutoModel.from_pretrained(
             folder, use_safetensors=True, trust_remote_code=False, dtype=encoding_dtype(device)

@@ -92,7 +92,7 @@ class Pool:
             part = missing[start : start + ITEMS_AT_ONCE]
             described = self.describer.describe(self.items.take(rows[part]), graph=graph)
             for name, view in described.items():
-                views[name][part] = view
+                views[name][part] = view  # type: ignore[index]
         return views
 
     def outside_views(self, items: Items) -> Views:

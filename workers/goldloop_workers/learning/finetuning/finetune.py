@@ -110,7 +110,7 @@ def encode(encoder: Encoder, texts: Sequence[str], report: Report) -> Embeddings
 
     def part(first: int) -> Embeddings:
         report(first / len(texts))
-        return encoder.encode([texts[i] for i in order[first : first + ENCODED_AT_ONCE]])
+        return encoder.encode([texts[i] for i in order[first : first + ENCODED_AT_ONCE].tolist()])
 
     return gather(map(part, range(0, len(texts), ENCODED_AT_ONCE)))[np.argsort(order)]
 
@@ -189,7 +189,7 @@ class _Trainer:
                 for some in passes:
                     checkpoint()
                     loss = self._loss(batch[some]) / usual
-                    self.scaler.scale(loss).backward()
+                    self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
                 break
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):

@@ -99,7 +99,9 @@ class Trial:
         """One row of the pool for each distinct item in the fold: copies are no more evidence."""
         items, rows = self.pool.items, np.unique(self.held.rows)
         marked = np.zeros((len(rows), 2)) if items.predicates is None else items.predicates[rows]
-        distinct = {(items.texts[row], *at): row for row, at in zip(rows, marked, strict=True)}
+        distinct = {
+            (items.texts[row], *at): row for row, at in zip(rows.tolist(), marked, strict=True)
+        }
         return np.array(sorted(distinct.values()), dtype=np.int64)
 
     def check(self) -> None:

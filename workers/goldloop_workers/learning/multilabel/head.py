@@ -88,8 +88,8 @@ def fit_head(lesson: Lesson, hierarchy: Hierarchy, call: Callable[[Lesson], list
         members, others = np.flatnonzero(inside), np.flatnonzero(~inside)
         part = lesson.take(members, classes)
         head = _weighed(call(part), part)
-        out_of_fold[members[:, None], classes] = head.out_of_fold
-        out_of_fold[others[:, None], classes] = head.chances(lesson.reading.take(others))
+        out_of_fold[members[:, None], classes] = head.out_of_fold  # type: ignore[index]
+        out_of_fold[others[:, None], classes] = head.chances(lesson.reading.take(others))  # type: ignore[index]
         heads.append((classes, head.chances, head.slopes))
 
     chances = ByFamily(hierarchy, [(classes, theirs) for classes, theirs, _ in heads])

@@ -46,7 +46,7 @@ def cover_doubt(candidates: Candidates) -> Priorities:
     spent, gains = 0, (reach - cover).clamp_(min=0) @ weights
     while len(picks) < min(candidates.size, len(texts)) and spent < (candidates.budget or np.inf):
         pick = int((gains / prices).argmax())
-        picks.append(texts[pick])
+        picks.append(int(texts[pick]))
         spent += candidates.costs[picks[-1]]
         # Only the units that this pick covers better change anyone's gain.
         raised = (reach[pick] > cover).nonzero()[:, 0]

@@ -49,7 +49,7 @@ class Ridge:
                 mine = models[place * UNITS_AT_ONCE :][: len(near)]
                 for model in np.unique(mine).tolist():
                     rows = np.flatnonzero(mine == model)
-                    answers[rows] = near[rows] @ self.coefficients[model] + self.offsets[model]
+                    answers[rows] = near[rows] @ self.coefficients[model] + self.offsets[model]  # type: ignore[index]
             found.append(answers.cpu())
         return torch.cat(found).numpy().reshape(len(part), QUESTIONS, -1)
 
@@ -89,7 +89,7 @@ def fit_ridge(pool: Pool, examples: Examples, rng: np.random.Generator) -> Ridge
         mine = np.flatnonzero(folds[fitted] == fold)
         for rows in np.split(mine, range(UNITS_AT_ONCE, len(mine), UNITS_AT_ONCE)):
             root = torch.from_numpy(np.sqrt(weights[fitted[rows], None])).to(prior)
-            near = torch.cat([_kernel(features[rows], centres).sub_(usual).mul_(root), root], 1)
+            near = torch.cat([_kernel(features[rows], centres).sub_(usual).mul_(root), root], 1)  # type: ignore[index]
             _add_lower_gram(total, near)
             right += near.T @ (
                 root * _one_hot(answers[fitted[rows]], examples.class_count).to(root)

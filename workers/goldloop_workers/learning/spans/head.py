@@ -32,7 +32,8 @@ class RidgeReader:
             folds = [_evidence(ridge, units, np.full(len(units), 1 + f)) for f in range(FOLDS)]
             apart, lattice = np.stack(folds) - evidence, Lattice(units.lengths)
             draws = rng.standard_normal((count, FOLDS), dtype=np.float32)
-            scores = (_scores(chain, units, evidence + np.tensordot(d, apart, 1)) for d in draws)
+            mixed = (evidence + np.tensordot(draw, apart, 1) for draw in draws)
+            scores = (_scores(chain, units, each.astype(np.float32, copy=False)) for each in mixed)
             return np.stack([lattice.best_path(each, chain.transitions) for each in scores])
 
         scores = _scores(chain, units, evidence)

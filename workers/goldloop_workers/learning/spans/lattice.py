@@ -61,7 +61,7 @@ class Lattice:
         crossing = np.exp(transitions)
         before, totals = np.empty_like(opening), np.empty((len(opening), 1))
         opened, ahead = np.empty_like(opening), np.ones_like(opening)
-        state = np.zeros((len(self.lengths), len(crossing)))
+        state: Floats = np.zeros((len(self.lengths), len(crossing)))
         state[:, 0] = 1
         for step in self._steps:
             before[step] = state = state[: step.stop - step.start]

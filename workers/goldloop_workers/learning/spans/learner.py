@@ -155,7 +155,7 @@ def _select(name: str, candidates: Candidates) -> Rows:
             f"The strategy {name!r} must return {len(candidates)} finite numbers, one for each "
             f"candidate. It returned {np.array2string(priorities, threshold=8)}."
         )
-    order = np.argsort(-priorities.astype(float), kind="stable")
+    order: Rows = np.argsort(-priorities.astype(float), kind="stable")
     if strategy is random:  # A baseline has to stay an unbiased sample.
         return order[: candidates.size]
     size = candidates.size
@@ -164,7 +164,7 @@ def _select(name: str, candidates: Candidates) -> Rows:
         size = min(
             size, 2 + 2 * int((np.cumsum(candidates.costs[order]) <= candidates.budget).sum())
         )
-    return order[without_near_copies(_first, _in_order(candidates, order, size))]
+    return order.take(without_near_copies(_first, _in_order(candidates, order, size)))
 
 
 def _first(ordered: whole_items.Candidates) -> Rows:

@@ -61,7 +61,8 @@ def least_confidence(candidates: Candidates) -> Priorities:
 
 def mnlp(candidates: Candidates) -> Priorities:
     """Maximum normalised log-probability (Shen et al. 2017): the same, for each unit."""
-    return -candidates.reading.log_probability / candidates.units.lengths
+    per_unit: Priorities = -candidates.reading.log_probability / candidates.units.lengths
+    return per_unit
 
 
 def lowest_token(candidates: Candidates) -> Priorities:
@@ -86,4 +87,5 @@ def bald(candidates: Candidates) -> Priorities:
     paths = candidates.reading.sample(BALD_DRAWS, candidates.rng)
     agreeing = np.max([(paths == path).mean(0) for path in paths], 0)
     shares: Priorities = np.add.reduceat(1 - agreeing, candidates.units.starts)
-    return shares / candidates.units.lengths
+    per_unit: Priorities = shares / candidates.units.lengths
+    return per_unit

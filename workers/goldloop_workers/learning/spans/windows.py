@@ -41,7 +41,8 @@ def cut_windows(tokenizer: Any, texts: Sequence[str], size: int) -> tuple[list[W
         lengths.append(len(bounds))
         if len(real):
             offsets = np.array(found["offset_mapping"][place])[real]
-            windows += _windows(ids, real[0], real[-1] + 1, _pieces(bounds, offsets), done, size)
+            begin, end = int(real[0]), int(real[-1]) + 1
+            windows += _windows(ids, begin, end, _pieces(bounds, offsets), done, size)
         else:
             ids = ids if len(ids) else np.array([tokenizer.pad_token_id or 0])
             windows.append(Window(ids, done, np.tile([0, 1], (len(bounds), 1))))

@@ -43,7 +43,7 @@ def cover_shortlist(
     """Fill a batch that starts with `first` by herding among `rows`, given all the doubt [C]."""
     if len(candidates.labelled) > MAX_LABELLED:
         sample = candidates.rng.permutation(len(candidates.labelled))[:MAX_LABELLED]
-        labelled = candidates.labelled[sample]
+        labelled = candidates.labelled[sample]  # type: ignore[index]
     else:
         labelled = candidates.labelled
     picks, wanted = list(first), candidates.size - len(first)
@@ -107,7 +107,7 @@ def _search_for_rare_classes(candidates: Candidates) -> list[int]:
     is_rare = counts < min(RARE_LABELS, RARE_SHARE * len(classes) / len(counts))
     budget = round(SEARCH_SHARE * candidates.size)
     rare = is_rare.nonzero()[:, 0]
-    rare = rare[candidates.rng.permutation(len(rare))[:budget]]
+    rare = rare[candidates.rng.permutation(len(rare))[:budget]]  # type: ignore[index]
     if not len(rare):
         return []
     # Centring takes out what all names share, such as being short.

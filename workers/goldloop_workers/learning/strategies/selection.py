@@ -75,7 +75,7 @@ def without_near_copies(strategy: Strategy, candidates: Candidates) -> Picks:
         rest = replace(
             candidates.take(rows),
             size=min(candidates.size - len(kept), len(rows)),
-            pending=torch.cat([candidates.pending, candidates.features[kept]]),
+            pending=torch.cat([candidates.pending, candidates.features[kept]]),  # type: ignore[index]
         )
         picks = rows[strategy(rest)]
     return np.concatenate([kept, surplus])[: candidates.size]

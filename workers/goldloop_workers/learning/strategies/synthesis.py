@@ -30,7 +30,8 @@ def most_informative(
     rows = order[np.argsort(turns, kind="stable")][: SHORTLIST_PER_PICK * count]
     features = _differences(items.take(rows))
     weights = torch.tensor(doubt[rows]).float().clamp(min=LEAST_DOUBT)
-    return rows[herd(features, weights, features[:0], min(count, len(rows)))]
+    picks: Rows = rows[herd(features, weights, features[:0], min(count, len(rows)))]
+    return picks
 
 
 def _differences(items: Items) -> torch.Tensor:

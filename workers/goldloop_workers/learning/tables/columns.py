@@ -168,7 +168,8 @@ class Missing:
     parser: Parser
 
     def __call__(self, cells: Cells) -> Numbers:
-        return np.isnan(parse(self.parser, cells))[:, None] * 1.0
+        missing: Numbers = np.isnan(parse(self.parser, cells))[:, None] * 1.0
+        return missing
 
 
 @dataclass(frozen=True)
