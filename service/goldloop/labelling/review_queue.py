@@ -16,7 +16,7 @@ from goldloop.labelling.slots import Slots
 from goldloop.pool import items
 from goldloop.pool.items import ItemView
 from goldloop.scheme import classes, recalls
-from goldloop.store.states import GOLD, SILVER, Chosen, ItemState, Tier
+from goldloop.store.states import GOLD, SILVER, Chosen, ItemState, Origin, Tier
 from goldloop.store.tables import (
     Answer,
     Assignment,
@@ -126,11 +126,15 @@ def _in_test(project: Project) -> Select[int]:
     """The test sample is reviewed in its one random order: doubt would bias the score.
 
     A partly labelled file leaves gaps in that order, and no label counts until they are filled.
+    Those do not wait for whoever holds them, who may have done no more than open the page.
     """
     scored = items.scored(project)
-    answered = select(Item.import_id, func.max(Item.position).label("reach")).join(Label)
+    reach = func.max(Item.position)
+    filed = reach.filter(Label.origin == Origin.IMPORT)
+    answered = select(Item.import_id, reach.label("reach"), filed.label("filed")).join(Label)
     last = answered.where(scored, Label.tier.in_(SILVER)).group_by(Item.import_id).subquery()
     gap = (Item.state == ItemState.FREE) & (Item.position < last.c.reach)
+    gap |= (Item.state == ItemState.LEASED) & (Item.position < last.c.filed)
     return (
         select(Item.id)
         .outerjoin(Label)

@@ -21,6 +21,16 @@ def review_test(project, count):
         project.gold(case["item"]["id"])
 
 
+def test_gaps_in_a_files_labels_are_reviewed_though_someone_holds_them(site):
+    project = arrive(site)
+    project.change(test_share=0.5)
+    project.round(10)
+    project.take(project.admin, 10)
+    review_test(project, 30)
+    assert project.get("/progress")["test"]["gold"] == 30
+    project.check_books()
+
+
 def test_fifty_reviews_give_a_score_and_a_forecast(site):
     project = arrive(site)
     assert project.get("/progress")["advice"]["action"] == "review more"
