@@ -186,10 +186,6 @@ def _advice(
     return outlook.advise(project, measured.scores, measured.forecast, now), now
 
 
-def _priced(project: Project) -> bool:
-    return not project.alone or project.budget is not None
-
-
 def summary(session: Session, project: Project) -> Summary:
     measured, counted = scores.measure(session, project), counts(session, project)
     return Summary(
@@ -200,7 +196,7 @@ def summary(session: Session, project: Project) -> Summary:
         agreement=next(reversed(measured.scores.agreement), None),
         target=outlook.target(project),
         advice=_advice(session, project, measured, counted)[0],
-        priced=_priced(project),
+        priced=budget.priced(project),
         currency=project.currency,
         spent=from_micros(project.spent),
         budget=None if project.budget is None else from_micros(project.budget),
@@ -228,7 +224,7 @@ def report(session: Session, project: Project) -> Progress:
         metric=TASKS[project.task].METRIC,
         thresholds=round_notes.thresholds(session, project),
         rare_combinations=round_notes.rare_combinations(session, project),
-        priced=_priced(project),
+        priced=budget.priced(project),
         currency=project.currency,
         spent=from_micros(project.spent),
         spent_on={purpose: from_micros(each) for purpose, each in budget.spending(project).items()},

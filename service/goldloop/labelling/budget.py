@@ -24,6 +24,11 @@ class Purpose(StrEnum):
     TESTING = "testing"
 
 
+def priced(project: Project) -> bool:
+    """Someone alone with no budget sees no prices, so must not run up a bill for a later one."""
+    return not project.alone or project.budget is not None
+
+
 def spending(project: Project) -> dict[Purpose, int]:
     others = {Purpose.REVIEW: project.spent_on_review, Purpose.TESTING: project.spent_on_testing}
     return {Purpose.LABELLING: project.spent - sum(others.values())} | others
@@ -70,6 +75,8 @@ def answers_left(project: Project, count: int = 1) -> int:
 
 def answer_price(project: Project, person: Source, item: Item | None = None) -> int:
     """What to hold for an answer. With no item, the least that it can be."""
+    if not priced(project):
+        return 0
     if person.hourly_price is not None:
         seconds = ACTIVE_SECONDS + (len(item.text) // READ_PER_SECOND if item else 0)
         return person.hourly_price * seconds // HOUR
@@ -79,7 +86,7 @@ def answer_price(project: Project, person: Source, item: Item | None = None) -> 
 
 def review_price(project: Project, person: Source, item: Item) -> int:
     price = project.review_price if person.review_price is None else person.review_price
-    return price * units(project, item)
+    return price * units(project, item) if priced(project) else 0
 
 
 def pay_answer(

@@ -32,6 +32,16 @@ def test_labelling_alone_gives_an_accuracy_with_no_review(site):
     project.check_books()
 
 
+def test_work_done_alone_takes_nothing_from_a_later_budget(sqlite_site):
+    project = alone(sqlite_site)
+    project.label(project.admin, 6)
+    project.gold("t0")
+    project.change(budget=5, answer_price=0.5)
+    project.label(project.admin, 2)
+    assert project.get("/progress")["spent"] == 1
+    project.check_books()
+
+
 def test_the_last_word_on_a_test_item_stands_until_a_review(site):
     project = alone(site)
     held = a_test_item(project)
