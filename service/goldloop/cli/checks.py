@@ -15,17 +15,21 @@ BARS = " ▁▂▃▄▅▆▇█"
 run_option = click.option("--run", is_flag=True, help="Check and measure again first.")
 
 
-def _excerpt(row: Json) -> str:
-    labels = " or ".join(map(str, row["accepted"]))[:60] or "no label"
-    return f"{row['item']['id']} [{labels}] {' '.join(row['item']['text'].split())[:80]}"
+def _excerpt(row: Json, task: str) -> str:
+    from goldloop.tasks import TASKS
+
+    text = row["item"]["text"]
+    labels = " or ".join(TASKS[task].describe(it, text) for it in row["accepted"]) or "no label"
+    return f"{row['item']['id']} [{labels}] {' '.join(text.split())[:80]}"
 
 
-def _listed(findings: list[Json]) -> str:
+def _listed(findings: list[Json], task: str) -> str:
     lines = []
     for each in findings:
         suggested = f" Suggested: {each['suggested']}." if each["suggested"] else ""
         lines.append(f"{each['id']}: {each['message']}{suggested}")
-        lines += [f"  {'*' if row['blamed'] else ' '} {_excerpt(row)}" for row in each["items"]]
+        for row in each["items"]:
+            lines.append(f"  {'*' if row['blamed'] else ' '} {_excerpt(row, task)}")
         if more := each["size"] - len(each["items"]):
             lines.append(f"    and {more:,} more")
     return "\n".join(lines)
@@ -69,16 +73,16 @@ def findings(
             text = reply["summary"]
         else:
             reply = api.get(path, **query)
-            text = _overview(reply, query["state"])
+            text = _overview(reply, query["state"], api.get(project_path(project))["task"])
     show(reply, as_json, text)
 
 
-def _overview(reply: Json, state: str) -> str:
+def _overview(reply: Json, state: str, task: str) -> str:
     parts = [f"No {state} findings."]
     if reply["counts"]:
         parts = [table(["kind", state], reply["counts"].items())]
     if reply["findings"]:
-        parts.append(f"{reply['kind']}:\n{_listed(reply['findings'])}")
+        parts.append(f"{reply['kind']}:\n{_listed(reply['findings'], task)}")
     if reply["unchecked"]:
         parts.append(f"{reply['unchecked']:,} items have not been checked. Add --run to do so.")
     return "\n\n".join(parts)
@@ -103,10 +107,11 @@ def difficulty(
             report_job(api.follow(api.post(f"{path}/grades")["job"]), as_json)
             return
         reply = api.get(path, label=label or None)
-    show(reply, as_json, reply["unavailable"] or _described(reply, form, label))
+        task = api.get(project_path(project))["task"]
+    show(reply, as_json, reply["unavailable"] or _described(reply, form, label, task))
 
 
-def _described(reply: Json, form: str, label: str | None) -> str:
+def _described(reply: Json, form: str, label: str | None, task: str) -> str:
     def row(group: Json) -> tuple[Any, ...]:
         spread = group["forms"][form]
         most = max(spread["histogram"])
@@ -122,7 +127,7 @@ def _described(reply: Json, form: str, label: str | None) -> str:
         table(["C-score from", "items", "confidence", "entropy", "model agrees"], bins),
     ]
     for band, rows in reply["items"].items():
-        lines = (f"\n  {each['c_score']:.2f} {_excerpt(each)}" for each in rows)
+        lines = (f"\n  {each['c_score']:.2f} {_excerpt(each, task)}" for each in rows)
         parts.append(f"{band}: {reply['group']['bands'][band]:,}{''.join(lines)}")
     return "\n\n".join(parts)
 
@@ -139,11 +144,12 @@ def learnability(project: str, last: bool, as_json: bool) -> None:
             api.follow(api.post(path)["job"])
         reply = api.get(path)
         reply["findings"] = _obstacles(api, project_path(project, "/findings"))
+        task = api.get(project_path(project))["task"]
     text = "The test has not been run."
     if found := reply["learnability"]:
         columns = ["name", "items", "fitted", "unseen", "contradicted", "passed"]
         steps = table(columns, ([step[each] for each in columns] for step in found["steps"]))
-        text = f"{found['summary']}\n\n{steps}\n\n{_listed(reply['findings'])}".rstrip()
+        text = f"{found['summary']}\n\n{steps}\n\n{_listed(reply['findings'], task)}".rstrip()
     show(reply, as_json, text)
 
 

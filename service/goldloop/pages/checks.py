@@ -6,7 +6,7 @@ from flask import Blueprint, Response
 
 from goldloop import jobs
 from goldloop.jobs import Kind
-from goldloop.labelling import review_queue
+from goldloop.labelling import budget, review_queue
 from goldloop.pages.layout import query, render
 from goldloop.people.access import Rule, allow, reading
 from goldloop.workshop import checkups, difficulty, findings
@@ -23,16 +23,20 @@ class DifficultyQuery(difficulty.Query):
 def checks(project: str) -> Response:
     wanted = query(findings.Query)
     with reading() as (session, row):
+        found = findings.listed(session, row, wanted)
+        # The first check waits for the encoders.
+        kinds = [Kind.CHECK, Kind.LEARNABILITY, Kind.BULK] + [Kind.ENCODE] * (not found.checked)
         return render(
             "checks.html",
             project=row,
             query=wanted,
-            found=findings.listed(session, row, wanted),
+            found=found,
             kinds=findings.KINDS,
+            priced=budget.priced(row),
             learnability=checkups.Learnability.read(session, row),
             rules=checkups,
             flagged=review_queue.waiting(session, row).flag,
-            jobs=checkups.activity(session, row, Kind.CHECK, Kind.LEARNABILITY, Kind.BULK),
+            jobs=checkups.activity(session, row, *kinds),
             unserved=jobs.unserved_queues(session),
         )
 

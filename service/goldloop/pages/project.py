@@ -36,7 +36,7 @@ def dashboard(project: str) -> Response:
             project=row,
             report=report,
             chart=chart(report),
-            unchecked=manages and not report.spent and findings.any_open(session, row),
+            unchecked=manages and not report.spent and findings.unheeded(session, row),
             hierarchical=TASKS[row.task].HIERARCHICAL,
         )
     return with_inline_styles(page)

@@ -207,9 +207,11 @@ def counts(session: Session, project: Project, state: State = "open") -> dict[Ki
     return {kind: found[kind] for kind in KINDS if kind in found}
 
 
-def any_open(session: Session, project: Project) -> bool:
+def unheeded(session: Session, project: Project) -> bool:
+    """Whether some findings can be fixed, and none has been fixed or dismissed."""
     mine = select(Finding.id).where(Finding.project_id == project.id, Finding.fix.is_not(None))
-    return session.scalar(mine.where(_in_state("open")).limit(1)) is not None
+    first = mine.limit(1)
+    return bool(session.scalar(first)) and not session.scalar(first.where(~_in_state("open")))
 
 
 def listed(session: Session, project: Project, query: Query) -> Findings:
@@ -261,7 +263,7 @@ def _chosen(session: Session, project: Project, choice: Choice) -> Sequence[Colu
 
 
 def remedy(session: Session, project: Project, fixing: Fixing) -> tuple[bulk.Action, list[int]]:
-    """What fixes the open ones among some findings, and the items to do it to."""
+    """What fixes the open ones among some findings, and the items to do it to, the worst first."""
     chosen = (*_chosen(session, project, fixing), ~Finding.dismissed)
     kinds = set(session.scalars(select(Finding.kind).where(*chosen).distinct()))
     about = [KINDS[kind] for kind in KINDS if kind in kinds or kind == fixing.kind]
@@ -274,9 +276,11 @@ def remedy(session: Session, project: Project, fixing: Fixing) -> tuple[bulk.Act
         raise Conflict("These findings have different fixes. Fix one kind at a time.")
     standing = select(Finding.id).where(*chosen, _stands())
     blamed = select(FindingItem.item_id).join(Item).join(Finding).where(_pending())
-    item_ids = set(session.scalars(blamed.where(Finding.id.in_(standing.correlate(None)))))
+    blamed = blamed.where(Finding.id.in_(standing.correlate(None)))
+    worst_first = blamed.order_by(Finding.score.desc(), Finding.id, Item.id)
+    item_ids = dict.fromkeys(session.scalars(worst_first))
     note = f"Found by the checks: {', '.join(each.title.lower() for each in about)}."
-    return bulk.Action(action=fixes.pop(), note=note), sorted(item_ids)
+    return bulk.Action(action=fixes.pop(), note=note), list(item_ids)
 
 
 def dismiss(session: Session, project: Project, given: Dismissal) -> Dismissed:

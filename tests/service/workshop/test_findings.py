@@ -109,6 +109,15 @@ def test_a_label_that_a_reviewer_has_confirmed_is_not_doubted_again(sqlite_site)
         check_again(project)
 
 
+def test_the_likeliest_errors_are_reviewed_first(sqlite_site):
+    wrong = [row | {"label": texts.wrong(row["label"])} for row in texts.rows(6, 1, "w")]
+    project = checked(sqlite_site, *wrong)
+    listed = [each["items"][0]["item"]["id"] for each in found(project, "label_error")]
+    act(project, "fix", kind="label_error")
+    cases = project.get("/reviews", lane="flag")["cases"]
+    assert [each["item"]["id"] for each in cases] == listed != sorted(listed)
+
+
 def test_a_leak_names_no_sealed_item(site):
     project = checked(site)
     project.add([copy(3, "secret"), copy(3, "secret twin")], labels=True, split="test")

@@ -72,8 +72,10 @@ function offerContext(headings) {
 function offerColumns({ headings = [], questions = [], columns = {} }) {
   for (const role of ROLES) {
     const guess = role in columns && !fields[`${role}_column`].value && (columns[role] ?? "none");
-    const choices = role === "label" && questions.length ? questions : headings;
-    offer(`${role}_column`, choices, guess ? `${guess} (automatic)` : "Automatic");
+    const asked = role === "label" && questions.length > 0;
+    // The column that a tool's answers are gathered in has no name in the user's own form.
+    const name = asked ? guess && questions.length === 1 && questions[0] : guess;
+    offer(`${role}_column`, asked ? questions : headings, name ? `${name} (automatic)` : "Automatic");
   }
   const others = headings.filter((name) => !Object.values(columns).includes(name));
   offer("group_column", others, "None");
