@@ -78,7 +78,7 @@ def findings(
 
 
 def _overview(reply: Json, state: str, task: str) -> str:
-    parts = [f"No {state} findings."]
+    parts = [f"No {state} findings." if reply["checked"] else "Not checked yet."]
     if reply["counts"]:
         parts = [table(["kind", state], reply["counts"].items())]
     if reply["findings"]:

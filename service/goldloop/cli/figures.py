@@ -38,12 +38,17 @@ def _ahead(report: dict[str, Any]) -> list[tuple[str, str]]:
     rows, forecast, target = [], report["forecast"] or {}, report["target"]
     if target:
         cost = (forecast.get("cost_to_target") or [None] * 3)[1]
-        rest = "" if cost is None else f", about {_money(cost, report)} away"
+        rest = ", unlikely with this pool's labels" if forecast.get("cost_to_target") else ""
+        if cost is not None and report["priced"]:
+            rest = f", about {_money(cost, report)} away"
+        elif cost is not None:
+            rest = f", about {round(cost / (forecast['price'] or 1)):,} labels away"
         rows.append(
             ("target", f"{target['score']:.1%}{', reached' if target['reached'] else rest}")
         )
     for each in forecast.get("slices", ()):
-        gain = "{score:+.1%} ({low:+.1%} to {high:+.1%})".format(**each["gain"])
+        points = (100 * each["gain"][name] for name in ("score", "low", "high"))
+        gain = "{:+.1f} points ({:+.1f} to {:+.1f})".format(*points)
         more = _money(each["cost"], report) if report["priced"] else f"{each['labels']:,} labels"
         rows.append((f"{more} more", gain))
     return rows

@@ -202,7 +202,8 @@ def _on_measuring(project: Project, scores: Scores) -> tuple[Action, str] | None
         return Action.REVIEW, reason
     if not scores.curve or test.gold < MIN_GOLD:
         needs = f"{MIN_GOLD} {_counted(project)}, and has {test.gold}"
-        return Action.WAIT, f"Advice needs a model and {needs}."
+        held = f" Another {test.held_up:,} will count once the test items before them are done."
+        return Action.WAIT, f"Advice needs a model and {needs}.{held if test.held_up else ''}"
     if test.covers < 0.9:
         return Action.TEST, f"The score speaks for only {test.covers:.0%} of the pool so far."
     if _can_narrow(test) and project.target and scores.curve[-1].score >= project.target:

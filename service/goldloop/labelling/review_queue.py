@@ -130,11 +130,16 @@ def _in_test(project: Project) -> Select[int]:
     """
     scored = items.scored(project)
     reach = func.max(Item.position)
-    filed = reach.filter(Label.origin == Origin.IMPORT)
-    answered = select(Item.import_id, reach.label("reach"), filed.label("filed")).join(Label)
-    last = answered.where(scored, Label.tier.in_(SILVER)).group_by(Item.import_id).subquery()
+    last = (
+        select(Item.import_id, reach.filter(Label.tier.in_(SILVER)).label("reach"))
+        .add_columns(reach.filter(Label.origin == Origin.IMPORT).label("filed"))
+        .join(Label)
+        .where(scored)
+        .group_by(Item.import_id)
+        .subquery()
+    )
     gap = (Item.state == ItemState.FREE) & (Item.position < last.c.reach)
-    gap |= (Item.state == ItemState.LEASED) & (Item.position < last.c.filed)
+    gap |= Item.state.in_([ItemState.FREE, ItemState.LEASED]) & (Item.position < last.c.filed)
     return (
         select(Item.id)
         .outerjoin(Label)

@@ -7,10 +7,11 @@ from tests.support import texts
 pytestmark = pytest.mark.no_exploring
 
 
-def arrive(site):
+def arrive(site, **options):
     """Every other item has a label, so the test sample has gaps."""
     project, rows = site.project(0, test_size=100), texts.rows(500)
-    project.add([row | {"label": None} if n % 2 else row for n, row in enumerate(rows)], True)
+    halved = [row | {"label": None} if n % 2 else row for n, row in enumerate(rows)]
+    project.add(halved, True, **options)
     project.truth |= {each["id"]: each["label"] for each in rows}
     project.round(0)
     return project
@@ -29,6 +30,13 @@ def test_gaps_in_a_files_labels_are_reviewed_though_someone_holds_them(site):
     review_test(project, 30)
     assert project.get("/progress")["test"]["gold"] == 30
     project.check_books()
+
+
+def test_gaps_in_a_gold_file_are_offered_for_review(sqlite_site):
+    project = arrive(sqlite_site, gold=True)
+    review_test(project, 100)
+    test = project.get("/progress")["test"]
+    assert (test["held_up"], test["gold"] > 80) == (0, True)
 
 
 def test_fifty_reviews_give_a_score_and_a_forecast(site):
