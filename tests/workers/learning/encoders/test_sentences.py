@@ -99,6 +99,18 @@ def test_with_no_network_the_download_is_never_started(monkeypatch):
         load_encoder("someone/absent")
 
 
+def test_a_timeout_too_large_for_a_socket_is_shortened(monkeypatch):
+    def download(*_, **__):
+        raise TimeoutError(f"waited {huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT} s")
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 2**31)
+    monkeypatch.setattr(httpx, "head", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    with pytest.raises(EncoderUnavailable, match="waited 86400 s"):
+        load_encoder("someone/absent")
+
+
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(EncoderUnavailable, match="neither a folder"):
         load_encoder(str(tmp_path / "absent"))
