@@ -55,9 +55,9 @@ def bootstrap_f1(
     keys = counts @ [base**2, base, 1] + strata * base**3
     _, first, repeats = np.unique(keys, True, return_counts=True)
     size = max(float(counts[:, 1:].mean()), 1.0) * (weights @ weights) / len(counts)
-    kinds = np.vstack(
-        [counts[first] * weights[first, None], size * np.array([[1, 1, 1], [0, 1, 1]])]
-    )
+    seen = counts[first] * weights[first, None]
+    imagined = size * np.array([[1, 1, 1], [0, 1, 1]])
+    kinds = np.vstack([seen, imagined])
     shapes = [*repeats, PRIOR_CASES, PRIOR_CASES]
     draws = f1(np.random.default_rng(0).standard_gamma(shapes, (DRAWS, len(shapes))) @ kinds)
     score, (low, high) = float(f1(weights @ counts)), np.quantile(draws, [0.025, 0.975]).tolist()

@@ -44,7 +44,8 @@ class Predictions:
         """The marks of those items, numbered in their order."""
         numbers = np.full(len(self.item_ids), -1)
         numbers[places] = np.arange(len(places))
-        marks = np.column_stack([numbers[self.marks[:, 0]], self.marks[:, 1:]])
+        owners = numbers[self.marks[:, 0]]
+        marks = np.column_stack([owners, self.marks[:, 1:]])
         return marks[marks[:, 0] >= 0]
 
     def to_bytes(self) -> bytes:

@@ -16,9 +16,16 @@ Row = np.uint16
 CHUNK = 5_000
 
 
+def firsts(keys: NDArray[Any]) -> Mask:
+    """Which of the sorted `keys` differ from the one before."""
+    found = np.ones(len(keys), dtype=np.bool_)
+    found[1:] = keys[1:] != keys[:-1]
+    return found
+
+
 def pack(name: str, keys: NDArray[Any], values: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """`keys` is sorted, and has one entry for each value."""
-    starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])[: len(keys)]
+    starts = np.flatnonzero(firsts(keys))
     return {name: values, f"{name}.keys": keys[starts], f"{name}.starts": np.r_[starts, len(keys)]}
 
 

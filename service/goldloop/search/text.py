@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from goldloop.search.postings import Arrays, Ids, Mask, Row, among, look_up, mask, pack
+from goldloop.search.postings import Arrays, Ids, Mask, Row, among, firsts, look_up, mask, pack
 from goldloop.store.tables import Item, Project
 from goldloop.words import class_key as fold
 
@@ -56,8 +56,9 @@ def index(texts: Sequence[str]) -> dict[str, NDArray[Any]]:
     units = np.frombuffer(b"".join(padded), dtype=np.uint16)
     owners = np.arange(len(texts), dtype=Row).repeat(blocks)
 
-    singles = np.sort((units.astype(np.uint32) << 16 | owners.repeat(BLOCK))[units > 0])
-    singles = singles[np.r_[True, singles[1:] != singles[:-1]][: len(singles)]]
+    singles = units.astype(np.uint32) << 16 | owners.repeat(BLOCK)
+    singles = np.sort(singles[units > 0])
+    singles = singles[firsts(singles)]
     at = np.flatnonzero((units[:-1] > 0) & (units[1:] > 0))
     pairs = units[at].astype(np.uint64) << 48 | units[at + 1].astype(np.uint64) << 32
     pairs |= at.astype(np.uint64)

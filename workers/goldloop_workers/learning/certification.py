@@ -132,7 +132,8 @@ def prospects(
         rates = (np.diff(errors[ends - 1], prepend=0) / np.diff(ends, prepend=0)).clip(0, 1)
         found = rng.binomial(np.diff(audited, prepend=0), rates, (REHEARSALS, len(ends))).cumsum(1)
         passed = np.cumprod(found <= allowed, axis=1).sum(1)
-        counts = (ends - audited)[passed[passed > 0] - 1]
+        lasts = passed[passed > 0] - 1
+        counts = (ends - audited)[lasts]
         mean = int(counts.sum() / max(len(counts), 1))
         return Prospect(rate, int(audited[-1]), len(counts) / REHEARSALS, mean)
 
@@ -189,7 +190,8 @@ def certify(plan: Plan, wrong: ArrayLike) -> Certificate:
     wrong = np.asarray(wrong, bool)
     if wrong.shape != plan.audit.shape:
         raise Refusal(f"The audit has {len(plan.audit):,} items, and {wrong.size:,} are reviewed.")
-    found = np.cumsum(np.isin(plan.ranked, plan.audit[wrong]), dtype=np.int64)[plan.ends - 1]
+    is_error = np.isin(plan.ranked, plan.audit[wrong])
+    found = np.cumsum(is_error, dtype=np.int64)[plan.ends - 1]
     passed = int(np.cumprod(found <= plan.allowed).sum())
     last = max(passed - 1, 0)
     above = plan.ranked[: plan.ends[last] if passed else 0]

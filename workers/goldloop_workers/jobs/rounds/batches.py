@@ -103,10 +103,12 @@ def groups(train: Part, lesson: Lesson, outcome: Outcome) -> list[Any] | None:
     largest = sorted(places.values(), key=len, reverse=True)[:MAX_GROUPS]
     picked = np.isin(outcome.sample, outcome.picks)
     found = []
-    for group in map(np.array, largest):
+    for members in largest:
+        group = np.array(members, dtype=np.int64)
         sure = guesses.confidence[group] >= np.median(guesses.confidence[group])
         kept = np.concatenate([group[picked[group]], group[sure & ~picked[group]]])
         kept = kept[: max(MIN_GROUP, GROUPED_ITEMS // len(largest))]
         (value,) = lesson.stored([guesses.values[group[0]]])
-        found.append([value, train.ids[outcome.sample[kept]].tolist()])
+        rows = outcome.sample[kept]
+        found.append([value, train.ids[rows].tolist()])
     return found

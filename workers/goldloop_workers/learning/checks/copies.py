@@ -95,9 +95,12 @@ def _numbered(keys: Iterable[Hashable]) -> Rows:
 def _near_points(found: Neighbours | None, modality: str) -> tuple[Rows, NDArray[np.float64]]:
     if found is None:
         return np.empty((0, 2), np.int64), np.empty(0)
-    rows, distances = found.rows.numpy(), found.distances.numpy()
-    usual = np.where(np.isfinite(distances), distances, 0).max(1).clip(min=1e-9)
-    shares = distances / np.minimum(usual[:, None], usual[rows])
+    rows: Rows = found.rows.numpy()
+    distances: NDArray[np.float32] = found.distances.numpy()
+    usual: NDArray[np.float32] = np.where(np.isfinite(distances), distances, 0).max(1)
+    usual = usual.clip(min=1e-9)
+    own, theirs = usual[:, None], usual[rows]
+    shares = distances / np.minimum(own, theirs)
     apart = (shares <= NEAR_SHARE[modality]) & (distances <= NEVER_NEAR)
     a, slot = np.nonzero(apart | (distances <= ALWAYS_NEAR[modality]))
     pairs, once = np.unique(np.sort(np.stack([a, rows[a, slot]], 1)), axis=0, return_index=True)

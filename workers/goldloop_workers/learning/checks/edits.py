@@ -67,13 +67,14 @@ def near_texts(texts: Sequence[str], keys: Sequence[str]) -> tuple[Rows, NDArray
 
 def _candidates(keys: Sequence[str]) -> Rows:
     hashes, rng, count = signatures(keys, GRAMS), np.random.default_rng(0), len(keys)
-    sizes = np.array(list(map(len, keys)))
+    sizes: Rows = np.array(list(map(len, keys)))
     found = []
     for _ in range(ORDERS):
         some = hashes.take(rng.choice(MOST_HASHES, ORDER_HASHES, replace=False), 1)
         order = some.view(np.uint64)[:, 0].argsort()
         a, b = order[:-1], order[1:]
-        close = np.abs(sizes[a] - sizes[b]) <= BUDGET * np.maximum(sizes[a], sizes[b])
+        longer = np.maximum(sizes[a], sizes[b])
+        close = np.abs(sizes[a] - sizes[b]) <= BUDGET * longer
         a, b = a[close], b[close]
         alike = _shared(hashes, a, b) >= LEAST_SHARED * MOST_HASHES
         found.append((np.minimum(a, b) * count + np.maximum(a, b))[alike])

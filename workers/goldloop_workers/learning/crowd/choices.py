@@ -109,7 +109,9 @@ class Belief:
         best = said[:-1].argmax(0), np.arange(len(chances))
         top, least = said[best], 1 / case.class_count
         sure = least + (top - least) * (1 - least) / max(ceiling(top) - least, 1e-3)
-        sure = np.maximum(top, np.minimum(sure, 1 - KEPT_DOUBT * (1 - top)))
+        most = 1 - KEPT_DOUBT * (1 - top)
+        sure = np.minimum(sure, most)
+        sure = np.maximum(top, sure)
         said *= (1 - sure) / (1 - top + TINY)
         said[best] = sure
         lift, floor = np.zeros((len(said), case.item_count), np.float32), FLOOR * least

@@ -106,7 +106,8 @@ class Marking:
         rows = sums(self.made_rows, invented, len(true))
         false, size, inventing = self._inventions(rows, case.by_source(self.room * weights))
         if self.task == "multilabel":
-            size = np.maximum(size - true, false + 1)
+            untrue = size - true
+            size = np.maximum(untrue, false + 1)
             otherwise = (1 - false / size)[self.rows]
         else:
             otherwise = np.ones_like(outcome)

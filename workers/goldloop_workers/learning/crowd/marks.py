@@ -136,7 +136,8 @@ class Posterior:
             + shares * rest[self.counted].sum()
             for listed, rest in ((chances, self.unseen), (self.before, self.expected))
         )
-        self.common = (self.common * np.sqrt((found + 1) / (expected + 1))).clip(1e-9, 0.99)
+        growth = np.sqrt((found + 1) / (expected + 1))
+        self.common = (self.common * growth).clip(1e-9, 0.99)
         if len(sample := self._sample):
             clues = self.clues[:, sample]
             slope = clues @ np.r_[chances - self.before, self.unseen - self.expected][sample]
@@ -169,7 +170,8 @@ class Posterior:
 
     def _softened(self, sharpness: Floats) -> Floats:
         """Less sure, yet no mark that the votes spoke against gets likelier than it was."""
-        resting = np.minimum(np.maximum(self.prior_odds, self.evidence), 0)
+        higher = np.maximum(self.prior_odds, self.evidence)
+        resting = np.minimum(higher, 0)
         odds: Floats = resting + (self.evidence - resting) * sharpness[self.proposals.items]
         return odds
 
@@ -177,7 +179,8 @@ class Posterior:
         proposals = self.proposals
         self.odds = self._softened(sharpness)
         self.odds[self.settled] = np.where(proposals.gold[self.settled], CERTAIN, -CERTAIN)
-        self.unseen = self.expected * np.exp(self.missed * sharpness) * self.open
+        overlooked = np.exp(self.missed * sharpness)
+        self.unseen = self.expected * overlooked * self.open
         return proposals.overlaps.chances(self.odds)
 
     def _sharpness(self) -> Floats:

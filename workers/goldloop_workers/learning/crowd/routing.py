@@ -60,7 +60,8 @@ def first_askers(
     accuracy = beliefs @ team.accuracy.T / beliefs.sum(1, keepdims=True) + team.draw(count, rng)
     # Among people who all seem useless, the cheapest.
     rates = (usefulness(accuracy, luck(task, class_count)) + 1e-6) / team.prices
-    chosen: Rows = team.sources[(rates if able is None else rates * able).argmax(1)]
+    best = (rates if able is None else rates * able).argmax(1)
+    chosen: Rows = team.sources[best]
     return chosen
 
 
@@ -129,8 +130,10 @@ class _Questions:
             accuracy[self.classes[among]],
         )
         same = np.eye(chances.shape[1], dtype=bool)
-        # [Q, answer, truth]
-        joint = chances[:, None] * np.where(same, right[:, None], self.stray * (1 - right[:, None]))
+        hit = right[:, None]
+        miss = self.stray * (1 - hit)
+        likelihood = np.where(same, hit, miss)
+        joint = chances[:, None] * likelihood  # [Q, answer, truth]
         rest = (1 - chances.sum(1, keepdims=True)).clip(min=0)
         answers = joint.sum(2) + rest * self.stray * (1 - accuracy.mean())
         best = (joint * (given[:, None] | same)).max(2) / (answers + 1e-9)

@@ -74,7 +74,8 @@ def skills_of(record: Record) -> list[Skill]:
     unknown = (_share(case.by_source(record.unsure), total) / variance).clip(max=1)
 
     def estimates(sources: Rows, right: Floats, total: Floats, n: Floats) -> list[Estimate]:
-        cases = total / (1 + unknown[sources] + total * shared[sources])
+        doubt = 1 + unknown[sources] + total * shared[sources]
+        cases = total / doubt
         return _estimates(_share(right, total), cases, n)
 
     everyone = np.arange(case.source_count)

@@ -72,7 +72,8 @@ def attempt(
     likeness = _likeness(pool, model, rows[step.taught], rows[[place for place, _ in wrong]])
     misses = []
     for (place, guess), alike in zip(wrong, likeness, strict=True):
-        near = step.taught[np.argsort(-alike)[: (alike >= ALIKE).sum()]].tolist()
+        nearest = np.argsort(-alike)[: (alike >= ALIKE).sum()]
+        near = step.taught[nearest].tolist()
         rivals = (it for it in near if not any(value in accepted[place] for value in accepted[it]))
         misses.append(Miss(place, guess, next(rivals, None)))
     if model.out_of_fold is None or len(step.taught) <= BATCH:
@@ -89,5 +90,6 @@ def _likeness(pool: Prepared, model: Model, taught: Rows, missed: Rows) -> NDArr
     items, numbers = pool.items.take(np.r_[missed, taught]), dict[object, int]()
     predicates = [()] * len(items) if items.predicates is None else map(tuple, items.predicates)
     inputs = zip(items.texts, predicates, strict=True)
-    same = np.array([numbers.setdefault(each, len(numbers)) for each in inputs])
-    return np.asarray(same[: len(missed), None] == same[len(missed) :], np.float32)
+    same: Rows = np.array([numbers.setdefault(each, len(numbers)) for each in inputs])
+    equal = same[: len(missed), None] == same[len(missed) :]
+    return np.asarray(equal, np.float32)

@@ -51,7 +51,8 @@ def plan(
         window = SORTED_BATCHES * recipe.batch
         for first in range(0, len(rows), window):
             some = rows[first : first + window]
-            some = some[np.argsort(lengths[some], kind="stable")]
+            by_length = np.argsort(lengths[some], kind="stable")
+            some = some[by_length]
             batches = np.array_split(some, math.ceil(len(some) / recipe.batch))
             yield from (batches[i] for i in rng.permutation(len(batches)))
 

@@ -135,7 +135,8 @@ def _sums(vectors: torch.Tensor, low: Rows, high: Rows) -> torch.Tensor:
 
 def _topic(brief: torch.Tensor, units: Units) -> torch.Tensor:
     places, first = np.arange(len(units)), units.starts[units.owners]
-    high = np.minimum(places + TOPIC_REACH + 1, first + units.lengths[units.owners])
+    ends = first + units.lengths[units.owners]
+    high = np.minimum(places + TOPIC_REACH + 1, ends)
     return normalize(_sums(brief, np.maximum(places - TOPIC_REACH, first), high))
 
 

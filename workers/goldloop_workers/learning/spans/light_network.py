@@ -82,7 +82,9 @@ def _distances(units: Units) -> Rows:
     at, marked = units.positions, units.in_predicate
     first = np.minimum.reduceat(np.where(marked, at, len(units)), units.starts)[units.owners]
     last = np.maximum.reduceat(np.where(marked, at, -1), units.starts)[units.owners]
-    signed = (np.minimum(at - first, 0) + np.maximum(at - last, 0)).clip(-REACH, REACH)
+    before = np.minimum(at - first, 0)
+    after = np.maximum(at - last, 0)
+    signed = (before + after).clip(-REACH, REACH)
     return np.where(last < 0, 0, signed + REACH + 1)
 
 

@@ -88,7 +88,8 @@ def adapt(
             candidates = candidates.take(rows)
         features = candidates.features.cpu().numpy()
         picks, scores = query(stand_in(candidates), features, n_instances=candidates.size)
-        return np.asarray(rows[picks[order(scores)]], dtype=np.int64)
+        ranked = picks[order(scores)]
+        return np.asarray(rows[ranked], dtype=np.int64)
 
     return strategy
 

@@ -36,7 +36,8 @@ class _Marks:
 def checked(name: str, strategy: Strategy, candidates: Candidates) -> Picks:
     """Run a strategy that may be anyone's, and refuse picks that break the contract."""
     given = strategy(candidates)
-    picks = np.asarray(given.cpu() if isinstance(given, torch.Tensor) else given)
+    on_cpu: object = given.cpu() if isinstance(given, torch.Tensor) else given
+    picks = np.asarray(on_cpu)
     if not (
         picks.shape == (candidates.size,)
         and picks.dtype.kind in "iu"
@@ -115,7 +116,8 @@ def _take_away_copies(candidates: Candidates, originals: Picks, free: NDArray[np
         return
     closeness = (candidates.features @ candidates.features[originals].T).amax(1)
     order = closeness.argsort(descending=True, stable=True).cpu().numpy()
-    order = order[free[order]]
+    is_free = free[order]
+    order = order[is_free]
     wanted = _marks(candidates, originals)
     for start in range(0, len(order), SEARCHED_AT_ONCE):
         rows = order[start : start + SEARCHED_AT_ONCE]

@@ -62,9 +62,9 @@ class Columns:
             if isinstance(scaled := feature.encode, Scaled):
                 numbers = parse(scaled.parser, [record.get(feature.column) for record in records])
                 low, high = scaled.knots[[0, -1]]
-                found = np.fmax(
-                    found, np.abs(numbers - numbers.clip(low, high)) / (high - low or 1)
-                )
+                outside = np.abs(numbers - numbers.clip(low, high))
+                outside = outside / (high - low or 1)
+                found = np.fmax(found, outside)
         return torch.from_numpy(np.log1p(found)).float()
 
     @property
