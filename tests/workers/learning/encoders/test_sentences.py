@@ -3,7 +3,7 @@ import re
 import shutil
 
 import httpx
-import huggingface_hub
+import huggingface_hub.constants
 import numpy as np
 import pytest
 import torch
