@@ -44,6 +44,8 @@ def addresses(app, **values):
 def visit(page, path):
     """Open a page, and let its scripts fetch and draw what they will."""
     reply = page.goto(path)
+    if path == "/docs":
+        page.locator(".opblock-tag").first.click()
     page.wait_for_function("() => !fetches.open && performance.now() > fetches.last + 100")
     return reply
 

@@ -51,6 +51,7 @@ def test_every_page_of_an_empty_project_opens_and_fits_a_phone(make_project, bro
 
 def test_the_api_reference_needs_no_other_site(server, browse):
     page = browse("/docs", signed_in=False)
+    page.locator(".opblock-tag", has_text="labelling").click()
     expect(page.get_by_text("Lease the next items.")).to_be_visible()
     fetched = page.evaluate("performance.getEntriesByType('resource').map((each) => each.name)")
     assert all(url.startswith((server.url, "data:")) for url in fetched)

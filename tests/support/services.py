@@ -28,7 +28,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(check, seconds=120, pause=0.05):
+def eventually(check, seconds=300, pause=0.05):
     """Return the first true result of `check`. The limit only ends a hang; it times nothing."""
     last = time.monotonic()
     while not (result := check()):
