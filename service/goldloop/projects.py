@@ -7,8 +7,8 @@ from pydantic import Field, StringConstraints
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from goldloop import plugins
 from goldloop.errors import Conflict, NotFound, Refusal
-from goldloop.models import plugins
 from goldloop.people import accounts, members
 from goldloop.pool import modalities
 from goldloop.scheme import class_writing, classes

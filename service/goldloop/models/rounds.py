@@ -9,11 +9,10 @@ from pydantic import Field, field_validator
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from goldloop import jobs, projects
+from goldloop import jobs, plugins, projects
 from goldloop.dashboard import targets
 from goldloop.errors import Conflict
 from goldloop.labelling import budget
-from goldloop.models import plugins
 from goldloop.pool import items
 from goldloop.scheme import classes
 from goldloop.store.states import UNFINISHED, AssignmentState, ItemState, JobState, Split

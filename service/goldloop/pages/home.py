@@ -6,9 +6,8 @@ from typing import Any
 
 from flask import Blueprint, Response, url_for
 
-from goldloop import projects
+from goldloop import plugins, projects
 from goldloop.dashboard import progress
-from goldloop.models import plugins
 from goldloop.operating import deletion
 from goldloop.pages.layout import go_to, render, rights
 from goldloop.people import access, accounts, members

@@ -19,7 +19,9 @@ def scrub(engine: Engine) -> str | None:
     """Returns a sentence if traces may remain."""
     if engine.dialect.name != "sqlite":
         return "PostgreSQL's own files keep old rows until they are vacuumed and written over."
-    with closing(sqlite3.connect(engine.url.database or "", SQLITE_BUSY_SECONDS)) as database:
+    with closing(
+        sqlite3.connect(engine.url.database or "", timeout=SQLITE_BUSY_SECONDS)
+    ) as database:
         sized = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         # Deleted rows are zeroed, but one that had moved within its page may have left a copy.
         if small := database.execute(sized).fetchone()[0] <= MOST_REWRITTEN_BYTES:

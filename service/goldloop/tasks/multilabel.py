@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from goldloop import words
+from goldloop import plugins, words
 from goldloop.errors import Refusal
-from goldloop.models import plugins
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
 from goldloop.words import phrase
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import exp, log
 from typing import Any
 
-from goldloop import words
+from goldloop import plugins, words
 from goldloop.errors import Refusal
-from goldloop.models import plugins
 from goldloop.tasks.marks import Mark, class_id
 
 METRIC = "accuracy"

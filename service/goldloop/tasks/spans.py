@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from goldloop import plugins
 from goldloop.errors import Refusal
 from goldloop.formats.fields.spans import UNSPACED
-from goldloop.models import plugins
 from goldloop.tasks.marks import Mark, class_id, least_sure, mark_chances
 from goldloop.words import FIELDS, phrase
 

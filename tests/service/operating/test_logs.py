@@ -128,7 +128,7 @@ def test_warnings_and_crashes_are_logged_too_and_the_hub_is_told_nothing():
     script = f"""
 import warnings
 from goldloop.operating import logs
-from goldloop_workers.learning import hub
+from goldloop_workers.learning.encoders import hub
 from huggingface_hub import constants
 logs.start("worker")
 assert constants.HF_HUB_DISABLE_TELEMETRY

@@ -27,7 +27,8 @@ def change(project, run=True, **change):
     made = project.admin.post(project.path("/classes/changes"), **change)
     if run:
         project.site.run_jobs()
-        assert not [each["error"] for each in project.get("/jobs")["jobs"] if each["error"]]
+        run = [it for it in project.get("/jobs")["jobs"] if it["kind"] not in project.site.left_out]
+        assert not [each["error"] for each in run if each["error"]]
     return made
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop.models.plugins import HEADS, STRATEGIES, installed
+from goldloop.plugins import HEADS, STRATEGIES, installed
 from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
+from goldloop import plugins
 from goldloop.cli.project import task_option
 from goldloop.cli.shared import FILE, FILE_OR_FOLDER, column_options, json_option
 from goldloop.errors import Refusal
-from goldloop.models import plugins
 from goldloop_workers.cli.shared import COUNT, chosen_encoders, encoder_options
 
 MIN_BATCH = 40

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from goldloop.errors import Refusal
-from goldloop.models.plugins import DEFAULT, HEADS, STRATEGIES, require
+from goldloop.plugins import DEFAULT, HEADS, STRATEGIES, require
 from goldloop_workers.learning.strategies import Strategy, random
 from goldloop_workers.learning.strategies.herding import uncertainty_herding
 from goldloop_workers.learning.strategies.selection import checked, without_near_copies

@@ -20,8 +20,9 @@ def test_a_wrong_label_scores_lowest(signed):
 
 
 def test_only_the_signed_form_minds_other_classes_nearby():
-    vectors, classes = clusters()
-    split = np.where(np.arange(90) % 6 == 0, 3, classes)
+    # A narrow kernel's mean rests on a few pairs, so it takes many items to steady it.
+    vectors, classes = clusters(900)
+    split = np.where(np.arange(900) % 6 == 0, 3, classes)
     for signed in (True, False):
         before, after = (cscore.both_forms(vectors, y)[not signed][3::6] for y in (classes, split))
         assert (after.mean() < before.mean() / 2) == signed

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from scipy.linalg import block_diag
 from sklearn.linear_model import LogisticRegression
 
 from goldloop_workers.learning.model import Labels
@@ -26,7 +27,7 @@ def test_stacking_equals_one_logistic_regression_with_shared_and_own_columns(rng
     slopes = fit_slopes(*tensors, [Prior(0, 2, 0.5)] * 2)
 
     blocks = [each.T for each in evidence]
-    design = np.hstack([2 * np.vstack(blocks), 0.5 * sparse.block_diag(blocks).toarray()])
+    design = np.hstack([2 * np.vstack(blocks), 0.5 * block_diag(*blocks)])
     plain = LogisticRegression(fit_intercept=False, tol=1e-8)
     found = plain.fit(design, marks.T.ravel(), np.tile(weights[:, 0], 3)).coef_[0]
     assert slopes.numpy() == pytest.approx(2 * found[:2] + 0.5 * found[2:].reshape(3, 2), abs=0.01)

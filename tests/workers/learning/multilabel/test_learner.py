@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop.models.plugins import STRATEGIES
+from goldloop.plugins import STRATEGIES
 from goldloop_workers.learning import ridge
 from goldloop_workers.learning.features import pool as pools
 from goldloop_workers.learning.features.readers import OWN

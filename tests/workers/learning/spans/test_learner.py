@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from goldloop.errors import Refusal
-from goldloop.models.plugins import SPAN_STRATEGIES, installed
+from goldloop.plugins import SPAN_STRATEGIES, installed
 from goldloop.tasks import spans
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request

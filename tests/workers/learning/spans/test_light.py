@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
-from goldloop.models.plugins import DEFAULT, SPAN_STRATEGIES
+from goldloop.plugins import DEFAULT, SPAN_STRATEGIES
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request
 from goldloop_workers.learning.round import run_round

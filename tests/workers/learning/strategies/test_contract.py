@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from goldloop.models.plugins import STRATEGIES, installed
+from goldloop.plugins import STRATEGIES, installed
 from goldloop_workers.learning.features.pool import prepare_pool
 from goldloop_workers.learning.items import Items
 from goldloop_workers.learning.model import Classes, Labels, Request

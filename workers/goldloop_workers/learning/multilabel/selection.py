@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch.nn.functional import pad
 
-from goldloop.models.plugins import DEFAULT
+from goldloop.plugins import DEFAULT
 from goldloop_workers.learning.plugins import find_strategy
 from goldloop_workers.learning.strategies import Picks
 from goldloop_workers.learning.strategies.candidates import Candidates

@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import normalize
 
 from goldloop.errors import Refusal
-from goldloop.models.plugins import DEFAULT, SPAN_HEADS, SPAN_STRATEGIES
+from goldloop.plugins import DEFAULT, SPAN_HEADS, SPAN_STRATEGIES
 from goldloop.tasks import Value
 from goldloop_workers.learning.items import Items, Rows
 from goldloop_workers.learning.model import (
