@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import re
+import sys
 from contextlib import suppress
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -46,7 +47,8 @@ class LazyGroup(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Searching the imports for garbage, as they load and at the exit, slows every command."""
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)
+        # Triton, which comes with torch, prints a page of leaks unless its objects are collected.
+        atexit.register(lambda: gc.unfreeze() if "triton" in sys.modules else gc.freeze())
         return super().__call__(*arguments, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

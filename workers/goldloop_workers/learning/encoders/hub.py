@@ -11,7 +11,6 @@ from typing import Any
 import httpx
 
 from goldloop.errors import Refusal
-from goldloop.values import DAY
 from goldloop_workers.learning.device import best_device, encoding_dtype
 
 HUB_TIMEOUT_SECONDS = 3.0
@@ -115,7 +114,7 @@ def _snapshot(name: str) -> Path:
     if hub.constants.HF_HUB_OFFLINE:
         raise EncoderUnavailable(f"{name} is not downloaded, and HF_HUB_OFFLINE is set.")
     # Mirrors set a huge timeout to mean none, and from 25 days on the client's sockets overflow.
-    hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, DAY)
+    hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
         # The hub's client retries for minutes when there is no network.
         httpx.head(hub.hf_hub_url(name, "config.json"), timeout=HUB_TIMEOUT_SECONDS)
