@@ -15,9 +15,9 @@ from goldloop.store.states import UNFINISHED, JobState
 from goldloop.store.tables import Job, Project, Worker
 from goldloop.values import View
 
-HEARTBEAT_SECONDS = 3
+HEARTBEAT_SECONDS = 5
 # A worker that has been silent this long is taken for dead, and its job is given to another.
-SILENT_SECONDS = 20
+SILENT_SECONDS = 18
 MAX_CRASHES = 3
 # A job that meets an outage is tried again after each of these, and then fails.
 RETRY_SECONDS = (1, 2, 4, 8, *[15] * 40)

@@ -12,7 +12,7 @@ from typing import Any
 RESTART_SECONDS = 1.0
 STOP_SECONDS = 5
 # Python's own, which a command raises while it starts.
-OBJECTS_BETWEEN_COLLECTIONS = 700
+OBJECTS_BETWEEN_COLLECTIONS = 2_000
 
 
 def settle() -> None:
