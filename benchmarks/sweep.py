@@ -109,7 +109,7 @@ def client(server, _):
     for name in ("guide", "settings", "jobs", "progress", "export"):
         yield f"Project.{name}", getattr(project, name)
     yield "Client.projects", api.projects
-    yield "Project.take and answer", lambda: project.answer(project.take().assignments[0], [])
+    yield "Project.take and answer", lambda: project.answer(project.take()[0], [])
     yield "Project.predict, one text", lambda: project.predict("thanks a lot")
     yield "Project.predict, 1,000 texts", lambda: project.predict(list(map(str, range(1000))))
 
