@@ -137,12 +137,12 @@ class Ime:
     def __init__(self, page):
         self.send = page.context.new_cdp_session(page).send
 
-    def key(self, code, kind="rawKeyDown"):
+    def key(self, code, kind="rawKeyDown", shift=False):
         event = {"type": kind, "key": "Process", "code": code, "windowsVirtualKeyCode": 229}
-        self.send("Input.dispatchKeyEvent", event)
+        self.send("Input.dispatchKeyEvent", event | {"modifiers": 8 * shift})
 
-    def compose(self, code, text):
-        self.key(code)
+    def compose(self, code, text, shift=False):
+        self.key(code, shift=shift)
         ends = {"selectionStart": len(text), "selectionEnd": len(text)}
         self.send("Input.imeSetComposition", {"text": text, **ends})
         self.key(code, "keyUp")

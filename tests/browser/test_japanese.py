@@ -64,7 +64,7 @@ def test_a_team_labels_with_an_ime_and_reviews_in_japanese(make_project, join):
     expect(page.locator("#text")).not_to_have_text(first)
     card(page)
     # The IME types a full-width mark for the key of Flag.
-    ime.compose("Digit1", "！")
+    ime.compose("Digit1", "！", shift=True)
     page.get_by_label("判断に迷った点").fill("どの県ですか")
     button(page, "送信").click()
     expect(page.locator("#idle")).to_contain_text("ラベル付けする項目は残っていません。")
