@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.browser.support import Project, suggest
 
 # Only ends a hang: a busy machine may take a while to run a job.
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=180_000)
 NUMBERS = itertools.count(1)
 
 
