@@ -121,7 +121,7 @@ def test_after_an_outage_workers_do_not_take_each_other_for_dead(sqlite_site, mo
     project, worker, now = sqlite_site.project(), Worker(sqlite_site.store, "heavy"), time.time()
     running.claim(sqlite_site.store, job := start(project))
     states = []
-    for seconds in (0, 60, 63, 66):
+    for seconds in (0, *(60 + beats * jobs.HEARTBEAT_SECONDS for beats in range(3))):
         monkeypatch.setattr(time, "time", lambda seconds=seconds: now + seconds)
         worker.beat()
         states.append(project.admin.get(f"/jobs/{job}")["state"])
