@@ -36,7 +36,7 @@ MACHINE_ACCURACY = 0.7
 ROUTED = 1e6
 ORIGINS = list(Origin)
 
-# An answer, or the few of its columns that a job reads in bulk.
+# The few of an answer's columns that a job reads in bulk.
 SAID = select(Answer.item_id, Answer.source_id, Answer.value, Answer.slots, Answer.version)
 # A label's columns, all but those that say whose it is.
 Columns = dict[str, Any]
