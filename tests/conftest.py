@@ -19,10 +19,6 @@ from tests.support.s3 import s3_endpoint, s3_url  # noqa: F401
 from tests.support.site import Site
 
 
-def need(package):
-    return services.find_program(package) or pytest.skip(f"{package} is not installed")
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI has every real part, so a skip there hides a broken set-up."""
@@ -59,7 +55,7 @@ def thrifty():
 
 @pytest.fixture(scope="session")
 def new_postgres():
-    need("postgresql")
+    services.need("postgresql")
     with services.postgres_server(
         "--fsync=off", "--autovacuum=off", "--full_page_writes=off"
     ) as new_database:
@@ -75,7 +71,7 @@ def migrated_postgres(new_postgres):
 
 @pytest.fixture
 def redis_url():
-    need("redis-server")
+    services.need("redis-server")
     with services.redis_server() as url:
         yield url
 
@@ -118,14 +114,3 @@ def server(tmp_path_factory):
     """`goldloop serve` with its workers, shared by tests that use projects of their own."""
     with live.serving(tmp_path_factory.mktemp("server")) as running:
         yield running
-
-
-@pytest.fixture(scope="session")
-def chromium():
-    from playwright.sync_api import sync_playwright
-
-    program = need("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
-        yield browser
-        browser.close()

@@ -2,13 +2,24 @@ import itertools
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.support import Project, suggest
+from tests.support import services
 
 # Only ends a hang: a busy machine may take a while to run a job.
 expect.set_options(timeout=180_000)
 NUMBERS = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+def chromium():
+    """Playwright leaves an event loop running in this thread, so it ends with these tests."""
+    program = services.need("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
 
 
 @pytest.fixture

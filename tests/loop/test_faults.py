@@ -5,9 +5,9 @@ from contextlib import contextmanager
 import pytest
 
 from goldloop.store import copies
-from tests.conftest import need, open_site
 from tests.support import live
 from tests.support.drill import NoSmallDisk, check_answers, drill
+from tests.support.services import need, open_site
 from tests.support.site import Workplace
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import psycopg
+import pytest
 import redis
 
 # By Debian package, the names that its program goes by.
@@ -48,6 +49,10 @@ def find_program(package):
     ]
     path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
     return next(filter(None, (shutil.which(name, path=path) for name in PROGRAMS[package])), None)
+
+
+def need(package):
+    return find_program(package) or pytest.skip(f"{package} is not installed")
 
 
 class Service:
