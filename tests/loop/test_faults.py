@@ -5,16 +5,16 @@ from contextlib import contextmanager
 import pytest
 
 from goldloop.store import copies
-from tests.support import live
+from tests.conftest import open_site
+from tests.support import live, services
 from tests.support.drill import NoSmallDisk, check_answers, drill
-from tests.support.services import need, open_site
 from tests.support.site import Workplace
 
 
 @pytest.fixture(params=["sqlite", "postgresql and rq"])
 def running(request):
     if team := request.param != "sqlite":
-        need("postgresql"), need("redis-server")
+        services.need("postgresql"), services.need("redis-server")
     try:
         with drill(team=team, hurried=True) as found:
             found.start_annotators()

@@ -6,12 +6,12 @@ from sqlalchemy import text
 
 from goldloop.errors import Unavailable
 from goldloop.store import outages
+from tests.conftest import open_site
 from tests.support import services
-from tests.support.services import need, open_site
 
 
 def test_requests_name_a_missing_database_and_succeed_as_soon_as_it_is_back(tmp_path):
-    need("postgresql")
+    services.need("postgresql")
     with (
         TemporaryDirectory() as folder,
         services.postgres_service(folder) as postgres,
