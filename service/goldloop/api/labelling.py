@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from flask import Response, request
+from flask import Response
 from pydantic import BaseModel, Field
 
 from goldloop import projects
@@ -14,7 +14,6 @@ from goldloop.languages import translate, translate_note
 from goldloop.people.access import Rule, caller, reading, store, writing
 from goldloop.pool import modalities
 from goldloop.values import RowId, View
-from goldloop.web import receipts
 
 route = Routes("labelling")
 
@@ -44,9 +43,7 @@ class Replies(View):
 
 
 def _visit(wish: assignments.Ask | answers.Given) -> assignments.Work | None:
-    # A receipt is written by its own request's transaction.
-    alone = receipts.HEADER in request.headers
-    return desk.visit(store(), caller().project_id, wish, alone=alone)
+    return desk.visit(store(), caller().project_id, wish)
 
 
 @route("GET", "/projects/<project>/guide", Rule.MEMBER)

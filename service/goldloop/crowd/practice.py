@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ScalarSelect, select
+from sqlalchemy import ScalarSelect, bindparam, select
 from sqlalchemy.orm import Session
 
 from goldloop.crowd import sources
@@ -20,6 +20,13 @@ MOST_ITEMS = 10
 # What the latest review of the enclosing query's label said of it, and at which version.
 _LAST = select(Review.note).where(Review.item_id == Label.item_id).order_by(Review.id.desc())
 EXPLANATION: ScalarSelect[str] = _LAST.limit(1).scalar_subquery()
+_SETTLED = (
+    select(Label.item_id)
+    .join(PilotItem, PilotItem.item_id == Label.item_id)
+    .where(PilotItem.project_id == bindparam("project"), Label.tier.in_(GOLD))
+    .order_by(EXPLANATION == "", Label.item_id)
+    .limit(MOST_ITEMS)
+)
 REVIEWED_AT = _LAST.with_only_columns(Review.version).limit(1).scalar_subquery()
 
 
@@ -43,10 +50,8 @@ class Feedback(View):
 def due(session: Session, project: Project, person: Source, role: Role) -> bool:
     """Whether any is left. Someone who started before there was any is never asked for it."""
     if person.practice is None:
-        settled = select(Label.item_id).join(PilotItem, PilotItem.item_id == Label.item_id)
-        settled = settled.where(PilotItem.project_id == project.id, Label.tier.in_(GOLD))
-        explained_first = settled.order_by(EXPLANATION == "", Label.item_id).limit(MOST_ITEMS)
-        person.practice = list(session.scalars(explained_first)) if role == Role.ANNOTATOR else []
+        found = session.scalars(_SETTLED, {"project": project.id}) if role == Role.ANNOTATOR else ()
+        person.practice = list(found)
     return len(person.practised) < len(person.practice)
 
 

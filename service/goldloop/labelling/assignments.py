@@ -73,13 +73,6 @@ class Handout(NamedTuple):
     message: str
 
 
-_OVERDUE = select(Assignment).where(
-    Assignment.project_id == bindparam("project"),
-    Assignment.state == AssignmentState.OPEN,
-    Assignment.expires_at < bindparam("now"),
-)
-
-
 _WITH_ITEMS = select(Assignment, Item).join(Item).where(Assignment.id.in_(bindparam("ids")))
 
 
@@ -93,8 +86,10 @@ def get(session: Session, assignment_id: int) -> tuple[Assignment, Item]:
 
 def lease(session: Session, project: Project, people: People, asks: Sequence[Ask]) -> list[Handout]:
     """Hand out work. The project is locked, so no item can go to two people."""
-    expire(session, project)
-    stock = choosing.Stock(session, project, sum(each.request.count for each in asks))
+    count = sum(each.request.count for each in asks)
+    if (stock := choosing.Stock(session, project, count)).has_overdue:
+        expire(session, project)
+        stock = choosing.Stock(session, project, count)
     return [_hand_out(session, project, people[each.user_id], each, stock) for each in asks]
 
 
@@ -246,7 +241,8 @@ def _resume(
 
 
 def expire(session: Session, project: Project) -> None:
-    for assignment in session.scalars(_OVERDUE, {"project": project.id, "now": time.time()}).all():
+    given = {"project": project.id, "now": time.time()}
+    for assignment in session.scalars(choosing.OVERDUE, given).all():
         give_back(session, project, assignment, AssignmentState.EXPIRED)
 
 

@@ -1,6 +1,7 @@
 """Which items a person gets next."""
 
 import random
+import time
 from collections.abc import Callable
 from functools import cached_property
 
@@ -80,7 +81,17 @@ _GOLD_IDS = select(
 )
 
 
-_ANY_ORDER = select(Order.item_id).where(Order.project_id == bindparam("project")).limit(1)
+OVERDUE = select(Assignment).where(
+    Assignment.project_id == bindparam("project"),
+    Assignment.state == AssignmentState.OPEN,
+    Assignment.expires_at < bindparam("now"),
+)
+# Each is rare, so one query looks for all three.
+_WAITING = select(
+    OVERDUE.exists(),
+    exists().where(Order.project_id == bindparam("project")),
+    items.FIRST_IN_STATE.scalar_subquery().is_not(None),
+)
 
 
 class Stock:
@@ -91,8 +102,9 @@ class Stock:
         self.given = {"project": project.id, "last": project.last_item_id, "count": count}
         self.head = list(session.scalars(_QUEUED, self.given))
         self.is_whole_queue = len(self.head) < count
-        self.has_orders = session.connection().scalar(_ANY_ORDER, self.given) is not None
-        self.has_returned = items.any_in(session, project, ItemState.RETURNED)
+        asked = self.given | {"state": ItemState.RETURNED, "now": time.time()}
+        waiting = session.connection().execute(_WAITING, asked).one()
+        self.has_overdue, self.has_orders, self.has_returned = waiting
         # Queries that are the same for everyone, and have found nothing.
         self.used_up: set[Select[Item]] = set()
 

@@ -4,10 +4,11 @@ They would wait for each other at the project's lock anyway. Together they share
 reads and the wait for the disk, so the busier a project is, the less each request costs.
 """
 
-import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from weakref import WeakValueDictionary
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from greenlet import getcurrent, greenlet
 
 from goldloop import projects
 from goldloop.crowd import sources
@@ -15,59 +16,51 @@ from goldloop.labelling import answers, assignments
 from goldloop.labelling.answers import Given
 from goldloop.labelling.assignments import Ask, Work
 from goldloop.models import rounds
-from goldloop.store import Store
+from goldloop.store import Store, outages
 
 
 @dataclass
 class _Visit:
     wish: Ask | Given
-    # A transaction has been tried for it, and has committed.
-    tried: bool = False
     served: bool = False
+    failure: Exception | None = None
     work: Work | None = None
 
 
-@dataclass
-class _Line:
-    changed: threading.Condition = field(default_factory=threading.Condition)
-    waiting: list[_Visit] = field(default_factory=list)
-    busy: bool = False
+class _Request(greenlet):
+    """It pauses at the desk. Threads would spend a third of their time on taking turns."""
 
 
-_lines: WeakValueDictionary[tuple[Store, int], _Line] = WeakValueDictionary()
-
-
-def visit(store: Store, project_id: int, wish: Ask | Given, *, alone: bool) -> Work | None:
+def visit(store: Store, project_id: int, wish: Ask | Given) -> Work | None:
     """Returns once it has committed, with the work if that was asked for."""
     mine = _Visit(wish)
-    if not alone:
-        _wait_in_line(store, project_id, mine)
+    if isinstance(request := getcurrent(), _Request) and request.parent:
+        request.parent.switch((store, project_id), mine)
+    if mine.failure:
+        raise mine.failure
     if not mine.served:
         _serve(store, project_id, [mine])
     return mine.work
 
 
-def _wait_in_line(store: Store, project_id: int, mine: _Visit) -> None:
-    """Whoever finds the desk free serves everyone who waits."""
-    line = _lines.setdefault((store, project_id), _Line())
-    with line.changed:
-        line.waiting.append(mine)
-        line.changed.wait_for(lambda: mine.tried or not line.busy)
-        if mine.tried:
-            return
-        visits, line.waiting, line.busy = line.waiting, [], True
-    try:
-        _serve(store, project_id, visits)
-    except Exception:
-        # Nothing was changed. Each now goes alone, so that only the one at fault is refused.
-        if len(visits) == 1:
-            raise
-    finally:
-        with line.changed:
-            for each in visits:
-                each.tried = True
-            line.busy = False
-            line.changed.notify_all()
+def together(requests: Iterable[Callable[[], object]]) -> None:
+    """Run each request as far as its `visit`, serve them project by project, and let them end."""
+    lines: dict[tuple[Store, int], dict[_Request, _Visit]] = defaultdict(dict)
+    for request in map(_Request, requests):
+        reached = request.switch()
+        if not request.dead:
+            desk, visit = reached
+            lines[desk][request] = visit
+    for desk, line in lines.items():
+        try:
+            _serve(*desk, list(line.values()))
+        except Exception as error:
+            # Otherwise each now goes alone, so that only the one at fault is refused.
+            if len(line) == 1 or outages.behind(error):
+                for visit in line.values():
+                    visit.failure = error
+        for request in line:
+            request.switch()
 
 
 def _serve(store: Store, project_id: int, visits: Sequence[_Visit]) -> None:

@@ -1,7 +1,7 @@
 """Who may call what. Every route states a rule, and one that states none is closed."""
 
 import hmac
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from flask import Response, current_app, g, request
-from sqlalchemy import ColumnElement, Row, Select, and_, bindparam, select
+from sqlalchemy import ColumnElement, Select, and_, bindparam, select
 from sqlalchemy.orm import Session
 
 from goldloop import projects
@@ -24,6 +24,7 @@ from goldloop.words import phrase
 COOKIE = "goldloop_session"
 CSRF_HEADER = "X-CSRF-Token"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_USER_COLUMNS = User.__table__.c.keys()
 
 
 class Rule(Enum):
@@ -100,7 +101,7 @@ def writing(*, synced: bool = True) -> Iterator[tuple[Session, Project]]:
 def _with_role_where(condition: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     """One query says who calls, which project is meant, and what they are in it."""
     mine = and_(Member.project_id == Project.id, Member.user_id == User.id)
-    found = accounts.HOLDER.add_columns(Project.id.label("project_id"), Member.role)
+    found = accounts.HOLDER.add_columns(Project.id, Member.role)
     return found.outerjoin(Project, condition).outerjoin(Member, mine)
 
 
@@ -132,13 +133,14 @@ def authorise() -> None:
             raise Forbidden(phrase("This needs an admin."))
 
 
-def _authenticate(query: Select[*tuple[Any, ...]], key: object = None) -> Row[*tuple[Any, ...]]:
+def _authenticate(query: Select[*tuple[Any, ...]], key: object = None) -> Sequence[Any]:
+    """Returns the columns that the query has after the user's."""
     if by_token := "Authorization" in request.headers:
         token = request.authorization and request.authorization.token
         given = accounts.presented(token or "", TokenKind.API)
     else:
         given = accounts.presented(request.cookies.get(COOKIE, ""), TokenKind.SESSION)
-    if (found := store().first(query, given | {"key": key})) is None:
+    if (found := store().lookups.first(query, given | {"key": key})) is None:
         if by_token:
             raise NotSignedIn("That token is not valid. Send `Authorization: Bearer TOKEN`.")
         raise NotSignedIn(phrase("Sign in, or send `Authorization: Bearer TOKEN`."))
@@ -146,16 +148,18 @@ def _authenticate(query: Select[*tuple[Any, ...]], key: object = None) -> Row[*t
         sent = request.headers.get(CSRF_HEADER, "").encode()
         if not hmac.compare_digest(sent, csrf_token().encode()):
             raise Forbidden(phrase("This page is out of date. Reload it and try again."))
-    g.caller = Caller(User(**dict(zip(User.__table__.c.keys(), found, strict=False))))
-    return found
+    g.caller = Caller(User(**dict(zip(_USER_COLUMNS, found, strict=False))))
+    rest: Sequence[Any] = found[len(_USER_COLUMNS) :]
+    return rest
 
 
 def _enter_project(rule: Rule) -> None:
     scope, key = next(pair for pair in (request.view_args or {}).items() if pair[0] in _SCOPES)
     storable = "\0" not in key if isinstance(key, str) else key < 2**63
-    found = _authenticate(_SCOPES[scope], key if storable else None)
+    project_id, member_role = _authenticate(_SCOPES[scope], key if storable else None)
+    user = caller().user
     # Outsiders are not told whether it exists.
-    if found.project_id is None or not (found.admin or found.role):
+    if project_id is None or not (user.admin or member_role):
         raise NotFound(
             phrase(
                 "There is no %(our_kind)s %(name)s that you have access to.",
@@ -163,7 +167,7 @@ def _enter_project(rule: Rule) -> None:
                 name=repr(key),
             )
         )
-    role = Role.ADMIN if found.admin else Role(found.role)
+    role = Role.ADMIN if user.admin else Role(member_role)
     if not permits(role, rule):
         needed = " or ".join(sorted(ROLES[rule]))
         raise Forbidden(
@@ -173,7 +177,7 @@ def _enter_project(rule: Rule) -> None:
                 our_roles=needed,
             )
         )
-    g.caller = Caller(caller().user, found.project_id, role)
+    g.caller = Caller(user, project_id, role)
 
 
 def csrf_token() -> str:

@@ -97,14 +97,14 @@ _IN_STATE = select(Item.id).where(
     Item.state == bindparam("state"),
     Item.id + 0 <= bindparam("last"),
 )
-_FIRST = _IN_STATE.order_by(Item.split, Item.rank).limit(1)
+FIRST_IN_STATE = _IN_STATE.order_by(Item.split, Item.rank).limit(1)
 _IN_POOL = _IN_STATE.where(Item.split == Split.TRAIN).order_by(Item.rank).limit(bindparam("most"))
 _COUNT = select(func.count()).select_from(_IN_POOL.subquery())
 
 
 def any_in(session: Session, project: Project, state: ItemState) -> bool:
     given = {"project": project.id, "state": state, "last": project.last_item_id}
-    return session.scalar(_FIRST, given) is not None
+    return session.scalar(FIRST_IN_STATE, given) is not None
 
 
 def count_in_pool(session: Session, project: Project, state: ItemState, most: int) -> int:

@@ -1,22 +1,19 @@
 """Everything that outlives a process: the database, the files, and the line to the workers."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
-from sqlalchemy import Executable, Row
 from sqlalchemy.orm import Session
 
 from goldloop.settings import Settings
-from goldloop.store.database import make_engine, without_transactions
+from goldloop.store.database import make_engine
 from goldloop.store.dispatch import Bell, Dispatcher
 from goldloop.store.files import open_files
+from goldloop.store.lookups import Lookups
 from goldloop.store.predictor import Predictor
 from goldloop.store.tables import Job
 from goldloop.store.upgrading import upgrade
-
-BARE_READERS = 4
 
 
 class Store:
@@ -32,9 +29,7 @@ class Store:
             synced: self.engine.execution_options(writes=True, unsynced=not synced)
             for synced in (True, False)
         }
-        self._bare = without_transactions(self.engine)
-        # A crowd of requests would otherwise open connections, only to close them again.
-        self._bare_turn = threading.Semaphore(BARE_READERS)
+        self.lookups = Lookups(settings.database_url)
         # SQLite makes waiting writers sleep and retry; a lock hands over at once.
         self._turn = threading.Lock() if self.engine.dialect.name == "sqlite" else nullcontext()
 
@@ -42,11 +37,6 @@ class Store:
     def read(self) -> Iterator[Session]:
         with Session(self.engine) as session:
             yield session
-
-    def first(self, query: Executable, given: Mapping[str, Any]) -> Row[*tuple[Any, ...]] | None:
-        """A row, without the cost of a session or a transaction."""
-        with self._bare_turn, self._bare.connect() as connection:
-            return connection.execute(query, given).first()
 
     @contextmanager
     def snapshot(self) -> Iterator[Session]:
@@ -76,6 +66,7 @@ class Store:
         self.predictor.close()
         self.files.close()
         self.engine.dispose()
+        self.lookups.engine.dispose()
         if self.dispatcher:
             self.dispatcher.redis.close()
 

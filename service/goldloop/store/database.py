@@ -4,6 +4,7 @@ import json
 import select
 import sqlite3
 import time
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,7 @@ TIMEOUTS = {
 }
 
 
-def make_engine(url: str, *, migrating: bool = False) -> Engine:
+def make_engine(url: str, pool: Mapping[str, Any] = POOL, *, migrating: bool = False) -> Engine:
     try:
         address = make_url(url.replace("postgres://", "postgresql://", 1))
     except ArgumentError as error:
@@ -40,7 +41,7 @@ def make_engine(url: str, *, migrating: bool = False) -> Engine:
         json_serializer=partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
         # Errors reach logs and pages, where item text does not belong.
         hide_parameters=True,
-        **({"poolclass": NullPool} if migrating else POOL),
+        **({"poolclass": NullPool} if migrating else pool),
     )
     if engine.dialect.name == "sqlite":
         # A batch migration drops and recreates tables, which foreign keys would turn into deletes.
@@ -48,13 +49,6 @@ def make_engine(url: str, *, migrating: bool = False) -> Engine:
     else:
         _configure_postgresql(engine)
     return engine
-
-
-def without_transactions(engine: Engine) -> Engine:
-    """Ending a read on PostgreSQL is a rollback, at which psycopg forgets what it has prepared."""
-    if engine.dialect.name == "sqlite":
-        return engine
-    return engine.execution_options(isolation_level="AUTOCOMMIT")
 
 
 def _configure_sqlite(engine: Engine, *, foreign_keys: bool) -> None:

@@ -90,6 +90,8 @@ def create_app(store: Store) -> OpenAPI:
         static_folder=ui / "static",
     )
     app.request_class, app.url_rule_class = _Request, _Rule
+    # No view or hook is a coroutine, and asking each is a tenth of Flask's work.
+    app.ensure_sync = lambda func: func  # type: ignore[method-assign]
     app.extensions["goldloop"] = store
     app.url_map.merge_slashes = False
     app.url_map.converters["path"] = _AnyText

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from waitress import wasyncore
 from waitress.server import create_server
-from waitress.task import ThreadedTaskDispatcher
 
 from goldloop import jobs
 from goldloop.api.shared import MAX_UPLOAD_BYTES
@@ -17,18 +17,20 @@ from goldloop.people import accounts
 from goldloop.store import Store
 from goldloop.web import gate, local, nearby
 from goldloop.web.app import create_app
+from goldloop.web.lanes import Lanes
 
-THREADS = 8
-# By how their addresses end. Annotators' threads mostly wait at the desk, to be served together.
-LANES = {("/predict", "/stream"): THREADS, ("/assignments", "/answer"): 32}
 CONNECTIONS = 1_000
+# Waitress closes idle connections between looks.
+LOOK_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Server:
     store: Store
     url: str
-    waitress: Any
+    # Waitress's sockets, by their numbers.
+    sockets: dict[int, Any]
+    lanes: Lanes
     loopback_url: str | None = None
 
     def sign_in_link(self, path: str = "/") -> str:
@@ -46,25 +48,10 @@ class Server:
             if self.loopback_url and not self.store.dispatcher:
                 token = stack.enter_context(local.token_for(self.store))
                 stack.enter_context(nearby.published(self.store.settings, self.loopback_url, token))
-            self.waitress.run()
-
-
-class _Lanes(ThreadedTaskDispatcher):
-    """Annotators have threads of their own, as do requests that wait for the predictor."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.set_thread_count(THREADS)
-        self.lanes = {endings: ThreadedTaskDispatcher() for endings in LANES}
-        for endings, lane in self.lanes.items():
-            lane.set_thread_count(LANES[endings])
-
-    def add_task(self, task: Any) -> None:
-        path = getattr(task.requests[0], "path", "")
-        for endings, lane in self.lanes.items():
-            if path.endswith(endings):
-                return lane.add_task(task)
-        return super().add_task(task)
+            stack.callback(self.lanes.shutdown)
+            while self.sockets:
+                wasyncore.poll2(LOOK_SECONDS, self.sockets)
+                self.lanes.serve_party()
 
 
 def bind(app: Any, host: str, port: int, **options: Any) -> tuple[Any, str]:
@@ -86,9 +73,9 @@ def listening(store: Store, host: str, port: int) -> Iterator[Server]:
             app := create_app(store),
             host,
             port,
-            _dispatcher=_Lanes(),
+            map=(sockets := dict[int, Any]()),
+            _dispatcher=(lanes := Lanes()),
             connection_limit=CONNECTIONS,
-            asyncore_use_poll=True,
             max_request_body_size=MAX_UPLOAD_BYTES,
             ident="goldloop",
             # Only `access.address` reads one, and it keeps the true peer beside it.
@@ -97,4 +84,4 @@ def listening(store: Store, host: str, port: int) -> Iterator[Server]:
         gate.guard(server, gate.allowance_of(app))
         store.settings.url_file.write_text(url, encoding="utf-8")
         loopback_url = url if urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost") else None
-        yield Server(store, store.settings.public_url or url, server, loopback_url)
+        yield Server(store, store.settings.public_url or url, sockets, lanes, loopback_url)
