@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 
-from sqlalchemy import Select, bindparam, exists, func, select
+from sqlalchemy import Select, asc, bindparam, desc, exists, select
 from sqlalchemy.orm import Session
 
 from goldloop import jobs
@@ -72,11 +72,15 @@ _MACHINE_MADE = _LABELLED.where(
     Label.priority.is_not(None), Label.origin.in_([Origin.RULE, Origin.PREDICTIONS]), ~_OUT
 ).order_by(Label.priority.desc())
 _GOLD = _LABELLED.where(Label.tier == Tier.GOLD_VERIFIED, Label.split == Split.TRAIN, ~_REVIEWED)
-_VERIFIED = (Label.project_id == bindparam("project"), Label.tier == Tier.GOLD_VERIFIED)
+# With one tier to equal, PostgreSQL would bet on an early row, and read all labels if none is Gold.
+_VERIFIED = select(Label.item_id).where(
+    Label.project_id == bindparam("project"),
+    Label.tier.between(Tier.GOLD_VERIFIED, Tier.GOLD_VERIFIED),
+)
 _GOLD_IDS = select(
     *(
-        select(end(Label.item_id)).where(*_VERIFIED).scalar_subquery()
-        for end in (func.min, func.max)
+        _VERIFIED.order_by(way(Label.tier), way(Label.item_id)).limit(1).scalar_subquery()
+        for way in (asc, desc)
     )
 )
 

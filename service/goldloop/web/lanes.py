@@ -13,7 +13,7 @@ THREADS = 8
 PREDICTING = ("/predict", "/stream")
 LABELLING = ("/assignments", "/answer")
 # Other connections wait no longer than this for a party that is held up.
-PATIENCE_SECONDS = 0.1
+PATIENCE_SECONDS = 0.25
 
 
 class _Party:

@@ -1,34 +1,38 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import sqlite3
+from concurrent.futures import Future
+from functools import partial
 
+import httpx
 import pytest
 from sqlalchemy import select, update
 
 from goldloop.errors import Refusal
 from goldloop.labelling import desk
+from goldloop.people.accounts import TokenKind
 from goldloop.store.tables import Answer, Charge, Job
-from tests.support.services import eventually
 
 pytestmark = pytest.mark.no_exploring
 
 
 def together(site, monkeypatch, first, *others):
-    """Hold the desk with one request until the others wait, so that they share a transaction."""
-    serve, sizes, held = desk._serve, [], threading.Event()
+    """Serve the first request, and then the others in one transaction."""
+    serve, sizes, outcomes = desk._serve, [], [Future() for _ in others]
 
     def serving(store, project_id, visits):
         sizes.append(len(visits))
-        if not held.is_set():
-            held.set()
-            eventually(lambda: len(desk._lines[store, project_id].waiting) == len(others))
         serve(store, project_id, visits)
 
-    with monkeypatch.context() as patch, ThreadPoolExecutor(1 + len(others)) as threads:
+    def run(request, outcome):
+        try:
+            outcome.set_result(request())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    first()
+    with monkeypatch.context() as patch:
         patch.setattr(desk, "_serve", serving)
-        threads.submit(first)
-        held.wait()
-        outcomes = [threads.submit(each) for each in others]
-    assert sizes[1] == len(others)
+        desk.together(partial(run, *pair) for pair in zip(others, outcomes, strict=True))
+    assert sizes[0] == len(others)
     return outcomes
 
 
@@ -59,6 +63,30 @@ def test_a_refusal_or_a_repeat_among_answers_touches_no_other(site, monkeypatch)
             stored = session.scalars(select(table.assignment_id))
             assert sorted(stored) == [each["id"] for each in (a, b, c, d)]
     p.check_books()
+
+
+def test_an_outage_is_met_once_and_told_to_everyone(sqlite_site, monkeypatch):
+    p, tries = sqlite_site.project(), []
+
+    def fail(*_):
+        tries.append(error := sqlite3.OperationalError())
+        error.sqlite_errorname = "SQLITE_BUSY"
+        raise error
+
+    break_lock = partial(monkeypatch.setattr, desk.projects, "lock", fail)
+    outcomes = together(sqlite_site, monkeypatch, break_lock, *[lambda: p.ask(p.admin)] * 3)
+    assert len(tries) == 1
+    assert all("too busy" in str(each.exception()) for each in outcomes)
+
+
+def test_a_lease_that_is_sent_again_with_its_key_gets_its_first_reply(server):
+    project = server.api().create_project("desk", ["a", "b"])
+    project.add([{"text": f"item {number}"} for number in range(30)], split="train")
+    project.wait()
+    headers = {"Authorization": f"Bearer {server.secret(TokenKind.API)}", "Idempotency-Key": "k"}
+    address = f"{server.url}/api/v1/projects/desk/assignments"
+    first, again = (httpx.post(address, headers=headers) for _ in range(2))
+    assert (again.headers["Idempotent-Replayed"], again.json()) == ("true", first.json())
 
 
 def test_a_quick_team_gets_a_batch_that_outlasts_the_next_round(sqlite_site):
